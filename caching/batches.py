@@ -1,0 +1,25 @@
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def weighed(items: Iterable[T], weight: Callable[[T], int], *, count: int, limit: int) -> Iterator[list[T]]:
+    """Batches of at most `count` items and `limit` in weight. An item above the limit stands alone."""
+    batch: list[T] = []
+    total = 0
+    for item in items:
+        if batch and (len(batch) == count or total + weight(item) > limit):
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += weight(item)
+    if batch:
+        yield batch

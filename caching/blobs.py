@@ -1,0 +1,74 @@
+import errno
+import os
+import shutil
+import uuid
+from contextlib import suppress
+
+from caching import disk
+from caching.layout import CacheRoot
+
+MODE = 0o444
+
+
+class Blobs:
+    """One team's contents in one cache, named by SHA-256.
+
+    A file gets its blob name only after its bytes are synced, so a name that survives a crash can be trusted.
+    """
+
+    def __init__(self, root: CacheRoot, team: str) -> None:
+        self._folder = f"{root.blobs}/{team}"
+        self._made: set[str] = set()
+
+    def path(self, sha256: str) -> str:
+        return f"{self._folder}/{sha256[:2]}/{sha256}"
+
+    def holds(self, sha256: str, size: int) -> bool:
+        try:
+            return os.stat(self.path(sha256)).st_size == size
+        except FileNotFoundError:
+            return False
+
+    def adopt(self, file: str, sha256: str, size: int) -> bool:
+        """Give a synced file its blob name as a second name. False if an equal blob was there already."""
+        if sha256[:2] not in self._made:
+            disk.make_dir(self._folder, 0o700)
+            disk.make_dir(f"{self._folder}/{sha256[:2]}", 0o700)
+            self._made.add(sha256[:2])
+        try:
+            os.link(file, self.path(sha256))
+        except FileExistsError:
+            if self.holds(sha256, size):
+                return False
+            self.discard(sha256)
+            return self.adopt(file, sha256, size)
+        return True
+
+    def link(self, sha256: str, target: str, scratch: str) -> None:
+        try:
+            # An existing target is an earlier attempt's work, or a link that NFS made and then reported as failed.
+            with suppress(FileExistsError):
+                os.link(self.path(sha256), target)
+        except OSError as error:
+            if error.errno != errno.EMLINK:
+                raise
+            self._renew(sha256, scratch)
+            self.link(sha256, target, scratch)
+
+    def discard(self, sha256: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.path(sha256))
+
+    def collect(self, sha256: str) -> None:
+        """Delete a blob that no tree links to."""
+        with suppress(FileNotFoundError):
+            if os.stat(self.path(sha256)).st_nlink == 1:
+                os.unlink(self.path(sha256))
+
+    def _renew(self, sha256: str, scratch: str) -> None:
+        """The inode takes no more links, so the name moves to a copy. The trees keep the old inode alive."""
+        copy = f"{scratch}/copy-{uuid.uuid4().hex}"
+        shutil.copyfile(self.path(sha256), copy)
+        os.chmod(copy, MODE)
+        disk.fsync(copy)
+        os.replace(copy, self.path(sha256))

@@ -1,0 +1,39 @@
+"""What a fill has finished, kept beside it on the cache so that another attempt can go on from there."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from caching import disk
+from caching.fill.site import FillSite
+
+
+class Checkpoints:
+    """The records of one row group of the plan. Each is a new file, so attempts never write over each other.
+
+    A hash says only what a row's content is: whether it is on disk is for the blob's name to say.
+    A range is recorded only after its bytes were synced.
+    """
+
+    def __init__(self, site: FillSite, group: int, start: int | None = None) -> None:
+        """`start` limits this to one slice of a large file's bytes."""
+        self._group_folder = f"{site.work}/checkpoints/{group}"
+        self._folder = self._group_folder if start is None else f"{self._group_folder}/{start}"
+        self.hashes: dict[int, str] = {}
+        self.ranges: set[tuple[int, int]] = set()
+        for parent, _, names in os.walk(self._folder):
+            for name in names:
+                # A power cut can leave a record empty or zeroed. Losing one only costs its work.
+                with suppress(ValueError), open(f"{parent}/{name}", "rb") as file:
+                    record = json.load(file)
+                    self.hashes.update((int(row), sha256) for row, sha256 in record["hashes"].items())
+                    self.ranges.update((row, offset) for row, offset in record["ranges"])
+
+    def record(self, hashes: Mapping[int, str], ranges: Iterable[tuple[int, int]]) -> str:
+        disk.make_dir(self._group_folder, 0o700)
+        disk.make_dir(self._folder, 0o700)
+        path = f"{self._folder}/{uuid.uuid4().hex}.json"
+        disk.write_new(path, json.dumps({"hashes": hashes, "ranges": list(ranges)}).encode(), 0o600)
+        return path

@@ -1,0 +1,122 @@
+"""Where things are in a cache's root folder. See docs/formats.md."""
+
+import errno
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from caching import disk
+from caching.errors import Transient, WarmsetError, show
+
+FORMAT = 1
+MARKER = ".warmset-cache"
+
+
+@dataclass(frozen=True)
+class CacheRoot:
+    name: str
+    path: Path
+    id: str
+
+    @property
+    def export(self) -> Path:
+        return self.path / "export"
+
+    @property
+    def blobs(self) -> Path:
+        return self.path / "blobs"
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    def marker_text(self) -> bytes:
+        return json.dumps({"format": FORMAT, "id": self.id}).encode() + b"\n"
+
+    def prepare(self) -> None:
+        """Make the folder a cache, unless it is another's or cannot hold one."""
+        with self.translating_errors():
+            if (self.export / MARKER).exists():
+                self.check()
+            else:
+                self._refuse_foreign_files()
+            for folder in (*reversed(self.path.parents), self.path):
+                if not folder.exists():
+                    disk.make_dir(folder, 0o755)
+            self._require_hard_links()
+            disk.make_dir(self.blobs, 0o700)
+            disk.make_dir(self.work, 0o700)
+            disk.make_dir(self.export, 0o755)
+            disk.write_atomically(self.export / MARKER, self.marker_text(), 0o444)
+
+    def check(self) -> None:
+        """Call before writing: an unmounted volume looks like an empty folder."""
+        try:
+            marker = json.loads((self.export / MARKER).read_bytes())
+            found, layout = marker["id"], marker["format"]
+        except (OSError, ValueError, KeyError, TypeError):
+            raise Transient(
+                "cache_down",
+                f"Cache {self.name} is not at {show(str(self.path))}: export/{MARKER} cannot be read there. "
+                "Check that its volume is mounted on the worker.",
+            ) from None
+        if found != self.id:
+            raise Transient(
+                "cache_down",
+                f"{show(str(self.path))} holds another cache than {self.name}. "
+                "Mount the right volume there, or give each cache a folder of its own.",
+            )
+        if layout != FORMAT:
+            raise WarmsetError(
+                "unknown_format",
+                f"Cache {self.name} has format {layout}, and this worker knows format {FORMAT}. Upgrade the worker.",
+            )
+
+    def block_size(self) -> int:
+        # A network mount reports its transfer size, often 1 MiB, in place of the server's block.
+        size = os.statvfs(self.path).f_frsize
+        return size if 512 <= size <= 65536 else 4096
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise WarmsetError(
+                    "disk_full",
+                    f"The volume of cache {self.name} ran out of space or inodes. Free some, or lower the cache's "
+                    f"capacity to what the volume holds: warmset cache set {self.name} --capacity SIZE",
+                ) from None
+            where = f" at {show(os.fsdecode(error.filename))}" if isinstance(error.filename, str | bytes | Path) else ""
+            raise Transient(
+                "cache_unwritable",
+                f"Cache {self.name} cannot be written{where}: {error.strerror or error}. "
+                "Check its volume, and that the worker's user owns the folder.",
+            ) from None
+
+    def _refuse_foreign_files(self) -> None:
+        for folder in (self.export, self.blobs, self.work):
+            if folder.exists() and any(folder.iterdir()):
+                raise WarmsetError(
+                    "root_in_use", f"{show(str(folder))} already holds files that are not warmset's. Use another root."
+                )
+
+    def _require_hard_links(self) -> None:
+        first, second = (self.path / f".probe-{uuid.uuid4().hex}" for _ in range(2))
+        disk.write_new(first, b"", 0o600)
+        try:
+            os.link(first, second)
+        except OSError as error:
+            raise WarmsetError(
+                "no_hard_links",
+                f"{show(str(self.path))} does not support hard links ({error.strerror}), which a cache needs. "
+                "Use a POSIX file system such as ext4, XFS, ZFS or an NFS volume.",
+            ) from None
+        finally:
+            first.unlink()
+            second.unlink(missing_ok=True)

@@ -1,0 +1,64 @@
+"""Which paths a version may hold, and which of them a set of globs selects."""
+
+from collections.abc import Sequence
+
+from pathspec import GitIgnoreSpec
+
+from caching.errors import WarmsetError, show
+
+MAX_PATH_BYTES = 1024
+MAX_SEGMENT_BYTES = 255
+
+
+def path_problem(path: str) -> str | None:
+    """Why `path` cannot be a file in a version, or None if it can."""
+    try:
+        raw = path.encode()
+    except UnicodeEncodeError:
+        return "the name is not valid UTF-8"
+    if b"\0" in raw:
+        return "the name holds a NUL byte"
+    if len(raw) > MAX_PATH_BYTES:
+        return f"the path is {len(raw):,} bytes long, and the limit is {MAX_PATH_BYTES:,}"
+    for segment in raw.split(b"/"):
+        if not segment:
+            return "the path has an empty segment"
+        if segment in (b".", b".."):
+            return f"the path has a '{segment.decode()}' segment"
+        if len(segment) > MAX_SEGMENT_BYTES:
+            return f"a segment is {len(segment):,} bytes long, and the limit is {MAX_SEGMENT_BYTES}"
+    return None
+
+
+class Selection:
+    """`--include` and `--exclude` globs, by `.gitignore` rules. With no includes, everything is included."""
+
+    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self._include = _compile(include)
+        self._exclude = _compile(exclude)
+        self._may_prune = not any(glob.startswith("!") for glob in exclude)
+
+    def keeps(self, path: str) -> bool:
+        if self._include and not self._include.match_file(path):
+            return False
+        return not (self._exclude and self._exclude.match_file(path))
+
+    def enters(self, folder: str) -> bool:
+        """False when nothing under `folder` can be kept, so that it need not be read."""
+        return not (self._exclude and self._may_prune and self._exclude.match_file(folder + "/"))
+
+
+def _compile(globs: Sequence[str]) -> GitIgnoreSpec | None:
+    # Shell completion writes "./train/", which git would match against nothing.
+    lines = [glob[1:] if glob.startswith("./") else glob for glob in globs]
+    for glob, line in zip(globs, lines, strict=True):
+        try:
+            usable = any(pattern.include is not None for pattern in GitIgnoreSpec.from_lines([line]).patterns)
+        except ValueError:
+            usable = False
+        if not usable:
+            raise WarmsetError(
+                "invalid_glob",
+                f"{show(glob)} is not a usable glob. Globs follow .gitignore rules, as in *.jpg or train/.",
+            )
+    return GitIgnoreSpec.from_lines(lines) if lines else None

@@ -1,0 +1,189 @@
+"""A folder on the workers' file system. Nothing outside it is ever read, wherever its links point."""
+
+import asyncio
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from caching.batches import weighed
+from caching.draft import Rejected
+from caching.errors import Transient, WarmsetError, show
+from caching.manifest import Entry
+from caching.paths import MAX_PATH_BYTES, Selection, path_problem
+from caching.sources.base import FileFault
+
+_OPEN_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
+_HASH_THREADS = 8
+
+
+class _Found(NamedTuple):
+    path: str
+    key: str  # relative to the source's root, with every link resolved
+    size: int
+
+
+class FolderSource:
+    def __init__(self, number: int, name: str, root: str) -> None:
+        self._number = number
+        self._name = name
+        self._root = os.path.realpath(root)
+        self._prefix = self._root.rstrip("/") + "/"
+
+    def list(self, location: str, selection: Selection) -> Iterator[Entry | Rejected]:
+        with ThreadPoolExecutor(_HASH_THREADS) as pool:
+            running = []
+            found = self._find(location, selection)
+            # Small files share a task, since handing one to a thread costs more than hashing it.
+            for batch in weighed(found, lambda item: getattr(item, "size", 0), count=256, limit=2**24):
+                running.append(pool.submit(tuple, map(self._hash, batch)))
+                if len(running) > 2 * _HASH_THREADS:
+                    yield from running.pop(0).result()
+            for future in running:
+                yield from future.result()
+
+    async def read(self, entry: Entry, start: int, stop: int) -> bytes:
+        return await asyncio.to_thread(self._read, entry, start, stop)
+
+    async def check(self, entry: Entry) -> None:
+        await asyncio.to_thread(self._check, entry)
+
+    def _find(self, location: str, selection: Selection) -> Iterator[_Found | Rejected]:
+        top = os.path.realpath(location)
+        if not self._holds(top):
+            raise WarmsetError(
+                "outside_source", f"{show(location)} is a link that leaves source {self._name}. Register its target."
+            )
+        try:
+            info = os.stat(top)
+            if stat.S_ISDIR(info.st_mode):
+                os.scandir(top).close()
+        except OSError as error:
+            raise WarmsetError(
+                "source_unreadable",
+                f"Cannot read {show(location)}: {error.strerror}. Check the path, and that the workers can see it.",
+            ) from None
+        pending: list[tuple[str, str, tuple[str, ...]]] = []
+        if stat.S_ISDIR(info.st_mode):
+            pending.append(("", top, ()))
+        elif selection.keeps(name := os.path.basename(location)):
+            yield self._classify(name, top, info)
+        while pending:
+            base, real, above = pending.pop()
+            for path, item in self._children(base, real, (*above, real), selection):
+                if isinstance(item, str):
+                    pending.append((path + "/", item, (*above, real)))
+                else:
+                    yield item
+
+    def _children(
+        self, base: str, real: str, above: tuple[str, ...], selection: Selection
+    ) -> Iterator[tuple[str, _Found | Rejected | str]]:
+        """Each selected child, as a file, a rejection, or the real path of a folder to enter."""
+        try:
+            with os.scandir(real) as children:
+                for child in children:
+                    path = base + child.name
+                    if selection.enters(path) if os.path.isdir(child.path) else selection.keeps(path):
+                        yield path, self._inspect(path, child, above)
+        except OSError as error:
+            yield base, Rejected(base, f"the folder cannot be read ({error.strerror})")
+
+    def _inspect(self, path: str, child: os.DirEntry[str], above: tuple[str, ...]) -> _Found | Rejected | str:
+        real = os.path.realpath(child.path) if child.is_symlink() else child.path
+        if not self._holds(real):
+            return Rejected(path, "it is a link that leaves the source")
+        try:
+            info = child.stat()
+        except OSError as error:
+            known = {errno.ELOOP: "it is a link loop", errno.ENOENT: "it is a link to nothing"}
+            return Rejected(path, known.get(error.errno or 0, f"it cannot be read ({error.strerror})"))
+        if not stat.S_ISDIR(info.st_mode):
+            return self._classify(path, real, info)
+        if child.is_symlink() and any((folder + "/").startswith(real.rstrip("/") + "/") for folder in above):
+            return Rejected(path, "it is a link loop")
+        return real if len(path) < MAX_PATH_BYTES else Rejected(path, "the path is too long")
+
+    def _classify(self, path: str, real: str, info: os.stat_result) -> _Found | Rejected:
+        if not stat.S_ISREG(info.st_mode):
+            return Rejected(path, "it is a pipe, socket or device, not a file")
+        key = real.removeprefix(self._prefix)
+        if problem := path_problem(path):
+            return Rejected(path, problem)
+        if key != key.encode(errors="replace").decode():
+            return Rejected(path, "it is a link to a name that is not valid UTF-8")
+        return _Found(path, key, info.st_size)
+
+    def _holds(self, real: str) -> bool:
+        return real == self._root or real.startswith(self._prefix)
+
+    def _hash(self, found: _Found | Rejected) -> Entry | Rejected:
+        if isinstance(found, Rejected):
+            return found
+        try:
+            with self._open(found.key) as (fd, info):
+                sha256 = _sha256(fd)
+                settled = _stamp(os.fstat(fd)) == _stamp(info)
+        except FileFault as fault:
+            return Rejected(found.path, "it cannot be read" if fault.kind == "denied" else "it changed while listed")
+        if not settled:
+            return Rejected(found.path, "it is still being written")
+        return Entry(found.path, info.st_size, f"sha256:{sha256}", self._number, found.key, None, _stamp(info), sha256)
+
+    def _read(self, entry: Entry, start: int, stop: int) -> bytes:
+        with self._open(entry.key) as (fd, info):
+            data = b""
+            while len(data) < stop - start and (more := os.pread(fd, stop - start - len(data), start + len(data))):
+                data += more
+        if info.st_size != entry.size or len(data) != stop - start:
+            raise FileFault("changed")
+        return data
+
+    def _check(self, entry: Entry) -> None:
+        with self._open(entry.key) as (fd, info):
+            if info.st_size != entry.size or (_stamp(info) != entry.etag and _sha256(fd) != entry.sha256):
+                raise FileFault("changed")
+
+    @contextmanager
+    def _open(self, key: str) -> Iterator[tuple[int, os.stat_result]]:
+        """Open a regular file, segment by segment. Keys hold no links, so a link here was put there since."""
+        *folders, name = key.split("/")
+        opened: list[int] = []
+        try:
+            opened.append(os.open(self._root, _OPEN_FOLDER))
+            for folder in folders:
+                opened.append(os.open(folder, _OPEN_FOLDER | os.O_NOFOLLOW, dir_fd=opened[-1]))
+                os.close(opened.pop(0))
+            opened.append(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=opened[-1]))
+            info = os.fstat(opened[-1])
+            if not stat.S_ISREG(info.st_mode):
+                raise FileFault("changed")
+            yield opened[-1], info
+        except FileNotFoundError:
+            raise FileFault("missing") from None
+        except PermissionError:
+            raise FileFault("denied") from None
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.ENOTDIR, errno.ENXIO):
+                raise FileFault("changed") from None
+            detail = f"Cannot read {show(key)} from source {self._name}: {error.strerror}. Check its disk or mount."
+            raise Transient("source_unreachable", detail) from None
+        finally:
+            for fd in opened:
+                os.close(fd)
+
+
+def _sha256(fd: int) -> str:
+    digest = hashlib.sha256()
+    while chunk := os.read(fd, 2**20):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _stamp(info: os.stat_result) -> str:
+    """Stands in for an ETag. A program can put the modification time back, but not the change time."""
+    return f"{info.st_ino}-{info.st_size}-{info.st_mtime_ns}-{info.st_ctime_ns}"
