@@ -2,10 +2,12 @@ import errno
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 
 from caching import disk
 from caching.layout import CacheRoot
+from caching.scratch import scratch_db
 
 MODE = 0o444
 
@@ -72,3 +74,14 @@ class Blobs:
         os.chmod(copy, MODE)
         disk.fsync(copy)
         os.replace(copy, self.path(sha256))
+
+
+def collect_unclaimed(blobs: Blobs, hashes: Iterable[str | None], claims: Iterable[Iterable[str | None]]) -> None:
+    """Of a removed tree's blobs, delete those that no tree links to and no fill under way counts on."""
+    with scratch_db() as db:
+        db.execute("CREATE TABLE claimed (sha256 PRIMARY KEY)")
+        claimed = ((sha256,) for claim in claims for sha256 in claim if sha256)
+        any_claims = db.executemany("INSERT OR IGNORE INTO claimed VALUES (?)", claimed).rowcount > 0
+        for sha256 in filter(None, hashes):
+            if not (any_claims and db.execute("SELECT 1 FROM claimed WHERE sha256 = ?", (sha256,)).fetchone()):
+                blobs.collect(sha256)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from caching.errors import WarmsetError, show
 from caching.manifest import STORE, Entry
 
 
@@ -61,3 +62,23 @@ def rehomed(old: Iterable[Entry], new: Iterable[Entry]) -> Iterator[Entry]:
     """Equal lists, merged: each file takes the home it was last seen in, but never leaves the store."""
     for a, b in zip(old, new, strict=True):
         yield a if a.source == STORE else b._replace(sha256=a.sha256 or b.sha256)
+
+
+def with_earlier_hashes(old: Iterable[Entry], new: Iterable[Entry]) -> Iterator[Entry]:
+    """`new`, with the SHA-256 of each object that `old` knows and that has not changed since."""
+    for a, b in pairs(old, new):
+        if a and b and not b.sha256 and (a.source, a.key, a.size, a.etag) == (b.source, b.key, b.size, b.etag):
+            yield b._replace(sha256=a.sha256)
+        elif b:
+            yield b
+
+
+def with_hashes_from(recorded: Iterable[Entry], fetched: Iterable[Entry]) -> Iterator[Entry]:
+    """The first fill to end records a version's hashes. One that ran beside it must have found the same."""
+    for a, b in zip(recorded, fetched, strict=True):
+        if a.sha256 not in (None, b.sha256):
+            raise WarmsetError(
+                "source_changed",
+                f"Source changed: {show(a.path)} kept its ETag, but differs on another cache. Import again.",
+            )
+        yield a._replace(sha256=b.sha256)

@@ -25,6 +25,10 @@ class Contents:
     def entry(self, path: str, size: int, sha256: str) -> Entry:
         return Entry(path, size, f"sha256:{sha256}", STORE, self.key(sha256), None, None, sha256)
 
+    def home_of(self, entry: Entry, sha256: str) -> Entry:
+        """The same file, once it has been copied here."""
+        return entry._replace(source=STORE, key=self.key(sha256), object_version=None, etag=None, sha256=sha256)
+
     def lacking(self, files: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
         """Of these (SHA-256, size) pairs, the distinct ones that the team does not have."""
         wanted = list(dict.fromkeys(files))
@@ -48,15 +52,20 @@ class Contents:
             if held.get(self._part_key(sha256, number)) != min(PART_BYTES, size - start)
         ]
 
-    def join_parts(self, sha256: str, size: int) -> None:
-        """Turn a full set of parts into the file. Parts that do not add up to the hash are dropped."""
+    def join_parts(self, sha256: str, size: int) -> bool:
+        """Turn a full set of parts into the file, or return False. Parts with the wrong hash are dropped."""
+        if size <= PART_BYTES or self.lacking_parts(sha256, size):
+            return not self.lacking([(sha256, size)])  # Another push of the same file may just have joined them.
         keys = [self._part_key(sha256, number) for number in range(-(-size // PART_BYTES))]
         try:
             self.add_large(sha256, self._read(keys))
         except ContentMismatch:
             self._store.delete(keys)
             raise
+        except FileNotFoundError:
+            return not self.lacking([(sha256, size)])
         self._store.delete(keys)
+        return True
 
     def _read(self, keys: Sequence[str]) -> Iterator[bytes]:
         for key in keys:

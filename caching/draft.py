@@ -30,6 +30,7 @@ class Draft:
         self._added = 0
         self.rejected = Findings()
         db.execute(f"CREATE TABLE files ({_COLUMNS}, PRIMARY KEY (path)) WITHOUT ROWID")
+        db.execute("CREATE TABLE marked (path PRIMARY KEY)")
 
     def add(self, items: Iterable[Entry | Rejected]) -> None:
         """Take files. A later one replaces an earlier one with the same path."""
@@ -52,10 +53,14 @@ class Draft:
         query = f"SELECT 1 FROM files WHERE path = :p UNION ALL SELECT 1 FROM files WHERE {_UNDER.format(':p')}"
         return self._db.execute(query + " LIMIT 1", {"p": path}).fetchone() is not None
 
-    def remove(self, path: str) -> None:
-        """Drop a file, or a folder with all that is in it."""
-        self._db.execute("DELETE FROM files WHERE path = ?", (path,))
-        self._db.execute(f"DELETE FROM files WHERE {_UNDER.format(':p')}", {"p": path})
+    def mark_for_removal(self, path: str) -> None:
+        """A file, or a folder with all that is in it. It still `matches`, so a list may name it twice."""
+        self._db.execute("INSERT OR IGNORE INTO marked VALUES (?)", (path,))
+
+    def remove_marked(self) -> None:
+        for (path,) in self._db.execute("SELECT path FROM marked"):
+            self._db.execute("DELETE FROM files WHERE path = ?", (path,))
+            self._db.execute(f"DELETE FROM files WHERE {_UNDER.format(':p')}", {"p": path})
 
     def finish(self, *, skip_invalid: bool) -> Iterator[Entry]:
         """The files in manifest order. Fails before the first if any was rejected, unless `skip_invalid`."""

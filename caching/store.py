@@ -140,9 +140,8 @@ class BucketStore:
     _THREADS = 16
 
     def __init__(self, bucket: str, prefix: str, settings: Mapping[str, str]) -> None:
-        self._bucket = bucket
         self._prefix = prefix
-        self._settings = settings
+        self._reader = S3Source(STORE, _NAME, bucket, settings, key_prefix=prefix)
         self._store = S3Clients(bucket, settings).obstore(retries=6)
 
     def put(self, key: str, chunks: Iterable[disk.Data]) -> None:
@@ -176,7 +175,7 @@ class BucketStore:
                 self._store.delete([self._prefix + key for key in batch])
 
     def reader(self) -> Reader:
-        return S3Source(STORE, _NAME, self._bucket, self._settings, key_prefix=self._prefix)
+        return self._reader
 
     def _size(self, key: str) -> int | None:
         try:

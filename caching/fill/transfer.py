@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -54,6 +55,7 @@ class Transfer:
         self._progress = progress
         self._checkpoints = Checkpoints(site, work.group, work.start)
         self._large_reads = asyncio.Semaphore(RANGES_IN_FLIGHT)
+        self._checkpointing = threading.Lock()
         self._faulty: set[int] = set()
         self._ranges_left: Counter[int] = Counter()
         self._unsynced_files: list[_Download] = []
@@ -201,7 +203,12 @@ class Transfer:
         """Take what has arrived, on the loop's thread, and return the slow part for another thread to do."""
         files, ranges = self._unsynced_files, self._unsynced_ranges
         self._unsynced_files, self._unsynced_ranges = [], []
-        return lambda: self._checkpoint(files, ranges)
+
+        def checkpoint() -> None:
+            with self._checkpointing:  # A cancelled wait leaves its thread running, and the last one must outlast it.
+                self._checkpoint(files, ranges)
+
+        return checkpoint
 
     def _checkpoint(self, files: list[_Download], ranges: list[tuple[int, int]]) -> None:
         if not files and not ranges:

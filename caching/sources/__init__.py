@@ -1,6 +1,7 @@
 """Places where data already lives. Each kind is one module behind the `Source` protocol."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from caching.sources.base import Address, FileFault, Reader, Source, parse_address
 from caching.sources.folder import FolderSource
@@ -13,5 +14,11 @@ def open_source(number: int, name: str, url: str, settings: Mapping[str, str]) -
     """`number` goes into the entries that it lists, and `name` into its errors."""
     address = parse_address(url)
     if address.kind == "s3":
-        return S3Source(number, name, address.bucket, settings)
+        return _s3_source(number, name, address.bucket, frozenset(settings.items()))
     return FolderSource(number, name, address.path)
+
+
+@lru_cache(maxsize=32)
+def _s3_source(number: int, name: str, bucket: str, settings: frozenset[tuple[str, str]]) -> S3Source:
+    """Kept from one slice to the next, for its open connections."""
+    return S3Source(number, name, bucket, dict(settings))

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -196,14 +196,12 @@ class S3Source:
 
     def _call(self, request: Callable[[], Any]) -> Any:
         """Make a request, backing off while the failure is one that passes."""
-        for tries in range(1, _TRIES + 1):
-            try:
-                with self._translated():
-                    return request()
-            except Transient:
-                if tries == _TRIES:
-                    raise
-                time.sleep(0.05 * 2**tries * random.uniform(0.5, 1.5))
+        for tries in range(1, _TRIES):
+            with suppress(Transient), self._translated():
+                return request()
+            time.sleep(0.05 * 2**tries * random.uniform(0.5, 1.5))
+        with self._translated():
+            return request()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -1,0 +1,33 @@
+BIN := .venv/bin
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: run test lint bench lock clean
+
+# Start a server with a small cached dataset. DATA=folder takes your own; PORT=N picks the port.
+run:
+	@scripts/python-env run
+	@exec $(BIN)/python examples/first_run.py
+
+# ARGS goes to pytest, as in: make test ARGS='-k push'
+test: lint
+	@scripts/system-tools test
+	$(BIN)/pytest $(ARGS)
+
+lint:
+	@scripts/python-env dev
+	@scripts/lint
+
+# ARGS names the cases to run.
+bench:
+	@scripts/python-env dev
+	@scripts/system-tools bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# After changing dependencies. ARGS=--upgrade moves every pin.
+lock:
+	@scripts/lock $(ARGS)
+
+# Removes what the commands above installed, and the data of `make run`.
+clean:
+	@if [ -d .warmset ]; then find .warmset -type d -exec chmod u+w {} +; fi
+	rm -rf .warmset .venv .tools

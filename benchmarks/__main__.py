@@ -1,0 +1,37 @@
+"""`make bench`: each case beside its peers, in one run. Run it when nothing else is running."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import cold_fill
+from caching import disk
+from tests.harness import services, system
+from tests.harness.hub import Hub
+
+CASES = {"small": cold_fill.small_files, "large": cold_fill.large_files}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"Of {', '.join(CASES)}. The default is all.")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - CASES.keys():
+        parser.error(f"no such case: {', '.join(unknown)}")
+    if absent := [name for name in ("minio", "s5cmd", "rclone") if not system.find(name)]:
+        parser.exit(1, f"Missing: {', '.join(absent)}. Put them on PATH; conda-forge has all three.\n")
+    folder = Path(tempfile.mkdtemp(prefix="warmset-bench-"))
+    print(f"{os.cpu_count()} cores, {platform.machine()}, {disk.file_system_type(folder)}, MinIO on loopback")
+    try:
+        with services.minio(folder) as minio, Hub(folder / "hub", env={"WARMSET_STALL_AFTER": "20s"}) as hub:
+            for name in arguments.cases or CASES:
+                CASES[name](cold_fill.Bench(hub, minio, folder, arguments.rounds))
+    finally:
+        disk.remove_tree(folder)
+
+
+if __name__ == "__main__":
+    main()

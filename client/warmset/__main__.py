@@ -1,0 +1,3 @@
+from warmset._cli import main
+
+main(prog_name="warmset")

@@ -1,0 +1,19 @@
+"""The `warmset` command."""
+
+import click
+
+from warmset._cli import caches, datasets, people, placements, runs, sources
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="warmset")
+def main() -> None:
+    """Datasets, cached once beside your cluster.
+
+    It finds the hub by WARMSET_URL, WARMSET_TOKEN and WARMSET_CLUSTER, else by what `warmset login` saved.
+    """
+
+
+for _module in (caches, datasets, people, placements, runs, sources):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

@@ -1,0 +1,127 @@
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from warmset import _text
+from warmset._cli.output import Result, listing, reported, say, segment
+from warmset._cli.sources import address
+from warmset._errors import WarmsetError
+from warmset._http import Hub
+from warmset._waiting import polling
+
+
+def export_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    nfs = click.option("--nfs", metavar="HOST:/PATH", help="Where ROOT/export is served; HOST:PORT:/PATH also works.")
+    mount = click.option("--mount", metavar="DIR", help="Where nodes mount that. [default: ROOT/export]")
+    return nfs(mount(command))
+
+
+@click.group()
+def cluster() -> None:
+    """Groups of compute nodes."""
+
+
+@cluster.command("add")
+@click.argument("name")
+@reported
+def add_cluster(name: str) -> Result:
+    """Add a cluster."""
+    following = f"warmset cache add NAME --cluster {name} --root DIR --capacity SIZE"
+    return Result(Hub().post("clusters/", name=name), [f"Added cluster {name}. Next: {following}"])
+
+
+@cluster.command("ls")
+@reported
+def list_clusters() -> Result:
+    """List clusters."""
+    return listing(Hub().rows("clusters/"), {"CLUSTER": lambda row: row["name"]}, "No clusters.")
+
+
+@click.group()
+def cache() -> None:
+    """Folders that workers write and nodes read over NFS."""
+
+
+@cache.command("add")
+@click.argument("name")
+@click.option("--cluster", required=True)
+@click.option("--root", metavar="DIR", required=True, help="Its folder, as the workers see it.")
+@click.option("--capacity", metavar="SIZE", required=True, help="Such as 500GB or 1.5TiB.")
+@export_options
+@reported
+def add_cache(root: str, **fields: Any) -> Result:
+    """Add a cache on a mounted filer, a distributed file system or a local disk."""
+    hub = Hub()
+    added = hub.post("caches/", root=address(root), **fields)
+    found = _after_check(hub, added["cache"]["name"], added["job"])
+    if found["health_detail"]:
+        say(f"Warning: {found['health_detail']}")
+    return Result(found, [f"Added cache {found['name']}.", *_mount_lines(found)])
+
+
+@cache.command("set")
+@click.argument("name")
+@click.option("--capacity", metavar="SIZE")
+@export_options
+@reported
+def change_cache(name: str, **fields: Any) -> Result:
+    """Change a cache."""
+    return Result(Hub().send("PATCH", f"caches/{segment(name)}/", fields), [f"Changed cache {name}."])
+
+
+@cache.command("ls")
+@click.option("--mounts", is_flag=True, help="Also show the mount command and the fstab line for a node.")
+@reported
+def list_caches(mounts: bool) -> Result:
+    """List caches, with their space and health."""
+    columns = {
+        "CACHE": lambda row: row["name"],
+        "CLUSTER": lambda row: ",".join(mount["cluster"] for mount in row["mounts"]),
+        "USED": lambda row: _text.size(row["used_bytes"]),
+        "CAPACITY": lambda row: _text.size(row["capacity_bytes"]),
+        "HEALTH": lambda row: row["health"],
+        "NFS": lambda row: ",".join(mount["nfs"] or "" for mount in row["mounts"]),
+    }
+    result = listing(Hub().rows("caches/"), columns, "No caches.")
+    lines = [*result.lines, *(row["health_detail"] for row in result.value if row["health_detail"])]
+    if mounts:
+        lines += [line for row in result.value for line in ("", *_mount_lines(row))]
+    return result._replace(lines=lines)
+
+
+@cache.command("check")
+@click.argument("name")
+@reported
+def check_cache(name: str) -> Result:
+    """Read a file from a cache now, from its disk and over NFS. Exits 1 unless that works."""
+    hub = Hub()
+    found = _after_check(hub, name, hub.post(f"caches/{segment(name)}/check/"))
+    if found["health"] != "ok":
+        raise WarmsetError(found["health_detail"] or f"Cache {name} was not checked.")
+    return Result(found, [f"Cache {name} is ok."])
+
+
+def _after_check(hub: Hub, name: str, job: dict[str, Any]) -> dict[str, Any]:
+    """A new site has no worker yet, so this does not wait for one."""
+    job = next(j for j in polling(hub, f"jobs/{job['id']}/", job) if j["finished_at"] or j["progress"]["waiting_for"])
+    if job["error"]:
+        raise WarmsetError(job["error"]["detail"], job["error"]["code"])
+    found: dict[str, Any] = hub.get(f"caches/{segment(name)}/")
+    return (
+        found if job["finished_at"] else {**found, "health": "unknown", "health_detail": job["progress"]["waiting_for"]}
+    )
+
+
+def _mount_lines(found: dict[str, Any]) -> Iterator[str]:
+    for mount in found["mounts"]:
+        if mount["command"]:
+            yield f"To mount cache {found['name']} on a node of cluster {mount['cluster']}:"
+            yield f"  {mount['command']}"
+            yield "Or in /etc/fstab:"
+            yield f"  {mount['fstab']}"
+        else:
+            yield f"Cache {found['name']} has no NFS export: only machines that see {mount['folder']} can read it."
+
+
+COMMANDS = [cluster, cache]

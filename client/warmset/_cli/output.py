@@ -1,0 +1,102 @@
+"""What every command shares: `--json`, errors and exit codes, and tables."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import wraps
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import click
+
+from warmset import _text
+from warmset._errors import WarmsetError
+
+
+class Result(NamedTuple):
+    """`value` is printed for `--json`, and otherwise `lines`. Both may be lazy, and only one of them is read."""
+
+    value: Any
+    lines: Iterable[str]
+    exit_code: int = 0
+
+
+def reported(command: Callable[..., Result]) -> Callable[..., None]:
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+    @wraps(command)
+    def run(as_json: bool, **arguments: Any) -> None:
+        try:
+            result = command(**arguments)
+            lines = _json_lines(result.value) if as_json else map(_text.plain, result.lines)
+            sys.stdout.writelines(f"{line}\n" for line in lines)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As with `| head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return
+        except (WarmsetError, OSError) as error:
+            complain(error)
+            sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(130)
+        sys.exit(result.exit_code)
+
+    return run
+
+
+def complain(error: Exception | str) -> None:
+    text = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+    say(f"warmset: {text}")
+
+
+def say(text: str) -> None:
+    click.echo(_text.plain_lines(text), err=True)
+
+
+def listing(rows: Iterable[Any], columns: dict[str, Callable[[Any], Any]], if_empty: str) -> Result:
+    found = list(rows)
+    return Result(
+        found, table(list(columns), [[cell(row) for cell in columns.values()] for row in found]) or [if_empty]
+    )
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [headings, *(["-" if cell in (None, "") else _text.plain(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells] if rows else []
+
+
+def when(timestamp: str | None) -> str:
+    return (
+        f"{datetime.fromisoformat(timestamp.replace('Z', '+00:00')).astimezone():%Y-%m-%d %H:%M}" if timestamp else ""
+    )
+
+
+def segment(name: str) -> str:
+    """A typed name, as one segment of a route."""
+    return quote(name, safe="", errors="replace") if name.strip(".") else "-"
+
+
+def pairs(context: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    """A click callback for `KEY=VALUE` arguments."""
+    found: dict[str, str] = {}
+    for value in values:
+        key, equals, rest = value.partition("=")
+        if not key or not equals:
+            raise click.BadParameter(f"write {parameter.metavar}, not {value!r}.")
+        if found.setdefault(key, rest) != rest:
+            raise click.BadParameter(f"{key!r} is given twice.")
+    return found
+
+
+def _json_lines(value: Any) -> Iterator[str]:
+    if not isinstance(value, Iterator):
+        yield json.dumps(value, indent=2)
+        return
+    # A version can list more files than fit in memory.
+    before = "["
+    for item in value:
+        yield f"{before} {json.dumps(item)}"
+        before = ","
+    yield "[]" if before == "[" else "]"

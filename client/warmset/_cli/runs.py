@@ -1,0 +1,88 @@
+import os
+import shutil
+import signal
+import sys
+from itertools import islice
+from typing import Any
+
+import click
+
+from warmset._cli.output import Result, complain, listing, pairs, reported, when
+from warmset._errors import WarmsetError
+from warmset._http import Hub
+
+OUR_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+
+
+@click.command()
+@click.argument("experiment")
+@click.argument("data", metavar="ALIAS=REF...", nargs=-1, required=True, callback=pairs)
+@click.option("--cluster", help="[default: the experiment's, else WARMSET_CLUSTER]")
+@reported
+def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
+    """Bind an experiment (team/name) to versions and a cluster, and start warming them."""
+    hub = Hub()
+    bound = hub.post("experiments/", name=experiment, data=data, cluster=cluster, default_cluster=hub.settings.cluster)
+    aliases = ", ".join(f"{alias}={ref}" for alias, ref in bound["data"].items())
+    following = f"Next: warmset run --experiment {bound['name']} -- COMMAND"
+    return Result(bound, [f"{bound['name']} reads {aliases} on cluster {bound['cluster']}.", following])
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--experiment", metavar="TEAM/NAME", help="Use its bindings, and record the run under it.")
+@click.option("--data", metavar="ALIAS=REF", multiple=True, callback=pairs, help="Sets WARMSET_DATA_<ALIAS>.")
+@click.option("--cluster", help="[default: the experiment's, else WARMSET_CLUSTER]")
+@click.option("--param", "params", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Recorded with the run.")
+@click.option("--key", help="Callers with one key, such as the nodes of one job, join one run.")
+@click.option("--lease", metavar="DURATION", help="How long the data is held if this goes silent. [default: 10m]")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def run(command: tuple[str, ...], **request: Any) -> None:
+    """Warm the data, hold it in the cache, and run COMMAND with its folders in the environment.
+
+    It exits as COMMAND did, or with 125 if warmset itself failed.
+    """
+    from warmset import _child
+    from warmset._lease import Lease
+
+    if not shutil.which(command[0]):  # Better now than after an hour's fill.
+        exists = os.sep in command[0] and os.path.exists(command[0])
+        complain(f"{command[0]}: " + ("it is not executable." if exists else "no such command. Check PATH."))
+        sys.exit(NOT_EXECUTABLE if exists else NOT_FOUND)
+    for number in _child.PASSED_ON:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    lease, exit_code = None, OUR_FAILURE
+    try:
+        lease = Lease(Hub(), **request)
+        variables = {f"WARMSET_DATA_{alias.upper().replace('-', '_')}": path for alias, path in lease.folders().items()}
+        exit_code = _child.run(command, {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)})
+    except WarmsetError as error:
+        complain(error)
+    except OSError as error:
+        complain(error)
+        exit_code = NOT_EXECUTABLE
+    except SystemExit as signalled:
+        exit_code = int(signalled.code or OUR_FAILURE)
+    finally:
+        if lease:
+            lease.finish(exit_code)
+    sys.exit(exit_code)
+
+
+@click.command()
+@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True)
+@reported
+def runs(limit: int) -> Result:
+    """List recent runs, with the versions that they read."""
+    columns = {
+        "RUN": lambda row: row["id"],
+        "STATE": lambda row: row["state"] + (f" ({row['exit_code']})" if row["exit_code"] else ""),
+        "EXPERIMENT": lambda row: row["experiment"],
+        "STARTED": lambda row: when(row["started_at"]),
+        "BY": lambda row: row["user"],
+        "DATA": lambda row: " ".join(f"{alias}={item['ref']}" for alias, item in row["data"].items()),
+    }
+    return listing(islice(Hub().rows("runs/", limit=min(limit, 1000)), limit), columns, "No runs.")
+
+
+COMMANDS = [bind, run, runs]

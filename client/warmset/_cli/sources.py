@@ -1,0 +1,94 @@
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from warmset._cli.output import Result, listing, reported, segment
+from warmset._http import Hub
+
+
+def access_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    credentials = click.option(
+        "--credentials",
+        type=click.Choice(["env", "ambient", "anonymous"]),
+        help="env, the default, hands your AWS_* keys to the hub; ambient uses the workers' own role.",
+    )
+    endpoint = click.option("--endpoint", metavar="URL", help="For stores other than AWS.")
+    return endpoint(click.option("--region")(credentials(command)))
+
+
+def address(url: str) -> str:
+    """Only this machine knows what a relative folder is relative to."""
+    return url if "://" in url else os.path.abspath(os.path.expanduser(url))
+
+
+@click.group()
+def source() -> None:
+    """Places where data already lives."""
+
+
+@source.command("add")
+@click.argument("name")
+@click.argument("url")
+@access_options
+@click.option("--via", metavar="CACHE", help="The cache whose workers can list it.")
+@reported
+def add(
+    name: str, url: str, endpoint: str | None, region: str | None, credentials: str | None, via: str | None
+) -> Result:
+    """Register s3://BUCKET/PREFIX, or a folder that the workers can see."""
+    fields: dict[str, Any] = {"endpoint": endpoint, "region": region, "credentials": credentials}
+    if url.lower().startswith("s3"):
+        fields["endpoint"] = endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        fields["region"] = region or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
+        fields["keys"] = _keys() if credentials in (None, "env") else None
+    added = Hub().post("sources/", name=name, url=address(url), via=via, **fields)
+    return Result(added, [f"Added source {added['name']}. Next: warmset import TEAM/NAME {added['url']}/..."])
+
+
+@source.command("set")
+@click.argument("name")
+@access_options
+@reported
+def change(name: str, **fields: str | None) -> Result:
+    """Give a source new keys, or another endpoint."""
+    keys = _keys() if fields["credentials"] == "env" else None
+    return Result(
+        Hub().send("PATCH", f"sources/{segment(name)}/", {**fields, "keys": keys}), [f"Changed source {name}."]
+    )
+
+
+@source.command("ls")
+@reported
+def list_sources() -> Result:
+    """List the sources that you may import from."""
+    columns = {
+        "SOURCE": lambda row: row["name"],
+        "URL": lambda row: row["url"],
+        "ENDPOINT": lambda row: row["endpoint"],
+        "CREDENTIALS": lambda row: row["credentials"],
+    }
+    return listing(Hub().rows("sources/"), columns, "No sources. Add one with: warmset source add NAME URL")
+
+
+@click.command()
+@click.argument("team")
+@click.option("--source", "name", metavar="NAME", required=True)
+@reported
+def grant(team: str, name: str) -> Result:
+    """Let a team import from a source."""
+    return Result(Hub().post(f"sources/{segment(name)}/grants/", team=team), [f"Team {team} may import from {name}."])
+
+
+def _keys() -> dict[str, str] | None:
+    names = ("access_key_id", "secret_access_key", "session_token")
+    keys = {name: value for name in names if (value := _variable(f"AWS_{name.upper()}"))}
+    return keys if keys.keys() >= set(names[:2]) else None
+
+
+def _variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
+
+
+COMMANDS = [source, grant]

@@ -1,0 +1,62 @@
+import logging
+import os
+import signal
+import socket
+import threading
+from typing import Any
+
+from warmset import _mounts
+from warmset._errors import Unreachable, WarmsetError
+from warmset._http import Hub
+from warmset._progress import Meter
+from warmset._waiting import all_ready, polling
+
+log = logging.getLogger("warmset")
+
+
+class Lease:
+    """One caller's part in a run, renewed in the background. Once it has begun, losing the hub stops nothing."""
+
+    def __init__(self, hub: Hub, **request: Any) -> None:
+        self._hub = hub
+        self._run = hub.post("runs/", default_cluster=hub.settings.cluster, host=socket.gethostname(), **request)
+        self._route = f"runs/{self._run['id']}/"
+        self._pid = os.getpid()
+        self._ended = threading.Event()
+        self.run_id: int = self._run["id"]
+        threading.Thread(target=self._renew, name="warmset-lease", daemon=True).start()
+
+    def folders(self, *, progress: bool = True) -> dict[str, str]:
+        """Wait until every input is ready on this machine. By alias."""
+        for placement in self._run["data"].values():
+            _mounts.require_mounted(placement)  # Before a wait that may take hours.
+        with Meter(enabled=progress) as meter:
+            run = next(r for r in polling(self._hub, self._route, self._run) if all_ready([*r["data"].values()], meter))
+        for placement in run["data"].values():
+            _mounts.require_visible(placement)
+        return {alias: placement["path"] for alias, placement in run["data"].items()}
+
+    def finish(self, exit_code: int) -> None:
+        if os.getpid() != self._pid:
+            return  # A forked child that leaves the block must not end its parent's lease.
+        self._ended.set()
+        try:
+            self._hub.post(self._route + "finish/", exit_code=exit_code, node=self._run["node"])
+        except WarmsetError as error:
+            log.warning(
+                "warmset: the end of run %s was not recorded, so its lease will run out. %s", self.run_id, error
+            )
+
+    def _renew(self) -> None:
+        if hasattr(signal, "pthread_sigmask"):
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # They are the main thread's business.
+        usual = pause = min(self._run["lease_seconds"] / 3, 60)
+        failing = False
+        while not self._ended.wait(pause):
+            try:
+                self._hub.post(self._route + "heartbeat/", patience=0)
+                pause, failing = usual, False
+            except WarmsetError as error:
+                if not failing and not self._ended.is_set():
+                    log.warning("warmset: the lease of run %s was not renewed; the run goes on. %s", self.run_id, error)
+                pause, failing = min(usual, 5) if isinstance(error, Unreachable) else usual, True

@@ -1,0 +1,51 @@
+"""Making sure that this machine sees the cache, before a command is pointed at it."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from typing import Any
+
+from warmset._errors import WarmsetError
+
+_MARKER = ".warmset-cache"
+_NFS_FORGETS_SECONDS = 70
+
+
+def require_mounted(placement: dict[str, Any]) -> None:
+    mount = placement["mount"]
+    if not mount["cache_id"]:
+        return
+    found = None
+    with suppress(OSError, ValueError, KeyError, TypeError), open(os.path.join(mount["folder"], _MARKER)) as marker:
+        found = json.load(marker)["id"]
+    if found == mount["cache_id"] or (not found and placement["path"] and os.path.isdir(placement["path"])):
+        return
+    cause = f"Cache {placement['cache']} is not mounted at {mount['folder']} on this machine"
+    if found:
+        cause += ": another cache is. Unmount that first"
+    if mount["command"]:
+        raise WarmsetError(f"{cause}. To mount it:\n  {mount['command']}", "not_mounted")
+    raise WarmsetError(
+        f"{cause}, and it has no NFS export. Run on a machine that has that folder, or give the cache an export: "
+        f"`warmset-server up --nfs-port 2049`, or `warmset cache set {placement['cache']} --nfs HOST:/PATH`.",
+        "not_mounted",
+    )
+
+
+def require_visible(placement: dict[str, Any]) -> None:
+    """A mount with default options remembers "not found" for up to a minute."""
+    require_mounted(placement)
+    path, deadline = placement["path"], time.monotonic() + _NFS_FORGETS_SECONDS
+    while not os.path.isdir(path):
+        if time.monotonic() > deadline:
+            raise WarmsetError(
+                f"{placement['ref']} is ready, but this machine does not see {path}. "
+                "Check that this user may read the folders above it, and that nobody has deleted it.",
+                "not_visible",
+            )
+        parent = os.path.dirname(path)
+        for folder in (placement["mount"]["folder"], os.path.dirname(parent), parent):
+            with suppress(OSError):
+                os.close(os.open(folder, os.O_RDONLY))  # Opening a folder makes NFS look at it afresh.
+        time.sleep(0.2)

@@ -1,0 +1,107 @@
+"""Progress on stderr: bars on a terminal, plain lines elsewhere."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from warmset import _text
+
+_RATE_WINDOW = 10.0
+
+
+@dataclass
+class _Task:
+    next_line_at: float
+    samples: deque[tuple[float, int]] = field(default_factory=deque)
+    note: str = ""
+    bar: Any = None
+
+    def rate(self, now: float, done: int) -> float:
+        if self.samples and done < self.samples[-1][1]:
+            self.samples.clear()
+        self.samples.append((now, done))
+        while len(self.samples) > 2 and now - self.samples[0][0] > _RATE_WINDOW:
+            self.samples.popleft()
+        since, before = self.samples[0]
+        return (done - before) / (now - since) if now > since else 0
+
+
+class Meter:
+    """Nothing is shown, or imported, until the first update. Threads may share one."""
+
+    def __init__(self, *, enabled: bool = True) -> None:
+        self._enabled = enabled
+        self._on_terminal = enabled and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._tasks: dict[str, _Task] = {}
+        self._bars: Any = None
+        self._lock = threading.Lock()
+        self._started = time.monotonic()
+
+    def __enter__(self) -> "Meter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bars:
+            self._bars.stop()
+
+    def show(self, label: str, progress: dict[str, Any]) -> None:
+        """From the `progress` of a job or a placement."""
+        self.update(
+            label, progress["done_bytes"], progress["total_bytes"], progress["done_files"], progress["waiting_for"]
+        )
+
+    def update(self, label: str, done: int, total: int | None, files: int, note: str = "") -> None:
+        if not self._enabled:
+            return
+        with self._lock:
+            now = time.monotonic()
+            task = self._tasks.setdefault(label, _Task(next_line_at=now))
+            figures = _figures(done, total, files, task.rate(now, done))
+            if self._on_terminal:
+                self._draw(task, label, done, total, figures)
+            elif now >= task.next_line_at:
+                print(f"{label}: {figures}" if done or files else f"{label} ...", file=sys.stderr, flush=True)
+                # Often at first, then rarely enough for the log of a job that waits for hours.
+                task.next_line_at = now + min(max(2, (now - self._started) / 4), 60)
+            if note and note != task.note:
+                self._say(_text.plain_lines(note))
+            task.note = note
+
+    def _say(self, text: str) -> None:
+        if self._bars:
+            self._bars.console.print(text, markup=False, highlight=False, emoji=False)
+        else:
+            print(text, file=sys.stderr, flush=True)
+
+    def _draw(self, task: _Task, label: str, done: int, total: int | None, figures: str) -> None:
+        if not self._bars:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TextColumn
+            from rich.table import Column
+
+            self._bars = Progress(
+                TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)),
+                BarColumn(bar_width=None, table_column=Column(min_width=8, ratio=1)),
+                TextColumn("{task.fields[figures]}", markup=False),
+                console=Console(stderr=True),
+                expand=True,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bars.start()
+        if task.bar is None:
+            task.bar = self._bars.add_task(label, total=total, figures=figures)
+        self._bars.update(task.bar, completed=done, total=total, figures=figures)
+
+
+def _figures(done: int, total: int | None, files: int, rate: float) -> str:
+    parts = [f"{_text.size(done)} of {_text.size(total)}"] if total else [_text.count(files, "file"), _text.size(done)]
+    if rate:
+        parts.append(f"{_text.size(rate)}/s")
+        if total:
+            parts.append(f"{_text.clock(max(0, total - done) / rate)} left")
+    return ", ".join(parts)

@@ -1,0 +1,68 @@
+"""Which hub to talk to: the environment first, else what `warmset login` saved."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from warmset._errors import WarmsetError
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    url: str
+    token: str = field(repr=False)
+    cluster: str | None = None
+
+
+def load() -> Settings:
+    url, token, cluster = (os.environ.get(f"WARMSET_{name}", "").strip() for name in ("URL", "TOKEN", "CLUSTER"))
+    url = checked_url(url) if url else ""
+    saved = None if url and token else _read_saved()
+    # A saved token goes only to the hub that it was saved for.
+    if saved and url in ("", saved.url):
+        url, token, cluster = saved.url, token or saved.token, cluster or saved.cluster or ""
+    if not url or not token:
+        raise WarmsetError(
+            f"{'WARMSET_TOKEN' if url else 'WARMSET_URL'} is not set. Run `warmset login URL`, "
+            "or source the client.env that `warmset-server up` wrote.",
+            "not_configured",
+        )
+    return Settings(url, checked_token(token), cluster or None)
+
+
+def save(settings: Settings) -> Path:
+    file = _file()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    temporary = file.with_suffix(f".{os.getpid()}.tmp")
+    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
+        json.dump({"format": _FORMAT, **vars(settings)}, stream)
+    return temporary.replace(file)
+
+
+def checked_url(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise WarmsetError(f"The hub's address must start with http:// or https://, and {url} does not.", "invalid_url")
+    return url.rstrip("/")
+
+
+def checked_token(token: str) -> str:
+    if not token or not token.isascii() or not token.isprintable():
+        raise WarmsetError("That is not a token. Copy it again from the dashboard's Account page.", "invalid_token")
+    return token
+
+
+def _read_saved() -> Settings | None:
+    try:
+        saved = json.loads(_file().read_bytes())
+        return Settings(saved["url"], saved["token"], saved["cluster"])
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, KeyError, TypeError):
+        raise WarmsetError(f"{_file()} cannot be read. Run `warmset login URL` again.", "not_configured") from None
+
+
+def _file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "warmset", "login.json")

@@ -1,0 +1,41 @@
+"""Waiting for the hub's background work."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from warmset._errors import WarmsetError
+from warmset._http import PATIENCE_WHILE_WAITING, Hub
+from warmset._progress import Meter
+
+
+def polling(hub: Hub, route: str, first: Any) -> Iterator[Any]:
+    """`first`, then the route's answer again and again, less often as time passes."""
+    started = time.monotonic()
+    yield first
+    while True:
+        time.sleep(min(0.05 + (time.monotonic() - started) / 40, 1))
+        yield hub.get(route, patience=PATIENCE_WHILE_WAITING)
+
+
+def wait_for_job(hub: Hub, job: dict[str, Any], label: str, meter: Meter) -> Any:
+    """Returns its result."""
+    for state in polling(hub, f"jobs/{job['id']}/", job):
+        if state["state"] in ("done", "failed"):
+            break
+        meter.show(label, state["progress"])
+    if state["error"]:
+        raise WarmsetError(state["error"]["detail"], state["error"]["code"])
+    return state["result"]
+
+
+def all_ready(placements: list[dict[str, Any]], meter: Meter) -> bool:
+    """Shows those that are not, and raises for one that has failed."""
+    for placement in placements:
+        if placement["state"] == "failed":
+            raise WarmsetError(placement["error"]["detail"], placement["error"]["code"])
+    waiting = [placement for placement in placements if placement["state"] != "ready"]
+    for placement in waiting:
+        if placement["progress"]:
+            meter.show(f"Caching {placement['ref']}", placement["progress"])
+    return not waiting

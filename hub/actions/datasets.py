@@ -1,0 +1,141 @@
+"""Making versions and naming them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from caching import compare
+from caching.errors import Findings, WarmsetError
+from caching.manifest import STORE, Entry, Manifest, Summary
+from hub import names, storage
+from hub.jobs.attempt import Attempt
+from hub.models import Dataset, Role, Tag, Team, User, Version
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    team: Team
+    dataset_name: str
+    tags: list[str]
+    message: str
+    origin: str = ""
+
+
+class _Overtaken(Exception):
+    """Another version was added while this one was being compared with the latest."""
+
+
+def writable_team(actor: User, dataset: str, tags: Iterable[str]) -> tuple[Team, str]:
+    """Check what can be checked before any work. The dataset itself is made with its first version."""
+    team_name, name = names.split_name(dataset, "dataset")
+    team = Team.objects.visible_to(actor).named(team_name)
+    actor.require_role(team, Role.MEMBER, "publish a version")
+    for tag in tags:
+        names.check_tag(tag)
+    return team, name
+
+
+def tag_version(actor: User, ref: str, tag: str) -> Version:
+    version = Dataset.objects.visible_to(actor).resolve(ref)
+    actor.require_role(version.dataset.team, Role.MEMBER, "tag a version")
+    _set_tag(version, names.check_tag(tag))
+    return version
+
+
+def latest_version(team: Team, dataset_name: str) -> Version | None:
+    return Version.objects.filter(dataset__team=team, dataset__name__iexact=dataset_name, deleted_at=None).first()
+
+
+def commit_version(
+    attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, skipped: Findings, *, moved: Path | None = None
+) -> None:
+    """End an import or a push with a new version, or with the latest if that is equal.
+
+    `listed` is the manifest that `summary` describes. `moved` holds the same rows, if they were copied to the store.
+    """
+    while True:
+        latest = latest_version(new.team, new.dataset_name)
+        version = latest if latest and _equals(latest, listed, summary) else None
+        if version:
+            amend(version, lambda entries: compare.rehomed(entries, Manifest(moved or listed)))
+        else:
+            version = _stored(attempt, new, listed, summary, moved)
+        try:
+            return _finish(attempt, new, version, latest, skipped)
+        except _Overtaken:
+            continue
+
+
+def amend(version: Version, change: Callable[[Iterator[Entry]], Iterable[Entry]]) -> None:
+    """Record what was learned of a version's files, in a new side file."""
+    while True:
+        version.refresh_from_db(fields=["side_file", "sources", "unhashed"])
+        with storage.temporary_manifest(change(version.entries())) as (file, summary):
+            if summary.digest != version.digest:
+                raise AssertionError("A side file must not change a version.")
+            if all(old == new for old, new in zip(version.entries(), Manifest(file), strict=True)):
+                return
+            key = storage.save_manifest(file)
+        fields = {"side_file": key, "sources": sorted(summary.sources), "unhashed": summary.unhashed}
+        if Version.objects.filter(id=version.id, side_file=version.side_file).update(**fields):
+            version.refresh_from_db(fields=list(fields))
+            return
+
+
+def no_files(where: str, skipped: Findings, advice: str) -> WarmsetError:
+    left_out = f" These were skipped:\n{skipped.lines()}\n" if skipped.count else " "
+    return WarmsetError("no_files", f"{where}, so no version was made.{left_out}{advice}")
+
+
+def _equals(version: Version, listed: Path, summary: Summary) -> bool:
+    return version.digest == summary.digest and compare.provably_equal(version.entries_as_imported(), Manifest(listed))
+
+
+def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, moved: Path | None) -> Version:
+    """An unsaved version whose manifests are in the store. The row comes last, so it never points at nothing."""
+    assert attempt.job.user
+    return Version(
+        digest=summary.digest,
+        files=summary.files,
+        bytes=summary.bytes,
+        message=new.message,
+        origin=new.origin,
+        manifest=storage.save_manifest(listed),
+        side_file=storage.save_manifest(moved) if moved else "",
+        sources=[STORE] if moved else sorted(summary.sources),
+        sources_as_imported=sorted(summary.sources),
+        unhashed=0 if moved else summary.unhashed,
+        created_by=attempt.job.user,
+    )
+
+
+def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version | None, skipped: Findings) -> None:
+    with attempt.finishing() as job:
+        Team.objects.select_for_update(no_key=True).get(id=new.team.id)  # The dataset may have no row to lock yet.
+        if latest_version(new.team, new.dataset_name) != latest:
+            raise _Overtaken
+        created = version.pk is None
+        if created:
+            dataset = new.team.datasets.filter(name__iexact=new.dataset_name).first()
+            dataset = dataset or Dataset(team=new.team, name=new.dataset_name)
+            dataset.last_number += 1
+            dataset.deleted_at = None
+            dataset.save()
+            version.dataset, version.number = dataset, dataset.last_number
+            version.save()
+        for tag in new.tags:
+            _set_tag(version, tag)
+        job.result = {
+            "ref": version.ref,
+            "digest": version.digest,
+            "files": version.files,
+            "bytes": version.bytes,
+            "created": created,
+            "skipped": skipped.count,
+            "skipped_paths": sorted(skipped.named),
+        }
+        job.save(update_fields=["result"])
+
+
+def _set_tag(version: Version, tag: str) -> None:
+    Tag.objects.update_or_create(dataset=version.dataset, name=tag, defaults={"version": version})

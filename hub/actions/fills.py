@@ -1,0 +1,188 @@
+"""The steps of a fill: plan, admit, transfer (one per slice) and publish, or abandon after a failure."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from functools import wraps
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching import compare, concurrency, disk, manifest
+from caching.blobs import collect_unclaimed
+from caching.errors import WarmsetError
+from caching.fill import plan as planning
+from caching.fill import publish as publishing
+from caching.fill.faults import Faults
+from caching.fill.plan import Work
+from caching.fill.reuse import with_known_hashes
+from caching.fill.site import FillSite
+from caching.fill.transfer import Transfer
+from caching.manifest import Entry, Manifest
+from hub.actions import admission, caches, datasets, shares
+from hub.actions.sources import readers_for
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt, Postponed, Stopped
+from hub.models import Cache, Job, Placement
+
+# Once one file has failed the fill, the rest are looked at for this long, so that the error can name them all.
+SURVEY_SECONDS = 60
+_PUBLISH_WAVE = 9
+
+log = logging.getLogger(__name__)
+
+
+def _fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable[[Attempt], None]:
+    """Give a step its placement and folders, on a cache that is really there."""
+
+    @wraps(step)
+    def run(attempt: Attempt) -> None:
+        placement = _placement_of(attempt)
+        caches.prepare(placement.cache)
+        site = shares.site_of(placement)
+        site.root.check()
+        with site.root.translating_errors():
+            while not attempt.finished:
+                with suppress(shares.Outdated):
+                    step(attempt, placement, site)
+
+    return run
+
+
+@_fill_step
+def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    _wait_for_turn(placement)
+    site.create()
+    version = placement.version
+    entries = attempt.ticking(version.entries())
+    if version.unhashed:
+        entries = with_known_hashes(entries, attempt.ticking(_cached_objects(placement)), site.blobs)
+    planning.write_plan(site, site.plan_file(attempt.number), entries)
+    with attempt.finishing() as job:
+        job.memo, job.note = {"plan": attempt.number, "hashed": not version.unhashed}, ""
+        job.save(update_fields=["memo", "note"])
+        queue.add_steps(job, [queue.Step("admit")])
+
+
+@_fill_step
+def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    planned, block = shares.plan_of(placement), site.root.block_size()
+    known = ((sha256, size, 0) for sha256, size in planned.columns("sha256", "size") if sha256)
+    overlap = shares.find_overlap(placement, attempt.ticking(known), planning.folder_space(planned, block))
+    unknown = planning.unhashed_space(planned, block)
+    steps = [queue.Step("transfer", asdict(work), work.wave) for work in planning.slices(site, planned)]
+    with _finishing_on_cache(attempt, placement) as (job, cache):
+        overlap.require_current()
+        admission.require_room(cache, overlap, unknown)
+        placement.state, placement.reserved_bytes = Placement.State.FILLING, unknown.bytes
+        placement.save(update_fields=["state", "reserved_bytes"])
+        shares.record(cache, placement, overlap.split)
+        job.note, job.started_at = "", timezone.now()  # The rate should not include the wait.
+        job.save(update_fields=["note", "started_at"])
+        queue.add_steps(job, [*steps, queue.Step("publish", wave=_PUBLISH_WAVE)])
+
+
+@_fill_step
+def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    work = Work(**attempt.slice.args)
+    failed_at = attempt.job.memo.get("failed_at")
+    if failed_at and time.time() - failed_at > SURVEY_SECONDS:
+        raise _faults_error(placement, attempt.job, complete=False)
+    entries = shares.plan_of(placement).group(work.group)
+    scratch = site.begin_attempt(attempt.slice.id, attempt.number)
+    mover = Transfer(site, work, entries, readers_for(entry.source for entry in entries), scratch, attempt.progress)
+    concurrency.run(mover.survey() if failed_at else mover.fetch(), attempt.tick)
+    with attempt.finishing() as job:
+        if mover.faults:
+            mover.faults.merge(Faults(job.memo.get("faults")))
+            job.memo = {"failed_at": time.time(), **job.memo, "faults": mover.faults.saved()}
+        job.note = ""
+        job.save(update_fields=["memo", "note"])
+
+
+@_fill_step
+def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    if attempt.job.memo.get("faults"):
+        raise _faults_error(placement, attempt.job, complete=True)
+    tree = publishing.take_tree(site, attempt.number)
+    listing = site.work / f"files.{attempt.number}.parquet"
+    manifest.write(listing, attempt.ticking(publishing.hashed_entries(site, shares.plan_of(placement))))
+    files = Manifest(listing)
+    seen = attempt.ticking(publishing.inspected(site, tree, files))
+    overlap = shares.find_overlap(placement, seen, planning.folder_space(files, site.root.block_size()))
+    if not attempt.job.memo["hashed"]:
+        datasets.amend(placement.version, lambda entries: compare.with_hashes_from(entries, files))
+    attempt.confirm()
+    publishing.publish(site, tree, files)
+    with _finishing_on_cache(attempt, placement) as (_, cache):
+        overlap.require_current()
+        placement.state, placement.reserved_bytes = Placement.State.READY, 0
+        placement.ready_at = placement.last_used_at = timezone.now()
+        placement.save(update_fields=["state", "reserved_bytes", "ready_at", "last_used_at"])
+        shares.record(cache, placement, overlap.split)
+    with suppress(OSError):
+        disk.remove_tree(site.work)
+
+
+def abandon(attempt: Attempt) -> None:
+    """The placement fails whether or not the disk can be tidied: someone is waiting to hear."""
+    placement = _placement_of(attempt)
+    try:
+        _clear_away(attempt, placement, shares.site_of(placement))
+    except Stopped:
+        raise
+    except Exception as error:
+        log.warning("Job %s: its files could not be removed: %s", attempt.job.id, error)
+    with _finishing_on_cache(attempt, placement) as (_, cache):
+        placement.state, placement.reserved_bytes = Placement.State.FAILED, 0
+        placement.save(update_fields=["state", "reserved_bytes"])
+        shares.record(cache, placement, None)
+
+
+def _clear_away(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    site.root.check()
+    # The tree goes before its blobs: a crash in between leaves garbage, never a version with holes.
+    publishing.remove_trees(site)
+    if "plan" in attempt.job.memo and site.plan_file(attempt.job.memo["plan"]).exists():
+        mine = (entry.sha256 for entry in publishing.hashed_entries(site, shares.plan_of(placement)))
+        claims = (shares.hashes_held_by(other) for other in shares.neighbours(placement) if not other.is_ready)
+        collect_unclaimed(site.blobs, attempt.ticking(mine), claims)
+    disk.remove_tree(site.work)
+
+
+def _placement_of(attempt: Attempt) -> Placement:
+    return Placement.objects.select_related("version__dataset__team", "cache", "job").get(job=attempt.job)
+
+
+@contextmanager
+def _finishing_on_cache(attempt: Attempt, placement: Placement) -> Iterator[tuple[Job, Cache]]:
+    with transaction.atomic():
+        cache = Cache.objects.lock(placement.cache_id)
+        with attempt.finishing() as job:
+            yield job, cache
+        queue.wake(cache.queue, ["plan", "admit"])
+
+
+def _wait_for_turn(placement: Placement) -> None:
+    """Versions of one dataset mostly overlap, and the second can reuse only what the first has finished."""
+    ahead = Placement.objects.filter(
+        cache=placement.cache_id,
+        version__dataset=placement.version.dataset_id,
+        state__in=[Placement.State.QUEUED, Placement.State.FILLING],
+        job__lt=placement.job_id,
+    ).first()
+    if ahead:
+        raise Postponed(f"Waiting for {ahead.version.ref} to finish filling, to reuse its files.")
+
+
+def _cached_objects(placement: Placement) -> Iterator[Entry]:
+    sources = set(placement.version.sources)
+    for other in shares.neighbours(placement):
+        if other.is_ready and sources.intersection(other.version.sources_as_imported):
+            yield from (entry for entry in other.version.entries_as_imported() if entry.source in sources)
+
+
+def _faults_error(placement: Placement, job: Job, *, complete: bool) -> WarmsetError:
+    return Faults(job.memo["faults"]).error(f"{placement.version.ref} cannot be cached.", complete=complete)

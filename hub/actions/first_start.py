@@ -1,0 +1,41 @@
+"""What `warmset-server up` sets up, so that a new install can be used at once."""
+
+import shutil
+from pathlib import Path
+
+from django.db import transaction
+
+from caching.nfs.address import NfsAddress
+from hub.actions import caches, people
+from hub.models import Cache, Cluster, Role, Team, User
+
+LOCAL = "local"
+
+
+@transaction.atomic
+def ensure_defaults(home: Path) -> User:
+    """Returns the first administrator."""
+    if admin := User.objects.filter(is_admin=True, deleted_at=None).order_by("id").first():
+        return admin
+    admin = people.create_user("admin", is_admin=True)
+    admin.memberships.create(team=Team.objects.create(name="default"), role=Role.OWNER)
+    capacity = shutil.disk_usage(home).free // 2
+    cache = Cache.objects.create(name=LOCAL, root=str(home / "cache"), managed=True, capacity_bytes=capacity)
+    cache.mounts.create(cluster=Cluster.objects.create(name=LOCAL), folder=str(cache.on_disk().export))
+    return admin
+
+
+def open_local_cache(home: Path) -> Cache | None:
+    """The cache in the home folder. It follows the folder, if that was moved."""
+    cache = Cache.objects.filter(name=LOCAL, managed=True).first()
+    if cache and not Path(cache.root).exists() and (home / "cache").is_dir():
+        old_export, cache.root = cache.on_disk().export, str(home / "cache")
+        cache.save(update_fields=["root"])
+        cache.mounts.filter(folder=str(old_export)).update(folder=str(cache.on_disk().export))
+    if cache:
+        caches.prepare(cache)
+    return cache
+
+
+def record_export(cache: Cache, address: NfsAddress | None) -> None:
+    cache.mounts.update(nfs=str(address or ""))

@@ -1,0 +1,158 @@
+"""Uploading a version: its list of files in pages, then the contents that the team lacks, then a commit."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching.batches import batched
+from caching.contents import PART_BYTES, Contents
+from caching.disk import Data
+from caching.draft import Draft, Rejected, invalid_paths, new_draft
+from caching.errors import Findings, WarmsetError, show
+from caching.paths import path_problem
+from caching.removals import remove_listed
+from caching.units import count
+from hub import storage
+from hub.actions import datasets
+from hub.errors import Conflict, NotFound
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt
+from hub.models import Dataset, Job, Push, Role, User
+from hub.models.jobs import HUB_QUEUE
+
+LIFETIME = timedelta(days=7)
+
+
+def open_push(
+    actor: User,
+    dataset: str,
+    *,
+    base: str | None = None,
+    tags: Sequence[str] = (),
+    message: str = "",
+    skip_invalid: bool = False,
+) -> Push:
+    team, name = datasets.writable_team(actor, dataset, tags)
+    version = Dataset.objects.visible_to(actor).resolve(base) if base else None
+    return actor.pushes.create(
+        team=team, dataset_name=name, base=version, tags=list(tags), message=message, skip_invalid=skip_invalid
+    )
+
+
+def find_push(actor: User, push_id: int) -> Push:
+    push = actor.pushes.select_related("team").filter(id=push_id).first()
+    if not push:
+        raise NotFound(f"You have no push {push_id}. Push again: what was already sent is not sent twice.")
+    actor.require_role(push.team, Role.MEMBER, "publish a version")
+    return push
+
+
+def add_page(
+    push: Push, number: int, files: list[dict[str, Any]], remove: list[str], invalid: list[dict[str, str]]
+) -> list[dict[str, Any]]:
+    """Record part of the list, and return the contents still to send. A repeat replaces the page."""
+    if push.job_id:
+        raise Conflict("push_committed", f"Push {push.id} was committed, and takes no more files. Start another.")
+    if remove and not push.base_id:
+        raise WarmsetError("base_needed", "Files can only be removed from a base version. Name one with --base.")
+    rejected = [(item["path"], item["reason"]) for item in invalid]
+    rejected += [(file["path"], problem) for file in files if (problem := path_problem(file["path"]))]
+    if rejected and not push.skip_invalid:
+        findings = Findings()
+        for path, reason in rejected:
+            findings.add(f"{show(path)}: {reason}")
+        raise invalid_paths(findings)
+    rows = [(file["path"], file["size"], file["sha256"]) for file in files if not path_problem(file["path"])]
+    page = {"files": rows, "remove": remove, "rejected": rejected}
+    storage.store().put(f"{push.folder}/{number}.json", [json.dumps(page).encode()])
+    contents = _contents(push)
+    return [
+        {"sha256": sha256, "parts": contents.lacking_parts(sha256, size) if size > PART_BYTES else None}
+        for sha256, size in contents.lacking((sha256, size) for _, size, sha256 in rows)
+    ]
+
+
+def add_contents(push: Push, files: Iterable[tuple[str, Data]]) -> None:
+    _contents(push).add_small(files)
+
+
+def add_part(push: Push, sha256: str, number: int, data: Data) -> None:
+    _contents(push).add_part(sha256, number, data)
+
+
+@transaction.atomic
+def commit_push(push: Push, pages: int) -> Job:
+    push = Push.objects.select_for_update().get(id=push.id)
+    if not push.job:
+        push.job = queue.enqueue("push", queue=HUB_QUEUE, user=push.user, team=push.team, args={"pages": pages})
+        push.save(update_fields=["job"])
+    return push.job
+
+
+def run_push(attempt: Attempt) -> None:
+    push = Push.objects.get(job=attempt.job)
+    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message)
+    with new_draft() as draft:
+        if push.base:
+            draft.add(attempt.ticking(push.base.entries()))
+            remove_listed(draft, (path for page in _pages(attempt, push) for path in page["remove"]), push.base.ref)
+        _add_uploads(attempt, push, draft)
+        entries = attempt.ticking(draft.finish(skip_invalid=push.skip_invalid))
+        with storage.temporary_manifest(entries) as (listed, summary):
+            if not summary.files:
+                raise datasets.no_files("The push holds no files", draft.rejected, "Check the folder.")
+            datasets.commit_version(attempt, new, listed, summary, draft.rejected)
+    with suppress(WarmsetError):  # Otherwise they go when the push expires.
+        _drop_pages(push)
+
+
+def expire_pushes() -> None:
+    for push in Push.objects.filter(created_at__lt=timezone.now() - LIFETIME):
+        _drop_pages(push)
+        push.delete()
+
+
+def _add_uploads(attempt: Attempt, push: Push, draft: Draft) -> None:
+    contents, absent = _contents(push), Findings()
+    for page in _pages(attempt, push):
+        draft.add(Rejected(*item) for item in page["rejected"])
+        for batch in batched((contents.entry(*row) for row in page["files"]), 1000):
+            lacking = contents.lacking((entry.sha256 or "", entry.size) for entry in batch)
+            unsent = {file for file in attempt.ticking(lacking) if not contents.join_parts(*file)}
+            for entry in batch:
+                if (entry.sha256, entry.size) in unsent:
+                    absent.add(show(entry.path))
+                # A file that comes again unchanged keeps its identity, and so the version keeps its digest.
+                old = draft.get(entry.path) if push.base_id else None
+                same = old and (old.sha256, old.size) == (entry.sha256, entry.size)
+                draft.add([entry._replace(identity=old.identity) if old and same else entry])
+                attempt.progress.files += 1
+                attempt.progress.bytes += entry.size
+    if absent.count:
+        raise WarmsetError(
+            "upload_incomplete",
+            f"The contents of {count(absent.count, 'file')} never arrived:\n{absent.lines()}\nPush again to send them.",
+        )
+
+
+def _pages(attempt: Attempt, push: Push) -> Iterator[dict[str, Any]]:
+    for number in attempt.ticking(range(attempt.job.args["pages"])):
+        try:
+            with closing(storage.store().open(f"{push.folder}/{number}.json")) as file:
+                page = json.loads(file.read())
+        except FileNotFoundError:
+            raise WarmsetError("upload_incomplete", f"Page {number} of the list never arrived. Push again.") from None
+        yield page
+
+
+def _drop_pages(push: Push) -> None:
+    storage.store().delete([item.key for item in storage.store().scan(push.folder)])
+
+
+def _contents(push: Push) -> Contents:
+    return Contents(storage.store(), push.team_id)

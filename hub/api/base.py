@@ -1,0 +1,123 @@
+"""What every route shares: one declaration gives its parsing, its reply and its OpenAPI entry."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, wraps
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from hub.api import idempotency
+from hub.api.problems import MEDIA_TYPE, ProblemSerializer
+from hub.models import User
+
+MAX_PAGE = 1000
+Shape = type[serializers.Serializer]
+_KEY_HEADER = OpenApiParameter(
+    "Idempotency-Key", str, OpenApiParameter.HEADER, description="A repeat within a day gets the first answer."
+)
+
+
+class Input(serializers.Serializer):
+    """A misspelt field is refused, since ignoring it would do something else than was meant."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
+            hint = f"There is no such field. The fields are: {', '.join(self.fields) or 'none'}."
+            raise serializers.ValidationError({name: [hint] for name in sorted(unknown)})
+        return super().to_internal_value(data)
+
+
+def text(limit: int = 250, **options: Any) -> serializers.CharField:
+    return serializers.CharField(max_length=limit, **options)
+
+
+def optional(limit: int = 250, **options: Any) -> serializers.CharField:
+    return text(limit, required=False, allow_blank=True, **options)
+
+
+def exact(limit: int = 4096, **options: Any) -> serializers.CharField:
+    """For paths and globs, where a space at the end means something."""
+    return text(limit, trim_whitespace=False, **options)
+
+
+class TextMap(serializers.DictField):
+    """DRF checks a mapping's values, but not its keys."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        values = super().to_internal_value(data)
+        return {exact(250).run_validation(key): value for key, value in values.items()}
+
+
+class PageQuery(Input):
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE)
+    after = serializers.IntegerField(default=0, min_value=0, max_value=2**31, help_text="The last page's `next`.")
+
+
+def page(rows: QuerySet, *, limit: int, after: int) -> dict[str, Any]:
+    found = list(rows[after : after + limit + 1])
+    return {"results": found[:limit], "next": after + limit if len(found) > limit else None}
+
+
+@cache
+def page_of(item: Shape) -> Shape:
+    fields = {"results": item(many=True), "next": serializers.IntegerField(allow_null=True)}
+    return type(item.__name__.replace("Serializer", "PageSerializer"), (serializers.Serializer,), fields)
+
+
+class View(APIView):
+    @property
+    def actor(self) -> User:
+        assert isinstance(self.request.user, User)
+        return self.request.user
+
+
+def operation(
+    name: str,
+    *,
+    query: Shape | None = None,
+    body: Shape | None = None,
+    reply: Shape | None = None,
+    status: int = 200,
+    repeatable: bool = False,
+) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
+    """The handler gets the URL's parts and the parsed fields as keywords, and returns what `reply` serialises.
+
+    `repeatable` says that doing it twice is harmless, so it needs no `Idempotency-Key`.
+    """
+
+    def decorate(handler: Callable[..., Any]) -> Callable[..., Response]:
+        keyed = handler.__name__ == "post" and not repeatable
+
+        @extend_schema(
+            operation_id=name,
+            parameters=[*([query] if query else []), *([_KEY_HEADER] if keyed else [])],
+            request=body,
+            responses={status: reply, ("4XX", MEDIA_TYPE): ProblemSerializer},
+        )
+        @wraps(handler)
+        def handle(view: View, request: Request, **parts: Any) -> Response:
+            fields = _parse(query, request.query_params.dict()) | (_parse(body, request.data) if body else {})
+
+            def respond() -> Response:
+                result = handler(view, **parts, **fields)
+                return Response(reply(result).data if reply else None, status=status)
+
+            return idempotency.once(request, view.actor, respond) if keyed else respond()
+
+        return handle
+
+    return decorate
+
+
+def _parse(shape: Shape | None, data: Any) -> dict[str, Any]:
+    if not shape:
+        return {}
+    # A client may send null for a field that it has no value for.
+    serializer = shape(data={k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)

@@ -1,0 +1,101 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import caches
+from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
+from hub.api.jobs import JobSerializer
+from hub.api.people import NameInput
+from hub.models import Cache, Cluster, Job, Mount
+
+_NFS_HELP = "Where ROOT/export is served: HOST:/PATH, or HOST:PORT:/PATH."
+_MOUNT_HELP = "Where nodes mount that. The default is ROOT/export."
+
+
+class ClusterSerializer(serializers.Serializer):
+    name = serializers.CharField()
+
+
+class MountSerializer(serializers.Serializer):
+    cluster = serializers.CharField(source="cluster.name")
+    folder = serializers.CharField(help_text="On the cluster's nodes.")
+    nfs = serializers.SerializerMethodField()
+    command = serializers.CharField(allow_null=True, help_text="Mounts it on a node.")
+    fstab = serializers.CharField(allow_null=True)
+    cache_id = serializers.SerializerMethodField(help_text="The `id` in FOLDER/.warmset-cache, once that is written.")
+
+    def get_nfs(self, mount: Mount) -> str | None:
+        return mount.nfs or None
+
+    def get_cache_id(self, mount: Mount) -> str | None:
+        return str(mount.cache.uid) if mount.cache.prepared else None
+
+
+class CacheSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    managed = serializers.BooleanField()
+    capacity_bytes = serializers.IntegerField()
+    used_bytes = serializers.IntegerField(help_text="In whole blocks, with shared files counted once.")
+    reserved_bytes = serializers.IntegerField(help_text="Promised to fills under way.")
+    health = serializers.ChoiceField(Cache.Health.choices)
+    health_detail = serializers.CharField()
+    checked_at = serializers.DateTimeField(allow_null=True)
+    mounts = MountSerializer(many=True)
+
+
+class NewCacheSerializer(serializers.Serializer):
+    cache = CacheSerializer()
+    job = JobSerializer(help_text="Prepares the root on a worker. If it fails, the cache is removed again.")
+
+
+class CacheInput(Input):
+    name = text()
+    cluster = text()
+    root = exact(1024, help_text="On the cache's workers.")  # type: ignore[assignment]
+    capacity = text(help_text="Such as 500GB or 1.5 TiB.")
+    nfs = optional(1024, help_text=_NFS_HELP)
+    mount = optional(1024, help_text=_MOUNT_HELP)
+
+
+class CacheChangeInput(Input):
+    capacity = text(required=False)
+    nfs = optional(1024, help_text=_NFS_HELP)
+    mount = text(1024, required=False, help_text=_MOUNT_HELP)
+
+
+class Clusters(View):
+    @operation("list_clusters", query=PageQuery, reply=page_of(ClusterSerializer))
+    def get(self, **paging: int) -> Any:
+        return page(Cluster.objects.all(), **paging)
+
+    @operation("add_cluster", body=NameInput, reply=ClusterSerializer, status=201)
+    def post(self, name: str) -> Cluster:
+        return caches.add_cluster(self.actor, name)
+
+
+class Caches(View):
+    @operation("list_caches", query=PageQuery, reply=page_of(CacheSerializer))
+    def get(self, **paging: int) -> Any:
+        return page(Cache.objects.prefetch_related("mounts__cluster"), **paging)
+
+    @operation("add_cache", body=CacheInput, reply=NewCacheSerializer, status=201)
+    def post(self, **fields: str) -> Any:
+        cache, job = caches.add_cache(self.actor, **fields)
+        return {"cache": cache, "job": job}
+
+
+class OneCache(View):
+    @operation("get_cache", reply=CacheSerializer)
+    def get(self, name: str) -> Cache:
+        return Cache.objects.named(name)
+
+    @operation("change_cache", body=CacheChangeInput, reply=CacheSerializer)
+    def patch(self, name: str, **fields: str) -> Cache:
+        return caches.change_cache(self.actor, name, **fields)
+
+
+class Check(View):
+    @operation("check_cache", reply=JobSerializer, status=202)
+    def post(self, name: str) -> Job:
+        """Read the cache's marker file now, from its disk and over NFS. The outcome is the cache's `health`."""
+        return caches.start_check(self.actor, name)

@@ -1,0 +1,37 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import experiments
+from hub.api.base import Input, PageQuery, TextMap, View, operation, optional, page, page_of, text
+from hub.models import Experiment
+
+
+class ExperimentSerializer(serializers.Serializer):
+    name = serializers.CharField(source="full_name")
+    cluster = serializers.CharField(source="cluster.name", allow_null=True)
+    data = serializers.SerializerMethodField(help_text="References by alias, as typed.")  # type: ignore[assignment]
+
+    def get_data(self, experiment: Experiment) -> dict[str, str]:
+        return {binding.alias: binding.ref for binding in experiment.bindings.all()}
+
+
+class ClusterChoiceInput(Input):
+    cluster = optional(help_text="Else the experiment's, else `default_cluster`, else the only one.")
+    default_cluster = optional()
+
+
+class BindInput(ClusterChoiceInput):
+    name = text(help_text="team/name. It is created if need be.")
+    data = TextMap(child=text(), help_text="References by alias.")  # type: ignore[assignment]
+
+
+class Experiments(View):
+    @operation("list_experiments", query=PageQuery, reply=page_of(ExperimentSerializer))
+    def get(self, **paging: int) -> Any:
+        return page(Experiment.objects.visible_to(self.actor).detailed_for(self.actor), **paging)
+
+    @operation("bind", body=BindInput, reply=ExperimentSerializer)
+    def post(self, **fields: Any) -> Experiment:
+        """Bind aliases and start warming them. Other aliases stay. A tag is resolved anew when each run starts."""
+        return Experiment.objects.detailed_for(self.actor).get(id=experiments.bind(self.actor, **fields).id)

@@ -1,0 +1,29 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import imports
+from hub.api.base import Input, View, exact, operation, optional, text
+from hub.api.jobs import JobSerializer
+from hub.models import Job
+
+
+class NewVersionInput(Input):
+    dataset = text(help_text="team/name. It is created with its first version.")
+    tags = serializers.ListField(child=text(), required=False, max_length=100)
+    message = optional(10_000)
+    skip_invalid = serializers.BooleanField(required=False, help_text="Leave out what cannot be a file, and count it.")
+
+
+class ImportInput(NewVersionInput):
+    url = exact(help_text="A prefix, folder or single file under a registered source.")
+    include = serializers.ListField(child=exact(1024), required=False, max_length=1000)
+    exclude = serializers.ListField(child=exact(1024), required=False, max_length=1000)
+    copy = serializers.BooleanField(required=False, help_text="Also copy the files into the hub's store.")
+
+
+class Imports(View):
+    @operation("start_import", body=ImportInput, reply=JobSerializer, status=202)
+    def post(self, **fields: Any) -> Job:
+        """Make a version from data where it is. Globs follow .gitignore rules. The job's result names the version."""
+        return imports.start_import(self.actor, **fields)

@@ -1,0 +1,97 @@
+from dataclasses import dataclass
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import placements
+from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of
+from hub.api.caches import MountSerializer
+from hub.api.datasets import RefInput
+from hub.api.jobs import FailureSerializer, ProgressSerializer
+from hub.errors import NotFound
+from hub.models import Job, Mount, Placement
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A placement as one cluster sees it. `hit` says that it was ready when the caller asked for it."""
+
+    placement: Placement
+    mount: Mount
+    hit: bool = False
+
+    @property
+    def path(self) -> str | None:
+        return self.placement.path_on(self.mount)
+
+    @property
+    def nfs_url(self) -> str | None:
+        return self.placement.nfs_url_on(self.mount)
+
+    @property
+    def fetched_bytes(self) -> int:
+        return self.placement.job.fetched_bytes if self.placement.job and not self.hit else 0
+
+    @property
+    def fill(self) -> Job | None:
+        return None if self.placement.is_ready else self.placement.job
+
+
+class PlacementSerializer(serializers.Serializer):
+    id = serializers.IntegerField(source="placement.id")
+    ref = serializers.CharField(source="placement.version.ref")
+    digest = serializers.CharField(source="placement.version.digest")
+    files = serializers.IntegerField(source="placement.version.files")
+    bytes = serializers.IntegerField(source="placement.version.bytes")
+    cache = serializers.CharField(source="placement.cache.name")
+    cluster = serializers.CharField(source="mount.cluster.name")
+    state = serializers.ChoiceField(Placement.State.choices, source="placement.state")
+    path = serializers.CharField(allow_null=True, help_text="On the cluster's nodes. Null until it is ready.")
+    nfs_url = serializers.CharField(allow_null=True, help_text="For nfs-ls. Null also where the cache has no export.")
+    fetched_bytes = serializers.IntegerField(help_text="What sources sent for it. 0 if it was ready when asked for.")
+    progress = ProgressSerializer(source="fill", allow_null=True)
+    error = FailureSerializer(source="fill.error", allow_null=True)
+    last_used_at = serializers.DateTimeField(source="placement.last_used_at")
+    mount = MountSerializer()
+
+
+class WhereInput(Input):
+    cluster = optional(help_text="May be left out if there is only one, or with `cache`.")
+    cache = optional()
+
+
+class PlacementInput(RefInput, WhereInput):
+    pass
+
+
+class PlacementsQuery(PageQuery, WhereInput):
+    pass
+
+
+class Placements(View):
+    @operation("list_placements", query=PlacementsQuery, reply=page_of(PlacementSerializer))
+    def get(self, cluster: str = "", cache: str = "", **paging: int) -> Any:
+        """Those that are not evicted, last used first."""
+        found = page(Placement.objects.visible_to(self.actor).present().on(cluster, cache).detailed(), **paging)
+        return found | {"results": [Seen(placement, placement.mount_for()) for placement in found["results"]]}
+
+    @operation("warm", body=PlacementInput, reply=PlacementSerializer)
+    def post(self, **fields: str) -> Seen:
+        """Cache a version near a cluster. It answers at once; ask for the placement until it is ready or failed."""
+        placement, mount = placements.warm(self.actor, **fields)
+        return Seen(placement, mount, hit=placement.is_ready)
+
+
+class OnePlacement(View):
+    @operation("get_placement", reply=PlacementSerializer)
+    def get(self, id: int) -> Seen:
+        if placement := Placement.objects.visible_to(self.actor).detailed().filter(id=id).first():
+            return Seen(placement, placement.mount_for())
+        raise NotFound(f"There is no placement {id}. See them with `warmset status`.")
+
+
+class Paths(View):
+    @operation("get_path", body=PlacementInput, reply=PlacementSerializer, repeatable=True)
+    def post(self, **fields: str) -> Seen:
+        """The folder of a ready version. It counts as use, and answers 409 if the version is not ready."""
+        return Seen(*placements.touch(self.actor, **fields), hit=True)

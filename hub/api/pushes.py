@@ -1,0 +1,125 @@
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+
+from caching.contents import PART_BYTES
+from caching.errors import WarmsetError
+from hub.actions import pushes
+from hub.api.base import MAX_PAGE, Input, View, exact, operation, optional, text
+from hub.api.imports import NewVersionInput
+from hub.api.jobs import JobSerializer
+from hub.errors import TooLarge
+from hub.models import Job
+
+_BATCH_BYTES = 2 * PART_BYTES
+_BATCH_FILES = 10_000
+_BINARY = {"application/octet-stream": OpenApiTypes.BINARY}
+
+
+class PushInput(NewVersionInput):
+    base = optional(help_text="A version to start from. The pages then hold only what is added, replaced or removed.")
+
+
+class PushSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    part_bytes = serializers.IntegerField(help_text="A larger file is sent in parts of this size.")
+
+
+class LocalFileInput(Input):
+    path = exact(8192)
+    size = serializers.IntegerField(min_value=0, max_value=2**43)
+    sha256 = serializers.RegexField(r"^[0-9a-f]{64}$")
+
+
+class InvalidFileInput(Input):
+    path = exact(32768)
+    reason = text()
+
+
+class PushPageInput(Input):
+    files = serializers.ListField(child=LocalFileInput(), default=list, max_length=MAX_PAGE)
+    remove = serializers.ListField(child=exact(8192), default=list, max_length=MAX_PAGE, help_text="Files or folders.")
+    invalid = serializers.ListField(
+        child=InvalidFileInput(), default=list, max_length=MAX_PAGE, help_text="What the client could not read."
+    )
+
+
+class WantedSerializer(serializers.Serializer):
+    sha256 = serializers.CharField()
+    parts = serializers.ListField(child=serializers.IntegerField(), allow_null=True, help_text="Null: send it whole.")
+
+
+class PushPageSerializer(serializers.Serializer):
+    wanted = WantedSerializer(many=True)
+
+
+class CommitInput(Input):
+    pages = serializers.IntegerField(min_value=0, max_value=2**31, help_text="How many were sent, numbered from 0.")
+
+
+class Pushes(View):
+    @operation("open_push", body=PushInput, reply=PushSerializer, status=201)
+    def post(self, **fields: Any) -> Any:
+        """Begin an upload. Send its pages, then the contents that they want, then commit."""
+        return {"id": pushes.open_push(self.actor, **fields).id, "part_bytes": PART_BYTES}
+
+
+class Page(View):
+    @operation("put_push_page", body=PushPageInput, reply=PushPageSerializer)
+    def put(self, id: int, number: int, **fields: Any) -> Any:
+        """Send part of the list of files, and learn which contents the team lacks."""
+        return {"wanted": pushes.add_page(pushes.find_push(self.actor, id), number, **fields)}
+
+
+class Contents(View):
+    @extend_schema(request=_BINARY)
+    @operation("send_contents", status=204, repeatable=True)
+    def post(self, id: int) -> None:
+        """Send small files together, up to 32 MiB. Each is a line `SHA256 SIZE`, then that many bytes."""
+        push = pushes.find_push(self.actor, id)
+        pushes.add_contents(push, _unpack(_body(self, _BATCH_BYTES)))
+
+
+class Part(View):
+    @extend_schema(request=_BINARY)
+    @operation("put_part", status=204)
+    def put(self, id: int, sha256: str, number: int) -> None:
+        """Send one part of a large file."""
+        push = pushes.find_push(self.actor, id)
+        pushes.add_part(push, sha256, number, _body(self, PART_BYTES))
+
+
+class Commit(View):
+    @operation("commit_push", body=CommitInput, reply=JobSerializer, status=202)
+    def post(self, id: int, pages: int) -> Job:
+        """The job's result names the version."""
+        return pushes.commit_push(pushes.find_push(self.actor, id), pages)
+
+
+def _body(view: View, limit: int) -> bytes:
+    length = view.request.headers.get("Content-Length") or ""
+    if not length.isdigit():
+        raise WarmsetError("length_needed", "An upload needs a Content-Length header.")
+    if int(length) > limit:
+        raise TooLarge(f"This body may be at most {limit // 2**20} MiB. Send less at a time.")
+    data: bytes = view.request.stream.read(int(length)) if view.request.stream else b""
+    if len(data) != int(length):
+        raise WarmsetError("body_cut_short", "The request's body ended early. Send it again.")
+    return data
+
+
+def _unpack(body: bytes) -> Iterator[tuple[str, bytes]]:
+    stream = io.BytesIO(body)
+    for _ in range(_BATCH_FILES + 1):
+        if not (line := stream.readline(100)):
+            return
+        header = re.fullmatch(rb"([0-9a-f]{64}) (\d{1,9})\n", line)
+        if not header or len(data := stream.read(int(header[2]))) != int(header[2]):
+            raise WarmsetError("invalid_batch", "Each file in a batch is a line `SHA256 SIZE`, then that many bytes.")
+        yield header[1].decode(), data
+    raise TooLarge(f"A batch may hold at most {_BATCH_FILES:,} files. Send fewer at a time.")

@@ -1,0 +1,66 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import sources
+from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
+from hub.models import Source
+
+_PRINTABLE = r"^[!-~]*$"
+
+
+class SourceSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    url = serializers.CharField()
+    endpoint = serializers.CharField()
+    region = serializers.CharField()
+    credentials = serializers.CharField(help_text="How it signs in. The keys themselves are never returned.")
+    via = serializers.CharField(source="via.name", allow_null=True)
+
+
+class KeysInput(Input):
+    access_key_id = serializers.RegexField(_PRINTABLE, max_length=500, write_only=True)
+    secret_access_key = text(500, write_only=True)
+    session_token = serializers.RegexField(_PRINTABLE, max_length=8000, write_only=True, required=False)
+
+
+class AccessInput(Input):
+    endpoint = optional(500, help_text="For stores other than AWS.")
+    region = serializers.RegexField(r"^[A-Za-z0-9-]*$", max_length=64, required=False, allow_blank=True)
+    credentials = serializers.ChoiceField(Source.Credentials.choices, required=False)
+    keys = KeysInput(required=False, help_text="For `env`.")
+
+
+class SourceInput(AccessInput):
+    name = text()
+    url = exact(help_text="s3://BUCKET/PREFIX, or an absolute folder.")
+    via = optional(help_text="The cache whose workers can list it.")
+
+
+class GrantInput(Input):
+    team = text()
+
+
+class Sources(View):
+    @operation("list_sources", query=PageQuery, reply=page_of(SourceSerializer))
+    def get(self, **paging: int) -> Any:
+        return page(Source.objects.visible_to(self.actor).select_related("via"), **paging)
+
+    @operation("add_source", body=SourceInput, reply=SourceSerializer, status=201)
+    def post(self, **fields: Any) -> Source:
+        """Register a place where data lives. It is for administrators until it is granted to a team."""
+        return sources.add_source(self.actor, **fields)
+
+
+class OneSource(View):
+    @operation("change_source", body=AccessInput, reply=SourceSerializer)
+    def patch(self, name: str, **access: Any) -> Source:
+        """Give a source new keys, or another endpoint."""
+        return sources.change_source(self.actor, name, **access)
+
+
+class SourceGrants(View):
+    @operation("grant_source", body=GrantInput, reply=SourceSerializer)
+    def post(self, name: str, team: str) -> Source:
+        """Let a team import from a source."""
+        return sources.grant_source(self.actor, name, team)

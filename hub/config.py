@@ -1,0 +1,201 @@
+"""The `WARMSET_*` variables, read and checked in one place. See docs/configuration.md."""
+
+import base64
+import difflib
+import os
+import secrets
+import sqlite3
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+from cryptography.fernet import Fernet
+from django.core.exceptions import ImproperlyConfigured
+
+from caching import disk
+from caching.errors import WarmsetError
+from caching.units import parse_duration
+
+_STORE_SETTINGS = ("ENDPOINT", "REGION", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
+_SERVER_NAMES = (
+    *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
+    *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "DEBUG"),
+    *(f"STORE_{name}" for name in _STORE_SETTINGS),
+)
+_CLIENT_NAMES = ("URL", "TOKEN", "CLUSTER", "LOGIN_URL", "RUN_ID")
+_KEY_FILES = {"SECRET_KEY": "secret.key", "ENCRYPTION_KEYS": "encryption.key"}
+
+
+@dataclass(frozen=True, repr=False)
+class Config:
+    home: Path
+    database: dict[str, Any]
+    broker_url: str
+    store_url: str
+    store_settings: dict[str, str]
+    secret_key: str
+    encryption_keys: list[str]
+    public_url: str
+    allowed_hosts: list[str]
+    workers: int
+    stall_seconds: int
+    debug: bool
+
+
+def home_of(environ: Mapping[str, str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(environ.get("WARMSET_HOME") or "~/.local/share/warmset")))
+
+
+def create_keys(environ: Mapping[str, str]) -> None:
+    """Generate in the home folder each key that is neither there nor in the environment."""
+    home = home_of(environ)
+    if not home.exists():
+        home.parent.mkdir(parents=True, exist_ok=True)
+        disk.make_dir(home, 0o755)  # Other users of this machine read the cache inside it.
+    for name, file in _KEY_FILES.items():
+        if not environ.get(f"WARMSET_{name}") and not (home / file).exists():
+            key = Fernet.generate_key().decode() if name == "ENCRYPTION_KEYS" else secrets.token_urlsafe(48)
+            disk.write_atomically(home / file, f"{key}\n".encode(), 0o600)
+
+
+def misspelt(environ: Mapping[str, str]) -> list[str]:
+    """A hint for each variable that is nearly one of ours."""
+    known = (*_SERVER_NAMES, *_CLIENT_NAMES)
+    names = (name.removeprefix("WARMSET_") for name in environ if name.startswith("WARMSET_"))
+    return [
+        f"WARMSET_{name} is not a setting. Did you mean WARMSET_{near}?"
+        for name in names
+        if name not in known and not name.startswith(("DATA_", "OUTPUT_"))
+        for near in difflib.get_close_matches(name, _SERVER_NAMES, n=1, cutoff=0.7)
+    ]
+
+
+def load(environ: Mapping[str, str]) -> Config:
+    """Raises ImproperlyConfigured, naming every mistake. It repeats no value, since some hold passwords."""
+    reader = _Reader(environ)
+    config = Config(
+        home=reader.home,
+        database=reader.database(),
+        broker_url=reader.broker_url(),
+        store_url=reader.store_url(),
+        store_settings=reader.store_settings(),
+        secret_key=reader.secret_key(),
+        encryption_keys=reader.encryption_keys(),
+        public_url=reader.public_url(),
+        allowed_hosts=reader.allowed_hosts(),
+        workers=reader.workers(),
+        stall_seconds=reader.stall_seconds(),
+        debug=reader.get("DEBUG").lower() in ("1", "true", "yes"),
+    )
+    if reader.mistakes:
+        raise ImproperlyConfigured("\n".join(reader.mistakes))
+    return config
+
+
+class _Reader:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self.home = home_of(environ)
+        self.mistakes: list[str] = []
+
+    def get(self, name: str) -> str:
+        return self._environ.get(f"WARMSET_{name}", "").strip()
+
+    def require(self, condition: object, name: str, hint: str) -> None:
+        if not condition:
+            self.mistakes.append(f"WARMSET_{name} {hint}.")
+
+    def database(self) -> dict[str, Any]:
+        if not (url := self.get("DATABASE_URL")):
+            on_network = (disk.file_system_type(self.home) or "").startswith(("nfs", "cifs", "smb"))
+            self.require(not on_network, "HOME", "is on a network mount, where SQLite is unsafe. Use a local disk")
+            return _sqlite(self.home / "db.sqlite3")
+        parsed: dict[str, Any] = {}
+        with suppress(ValueError):
+            if url.startswith(("postgres://", "postgresql://")):
+                parsed = dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
+                parsed["OPTIONS"] = {"connect_timeout": 10, **parsed.get("OPTIONS", {})}
+        self.require(parsed.get("NAME"), "DATABASE_URL", "must look like postgresql://USER:PASSWORD@HOST:5432/NAME")
+        return parsed
+
+    def broker_url(self) -> str:
+        url = self.get("BROKER_URL")
+        self.require(
+            not url or url.startswith(("redis://", "rediss://")), "BROKER_URL", "must look like redis://HOST/0"
+        )
+        self.require(not url or self.get("DATABASE_URL"), "BROKER_URL", "needs PostgreSQL: set WARMSET_DATABASE_URL")
+        return url
+
+    def store_url(self) -> str:
+        url = self.get("STORE_URL") or str(self.home / "store")
+        self.require(url.startswith(("/", "s3://")), "STORE_URL", "must be an absolute folder or s3://BUCKET/PREFIX")
+        return url
+
+    def store_settings(self) -> dict[str, str]:
+        settings = {name.lower(): self.get(f"STORE_{name}") for name in _STORE_SETTINGS}
+        paired = bool(settings["access_key_id"]) == bool(settings["secret_access_key"])
+        self.require(paired, "STORE_ACCESS_KEY_ID", "and WARMSET_STORE_SECRET_ACCESS_KEY must be set together")
+        self.require(_is_web_address(settings["endpoint"]), "STORE_ENDPOINT", "must look like https://HOST:PORT")
+        return {**settings, "credentials": "env" if settings["access_key_id"] else "ambient"}
+
+    def secret_key(self) -> str:
+        key = self._key("SECRET_KEY")
+        self.require(not key or len(key) >= 32, "SECRET_KEY", "is too short. Make one with: openssl rand -base64 48")
+        return key
+
+    def encryption_keys(self) -> list[str]:
+        keys = self._key("ENCRYPTION_KEYS").replace(",", " ").split()
+        try:
+            sound = all(len(base64.urlsafe_b64decode(key)) == 32 for key in keys)
+        except ValueError:
+            sound = False
+        self.require(sound, "ENCRYPTION_KEYS", "must be 32 bytes in base64. Make one with: openssl rand -base64 32")
+        return keys
+
+    def public_url(self) -> str:
+        url = self.get("PUBLIC_URL").rstrip("/")
+        sound = _is_web_address(url) and not urlsplit(url).path
+        self.require(sound, "PUBLIC_URL", "must look like https://warmset.example.com, with no path")
+        return url if sound else ""
+
+    def allowed_hosts(self) -> list[str]:
+        return ["localhost", "127.0.0.1", "[::1]", *self.get("ALLOWED_HOSTS").replace(",", " ").split()]
+
+    def workers(self) -> int:
+        # One more than the cores, so that the network stays busy while a worker waits for its disk.
+        text = self.get("WORKERS") or str(min(max((os.cpu_count() or 1) + 1, 3), 8))
+        sound = text.isascii() and text.isdigit() and 1 <= int(text) <= 256
+        self.require(sound, "WORKERS", "must be a number from 1 to 256")
+        return int(text) if sound else 0
+
+    def stall_seconds(self) -> int:
+        seconds = 0
+        with suppress(WarmsetError):
+            seconds = parse_duration(self.get("STALL_AFTER") or "20s")
+        self.require(seconds >= 2, "STALL_AFTER", "must be a duration of 2s or more, such as 20s")
+        return seconds
+
+    def _key(self, name: str) -> str:
+        key, file = self.get(name), self.home / _KEY_FILES[name]
+        with suppress(OSError):
+            key = key or file.read_text().strip()
+        self.require(key, name, f"is not set, and {file} cannot be read. Set it, or run: warmset-server migrate")
+        return key
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        return not url or (urlsplit(url).scheme in ("http", "https") and bool(urlsplit(url).hostname))
+    except ValueError:
+        return False
+
+
+def _sqlite(file: Path) -> dict[str, Any]:
+    # Before 3.51.3, several processes that write can, rarely, corrupt a write-ahead log.
+    journal = "WAL" if sqlite3.sqlite_version_info >= (3, 51, 3) else "TRUNCATE"
+    options = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": f"PRAGMA journal_mode={journal}"}
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": str(file), "OPTIONS": options, "CONN_MAX_AGE": None}

@@ -1,0 +1,72 @@
+"""Telling Celery workers that a queue has work. A lost nudge costs only the wait for the scheduler's next."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from caching.errors import WarmsetError
+
+TASK = "warmset.work"
+MOST_AT_ONCE = 64
+
+log = logging.getLogger(__name__)
+
+
+def nudge(queue: str, slices: int = 1) -> None:
+    if settings.WARMSET.broker_url:
+        transaction.on_commit(partial(_send, queue, min(slices, MOST_AT_ONCE), only_if_empty=False))
+
+
+def nudge_again(queue: str, slices: int) -> None:
+    """For the scheduler. A queue that nobody reads must not grow for ever."""
+    if settings.WARMSET.broker_url:
+        _send(queue, min(slices, MOST_AT_ONCE), only_if_empty=True)
+
+
+@cache
+def celery_app() -> Any:
+    from celery import Celery
+
+    app = Celery("warmset", broker=settings.WARMSET.broker_url, fixups=[])
+    app.conf.update(
+        task_ignore_result=True,
+        broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        worker_prefetch_multiplier=1,
+        worker_hijack_root_logger=False,
+        worker_enable_remote_control=False,
+    )
+    return app
+
+
+def require_broker() -> None:
+    try:
+        with _connected():
+            pass
+    except Exception as error:
+        raise WarmsetError(
+            "broker_unreachable", f"Redis cannot be reached: {error} Check WARMSET_BROKER_URL."
+        ) from None
+
+
+@contextmanager
+def _connected() -> Iterator[Any]:
+    with celery_app().connection_for_write(transport_options={"max_retries": 0}) as connection:
+        yield connection.ensure_connection(max_retries=0)
+
+
+def _send(queue: str, count: int, *, only_if_empty: bool) -> None:
+    try:
+        with _connected() as connection:
+            if only_if_empty and connection.default_channel.queue_declare(queue).message_count:
+                return
+            for _ in range(count):
+                celery_app().send_task(TASK, [queue], queue=queue, connection=connection, retry=False)
+    except Exception as error:
+        log.warning("The broker took no message for %s, so its jobs wait: %s", queue, error)

@@ -1,0 +1,80 @@
+"""A job's life: its slices are added, released wave by wave, and end it when none is left."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Min
+from django.utils import timezone
+
+from caching.batches import batched
+from caching.errors import WarmsetError
+from hub.jobs.nudges import nudge
+from hub.models import Job, Slice
+
+# Higher goes first.
+BACKGROUND, NORMAL, AWAITED, URGENT = -10, 0, 10, 20
+
+
+class Step(NamedTuple):
+    name: str
+    args: dict[str, Any] | None = None
+    wave: int = 0
+
+
+@transaction.atomic
+def enqueue(kind: str, *, first_step: str | None = None, **fields: Any) -> Job:
+    job = Job.objects.create(kind=kind, **fields)
+    add_steps(job, [Step(first_step or kind)])
+    advance(job)
+    return job
+
+
+def add_steps(job: Job, steps: Iterable[Step]) -> None:
+    """They start, lowest wave first, once the job's present slices are done."""
+    rows = (
+        Slice(job=job, step=step.name, args=step.args or {}, wave=step.wave, queue=job.queue, priority=job.priority)
+        for step in steps
+    )
+    for batch in batched(rows, 1000):
+        Slice.objects.bulk_create(batch)
+
+
+def advance(job: Job) -> None:
+    """Under the job's lock: release the next wave if the last is done, and end the job if there is none."""
+    if job.slices.filter(state__in=[Slice.State.PENDING, Slice.State.RUNNING]).exists():
+        return
+    wave = job.slices.aggregate(lowest=Min("wave"))["lowest"]
+    if wave is not None:
+        nudge(job.queue, job.slices.filter(wave=wave).update(state=Slice.State.PENDING))
+        return
+    job.state = Job.State.FAILED if job.error else Job.State.DONE
+    job.finished_at, job.note = timezone.now(), ""
+    job.save(update_fields=["state", "finished_at", "note"])
+
+
+def fail(job: Job, error: WarmsetError) -> None:
+    """Under the job's lock. Running slices stop at their next heartbeat, and then the clean-up step runs."""
+    if not job.error and not job.finished_at:
+        job.error, job.note = {"code": error.code, "detail": error.detail, **error.facts}, ""
+        job.save(update_fields=["error", "note"])
+        job.slices.exclude(state=Slice.State.RUNNING).delete()
+        if job.cleanup:
+            add_steps(job, [Step(job.cleanup)])
+    advance(job)
+
+
+def raise_priority(job_id: int, priority: int) -> None:
+    if Job.objects.filter(id=job_id, priority__lt=priority).update(priority=priority):
+        Slice.objects.filter(job_id=job_id).update(priority=priority)
+
+
+def wake(queue: str, steps: Iterable[str]) -> None:
+    """Let postponed slices look again now, since what they wait for may have changed."""
+    now = timezone.now()
+    waiting = Slice.objects.filter(queue=queue, step__in=steps, state=Slice.State.PENDING, not_before__gt=now)
+    # One that is locked is being changed anyway, and waiting for it here could deadlock.
+    with transaction.atomic():
+        ids = list(waiting.select_for_update(skip_locked=True).values_list("id", flat=True))
+        if ids:
+            nudge(queue, Slice.objects.filter(id__in=ids).update(not_before=now))

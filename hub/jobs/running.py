@@ -1,0 +1,100 @@
+"""Claiming slices and running them. The embedded worker and the Celery task both come through here."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Count, F
+from django.utils import timezone
+
+from caching.errors import Transient, WarmsetError
+from hub.jobs import nudges, queue
+from hub.jobs.attempt import Attempt, Postponed, Stopped
+from hub.models import Job, Slice
+
+Steps = Mapping[str, Callable[[Attempt], None]]
+_MOST_DEATHS = 20
+
+log = logging.getLogger(__name__)
+
+
+def run_next(steps: Steps, queues: Sequence[str] | None = None) -> bool:
+    """Run the most urgent slice that is due in `queues`, or in any queue. False if there is none."""
+    attempt = claim(queues)
+    if attempt:
+        run(steps, attempt)
+    return attempt is not None
+
+
+def claim(queues: Sequence[str] | None = None) -> Attempt | None:
+    due = Slice.objects.due() if queues is None else Slice.objects.due().filter(queue__in=queues)
+    while candidates := list(due.order_by("-priority", "id").values_list("id", "job_id", "attempt")[:8]):
+        for slice_id, job_id, attempt in candidates:
+            with transaction.atomic():
+                job, now = Job.objects.lock(job_id), timezone.now()
+                unclaimed = Slice.objects.due().filter(id=slice_id, attempt=attempt)
+                if unclaimed.update(state=Slice.State.RUNNING, attempt=attempt + 1, heartbeat_at=now, fetched_bytes=0):
+                    Job.objects.filter(id=job_id).update(state=Job.State.RUNNING, started_at=job.started_at or now)
+                    return Attempt(Slice.objects.select_related("job").get(id=slice_id))
+    return None
+
+
+def run(steps: Steps, attempt: Attempt) -> None:
+    # Stopped here means displaced: the slice is another worker's business now.
+    with suppress(Stopped), attempt.beating():
+        try:
+            steps[attempt.slice.step](attempt)
+            if not attempt.finished:
+                with attempt.finishing():
+                    pass
+        except Stopped:
+            attempt.release()
+        except Postponed as wait:
+            attempt.release(seconds=wait.seconds, note=str(wait), failures=0)
+        except WarmsetError as error:
+            _retry_or_fail(attempt, error)
+        except (OperationalError, InterfaceError):
+            raise  # The database is away. The scheduler requeues the slice once it is back.
+        except Exception as error:
+            log.exception("Job %s: step %s crashed", attempt.job.id, attempt.slice.step)
+            detail = f"Job {attempt.job.id} met a fault in warmset ({type(error).__name__}). The worker's log has more."
+            attempt.fail(WarmsetError("internal_error", detail))
+
+
+def requeue_stalled() -> None:
+    """Take back the slices of workers that have died or hung."""
+    cutoff = timezone.now() - timedelta(seconds=settings.WARMSET.stall_seconds)
+    stalled = Slice.objects.filter(state=Slice.State.RUNNING, heartbeat_at__lt=cutoff)
+    for found in list(stalled):
+        with transaction.atomic():
+            job, still = Job.objects.lock(found.job_id), stalled.filter(id=found.id)
+            if not still.exists():
+                continue
+            log.warning("Job %s: the worker on step %s went silent", job.id, found.step)
+            if found.failures < _MOST_DEATHS and (not job.error or found.step == job.cleanup):
+                still.update(state=Slice.State.PENDING, failures=F("failures") + 1)
+                nudges.nudge(job.queue)
+            else:
+                still.delete()
+                detail = f"{_MOST_DEATHS} workers died on job {job.id}. Look in their logs, and at their memory."
+                queue.fail(job, WarmsetError("workers_died", detail))
+
+
+def nudge_waiting() -> None:
+    for name, count in Slice.objects.due().values_list("queue").annotate(Count("id")).order_by():
+        nudges.nudge_again(name, count)
+
+
+def _retry_or_fail(attempt: Attempt, error: WarmsetError) -> None:
+    # The more a job has fetched, the longer an outage it sits out: seconds at first, half an hour past a GiB.
+    patience = 12 if attempt.job.fetched_bytes > 2**30 else 2 if attempt.job.cleanup else 0
+    failures = 0 if attempt.progress.fetched else attempt.slice.failures
+    if isinstance(error, Transient) and failures < patience:
+        log.warning("Job %s: will try again: %s", attempt.job.id, error.detail)
+        attempt.release(seconds=min(2 * 2**failures, 300), note=f"Trying again. {error.detail}", failures=failures + 1)
+    else:
+        log.info("Job %s failed: %s", attempt.job.id, error.code)
+        attempt.fail(error)

@@ -1,0 +1,105 @@
+import uuid
+from pathlib import Path
+
+from django.db import models
+from django.db.models.functions import Lower
+
+from caching.errors import show
+from caching.layout import CacheRoot
+from caching.nfs.address import NfsAddress
+from hub.errors import NotFound
+
+
+class ClusterQuerySet(models.QuerySet["Cluster"]):
+    def named(self, name: str) -> "Cluster":
+        if cluster := self.filter(name__iexact=name).first():
+            return cluster
+        raise NotFound(f"There is no cluster {show(name)}. See them with `warmset cluster ls`.")
+
+
+class Cluster(models.Model):
+    name = models.CharField(max_length=64)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = ClusterQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_cluster_per_name")]
+
+
+class CacheQuerySet(models.QuerySet["Cache"]):
+    def named(self, name: str) -> "Cache":
+        if cache := self.filter(name__iexact=name).first():
+            return cache
+        raise NotFound(f"There is no cache {show(name)}. See them with `warmset cache ls`.")
+
+    def lock(self, cache_id: int) -> "Cache":
+        """Serialises the changes to one cache's placements. Take it before any job's lock.
+
+        SQLite ignores it, and needs none: its transactions take turns.
+        """
+        return self.select_for_update(no_key=True).get(id=cache_id)
+
+
+class Cache(models.Model):
+    class Health(models.TextChoices):
+        UNKNOWN = "unknown"
+        OK = "ok"
+        DOWN = "down"
+
+    name = models.CharField(max_length=64)
+    uid = models.UUIDField(default=uuid.uuid4)  # Also in its marker file, to tell its volume from any other.
+    root = models.TextField()
+    managed = models.BooleanField(default=False)
+    capacity_bytes = models.BigIntegerField()
+    # Totals of its shares and placements, kept here under its lock so that nobody has to add them up.
+    used_bytes = models.BigIntegerField(default=0)
+    reserved_bytes = models.BigIntegerField(default=0)
+    prepared = models.BooleanField(default=False)
+    health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN)
+    health_detail = models.TextField(blank=True)
+    checked_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = CacheQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_cache_per_name")]
+
+    @property
+    def queue(self) -> str:
+        return f"cache.{self.name}"
+
+    @property
+    def free_bytes(self) -> int:
+        return max(0, self.capacity_bytes - self.used_bytes - self.reserved_bytes)
+
+    def on_disk(self) -> CacheRoot:
+        return CacheRoot(self.name, Path(self.root), str(self.uid))
+
+
+class Mount(models.Model):
+    """How one cluster reaches one cache's `export` folder."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="mounts")
+    cache = models.ForeignKey(Cache, models.CASCADE, related_name="mounts")
+    nfs = models.TextField(blank=True)
+    folder = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "cache"], name="one_mount_per_pair")]
+
+    @property
+    def address(self) -> NfsAddress | None:
+        return NfsAddress.parse(self.nfs) if self.nfs else None
+
+    @property
+    def command(self) -> str | None:
+        return self.address.mount_command(self.folder) if self.address else None
+
+    @property
+    def fstab(self) -> str | None:
+        return self.address.fstab_line(self.folder) if self.address else None

@@ -1,0 +1,46 @@
+from typing import Self
+
+from django.db import models
+from django.db.models.functions import Lower
+
+from hub.models.caches import Cluster
+from hub.models.datasets import Dataset
+from hub.models.people import Team, User
+
+
+class ExperimentQuerySet(models.QuerySet["Experiment"]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(team__in=Team.objects.visible_to(user))
+
+    def detailed_for(self, user: User) -> Self:
+        """Someone in two teams can bind one team's dataset to the other's experiment. Its name stays private."""
+        bindings = Binding.objects.filter(dataset__in=Dataset.objects.visible_to(user)).select_related("dataset__team")
+        return self.select_related("team", "cluster").prefetch_related(models.Prefetch("bindings", bindings))
+
+
+class Experiment(models.Model):
+    team = models.ForeignKey(Team, models.PROTECT, related_name="experiments")
+    name = models.CharField(max_length=64)
+    cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = ExperimentQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["team__name", "name"]
+        constraints = [models.UniqueConstraint("team", Lower("name"), name="one_experiment_per_name")]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.team.name}/{self.name}"
+
+
+class Binding(models.Model):
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="bindings")
+    alias = models.CharField(max_length=64)
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
+    ref = models.CharField(max_length=210)  # As typed: a tag is resolved when each run starts.
+
+    class Meta:
+        ordering = ["alias"]
+        constraints = [models.UniqueConstraint(fields=["experiment", "alias"], name="one_binding_per_alias")]

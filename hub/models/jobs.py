@@ -1,0 +1,120 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from hub.models.caches import Cache
+from hub.models.people import Team, User
+
+HUB_QUEUE = "hub"  # For work that needs no cache's disk.
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def visible_to(self, user: User) -> Self:
+        return self.all() if user.is_admin else self.filter(team__in=Team.objects.visible_to(user))
+
+    def unfinished(self) -> Self:
+        return self.filter(finished_at=None)
+
+    def lock(self, job_id: int) -> "Job":
+        """Take it before changing any of the job's slices in a transaction."""
+        return self.select_for_update(no_key=True).get(id=job_id)
+
+
+class Job(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    kind = models.CharField(max_length=32)
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    queue = models.CharField(max_length=80)
+    priority = models.SmallIntegerField(default=0)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
+    cache = models.ForeignKey(Cache, models.SET_NULL, null=True, related_name="jobs")
+    args = models.JSONField(default=dict)
+    memo = models.JSONField(default=dict)  # What one step leaves for the next.
+    cleanup = models.CharField(max_length=32, blank=True)  # The step to run after a failure.
+    result = models.JSONField(null=True)
+    error = models.JSONField(null=True)  # `code` and `detail`. It is set before the clean-up, and the state after.
+    note = models.TextField(blank=True)  # What it is waiting for.
+    total_files = models.BigIntegerField(null=True)
+    total_bytes = models.BigIntegerField(null=True)
+    done_files = models.BigIntegerField(default=0)
+    done_bytes = models.BigIntegerField(default=0)
+    fetched_bytes = models.BigIntegerField(default=0)
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True, db_index=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+
+    @property
+    def bytes_per_second(self) -> float | None:
+        if not self.started_at or not self.done_bytes:
+            return None
+        return self.done_bytes / max(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 0.001)
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.finished_at or not self.total_bytes or not self.bytes_per_second:
+            return None
+        return max(0, self.total_bytes - self.done_bytes) / self.bytes_per_second
+
+    @property
+    def waiting_for(self) -> str:
+        if self.state == self.State.QUEUED and (timezone.now() - self.created_at).total_seconds() > 10:
+            flag = "" if self.queue == HUB_QUEUE else f" --cache {self.queue.removeprefix('cache.')}"
+            return f"Waiting for a free worker. If none is running, start one: warmset-server worker{flag}"
+        return self.note
+
+
+class SliceQuerySet(models.QuerySet["Slice"]):
+    def due(self) -> Self:
+        return self.filter(state=Slice.State.PENDING, not_before__lte=timezone.now())
+
+
+class Slice(models.Model):
+    """One step of a job, for one worker at a time. The row is deleted when it is done."""
+
+    class State(models.TextChoices):
+        BLOCKED = "blocked"  # until the earlier waves are done
+        PENDING = "pending"
+        RUNNING = "running"
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="slices")
+    step = models.CharField(max_length=32)
+    args = models.JSONField(default=dict)
+    wave = models.SmallIntegerField(default=0)
+    queue = models.CharField(max_length=80)
+    priority = models.SmallIntegerField(default=0)
+    state = models.CharField(max_length=16, choices=State, default=State.BLOCKED)
+    not_before = models.DateTimeField(default=timezone.now)
+    attempt = models.PositiveIntegerField(default=0)  # The token of whoever claimed it last.
+    failures = models.PositiveIntegerField(default=0)
+    heartbeat_at = models.DateTimeField(null=True)
+    # Its part of the job's progress, so that a new attempt replaces the old one's figures.
+    done_files = models.BigIntegerField(default=0)
+    done_bytes = models.BigIntegerField(default=0)
+    fetched_bytes = models.BigIntegerField(default=0)  # By this attempt alone: what earlier ones fetched still counts.
+
+    objects = SliceQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "-priority", "id"], name="slices_to_claim"),
+            models.Index(fields=["job", "state", "wave"], name="slices_of_job"),
+        ]
+
+
+class Schedule(models.Model):
+    """When a periodic duty last ran. Of several schedulers, the one that moves the time does the duty."""
+
+    name = models.CharField(max_length=64, primary_key=True)
+    ran_at = models.DateTimeField()

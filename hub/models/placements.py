@@ -1,0 +1,82 @@
+from typing import Self
+
+from django.db import models
+
+from hub.models.caches import Cache, Cluster, Mount
+from hub.models.datasets import Version
+from hub.models.jobs import Job
+from hub.models.people import Team, User
+
+
+class PlacementQuerySet(models.QuerySet["Placement"]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(version__in=Version.objects.visible_to(user))
+
+    def present(self) -> Self:
+        return self.exclude(state=Placement.State.EVICTED)
+
+    def on(self, cluster: str, cache: str) -> Self:
+        """Either name may be empty."""
+        found = self.filter(cache=Cache.objects.named(cache)) if cache else self
+        return found.filter(cache__mounts__cluster=Cluster.objects.named(cluster)) if cluster else found
+
+    def holding(self) -> Self:
+        """Those that have a part in the cache's shares."""
+        return self.filter(state__in=[Placement.State.FILLING, Placement.State.READY])
+
+    def detailed(self) -> Self:
+        return self.select_related("version__dataset__team", "cache", "job").prefetch_related("cache__mounts__cluster")
+
+
+class Placement(models.Model):
+    """One version on one cache. It changes state only under the cache's lock."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        FILLING = "filling"
+        READY = "ready"
+        EVICTING = "evicting"
+        EVICTED = "evicted"
+        FAILED = "failed"
+
+    version = models.ForeignKey(Version, models.PROTECT, related_name="placements")
+    cache = models.ForeignKey(Cache, models.PROTECT, related_name="placements")
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="placements")  # Its latest fill.
+    reserved_bytes = models.BigIntegerField(default=0)  # For files whose hashes, and so whose shares, are unknown.
+    ready_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField()
+
+    objects = PlacementQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-last_used_at", "-id"]
+        constraints = [models.UniqueConstraint(fields=["version", "cache"], name="one_placement_per_pair")]
+
+    @property
+    def is_ready(self) -> bool:
+        return self.state == self.State.READY
+
+    @property
+    def is_moving(self) -> bool:
+        return self.state in (self.State.QUEUED, self.State.FILLING, self.State.EVICTING)
+
+    def mount_for(self, cluster_id: int | None = None) -> Mount:
+        mounts = self.cache.mounts.all()
+        return next((mount for mount in mounts if mount.cluster_id == cluster_id), mounts[0])
+
+    def path_on(self, mount: Mount) -> str | None:
+        return f"{mount.folder.rstrip('/')}/{self.version.folder}" if self.is_ready else None
+
+    def nfs_url_on(self, mount: Mount) -> str | None:
+        return mount.address.url(self.version.folder) if self.is_ready and mount.address else None
+
+
+class Share(models.Model):
+    """The space that exactly one set of placements holds together. It is freed only when all of them go."""
+
+    cache = models.ForeignKey(Cache, models.CASCADE, related_name="shares")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    holders = models.JSONField()  # Placement ids, sorted.
+    bytes = models.BigIntegerField()
+    inodes = models.BigIntegerField()

@@ -1,0 +1,23 @@
+from django.db import models
+
+from hub.models.datasets import Version
+from hub.models.jobs import Job
+from hub.models.people import Team, User
+
+
+class Push(models.Model):
+    """An upload under way. Its list of files is in the store, in pages; its dataset may not exist yet."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="pushes")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    dataset_name = models.CharField(max_length=64)
+    base = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
+    tags = models.JSONField(default=list)
+    message = models.TextField(blank=True)
+    skip_invalid = models.BooleanField(default=False)
+    job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="push")  # Set by the commit.
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def folder(self) -> str:
+        return f"pushes/{self.id}"

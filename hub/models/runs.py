@@ -1,0 +1,89 @@
+from typing import Self
+
+from django.db import models
+
+from hub.errors import NotFound
+from hub.models.caches import Cluster
+from hub.models.datasets import Version
+from hub.models.experiments import Experiment
+from hub.models.people import Team, User
+from hub.models.placements import Placement
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def visible_to(self, user: User) -> Self:
+        """One's own runs and those of one's teams' experiments, unless they read what one may not see."""
+        if user.is_admin:
+            return self.all()
+        teams = Team.objects.visible_to(user)
+        hidden = RunInput.objects.filter(run=models.OuterRef("pk")).exclude(version__dataset__team__in=teams)
+        return self.filter(models.Q(user=user) | models.Q(experiment__team__in=teams), ~models.Exists(hidden))
+
+    def numbered(self, run_id: int) -> "Run":
+        if run := self.filter(id=run_id).first():
+            return run
+        raise NotFound(f"There is no run {run_id}. See yours with `warmset runs`.")
+
+    def detailed(self) -> Self:
+        inputs = RunInput.objects.select_related(
+            "placement__version__dataset__team", "placement__cache", "placement__job"
+        )
+        return self.select_related("experiment__team", "cluster", "user").prefetch_related(
+            models.Prefetch("inputs", inputs), "inputs__placement__cache__mounts__cluster", "nodes"
+        )
+
+
+class Run(models.Model):
+    class State(models.TextChoices):
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        LOST = "lost"
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="runs")
+    experiment = models.ForeignKey(Experiment, models.PROTECT, null=True, related_name="runs")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+")
+    key = models.CharField(max_length=200, blank=True)
+    joinable = models.BooleanField(default=False)  # False once a later run has taken its key.
+    state = models.CharField(max_length=16, choices=State, default=State.RUNNING, db_index=True)
+    exit_code = models.IntegerField(null=True)
+    params = models.JSONField(default=dict)
+    lease_seconds = models.PositiveIntegerField()
+    expires_at = models.DateTimeField()
+    started_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(fields=["user", "key"], condition=models.Q(joinable=True), name="one_run_per_key")
+        ]
+
+
+class RunInput(models.Model):
+    """While its run is running, this row is the lease on the placement."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="inputs")
+    alias = models.CharField(max_length=64)
+    asked_for = models.CharField(max_length=210)  # The reference as typed.
+    version = models.ForeignKey(Version, models.PROTECT, related_name="run_inputs")
+    placement = models.ForeignKey(Placement, models.PROTECT, related_name="run_inputs")
+    hit = models.BooleanField()  # Whether it was ready when the run started.
+
+    class Meta:
+        ordering = ["alias"]
+        constraints = [models.UniqueConstraint(fields=["run", "alias"], name="one_input_per_alias")]
+
+
+class Node(models.Model):
+    """One caller in a run. The run ends when each has finished, or when none of the others sends heartbeats."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="nodes")
+    host = models.CharField(max_length=255, blank=True)
+    exit_code = models.IntegerField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]

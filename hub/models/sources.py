@@ -1,0 +1,59 @@
+from typing import Self
+
+from django.db import models
+from django.db.models.functions import Lower
+
+from caching import sources
+from caching.errors import show
+from hub import crypto
+from hub.errors import NotFound
+from hub.models.caches import Cache
+from hub.models.people import Team, User
+
+
+class SourceQuerySet(models.QuerySet["Source"]):
+    def visible_to(self, user: User) -> Self:
+        return self.all() if user.is_admin else self.filter(teams__in=Team.objects.visible_to(user)).distinct()
+
+    def named(self, name: str) -> "Source":
+        if source := self.filter(name__iexact=name).first():
+            return source
+        raise NotFound(f"There is no source {show(name)}. See them with `warmset source ls`.")
+
+    def covering(self, address: sources.Address) -> "Source":
+        """The narrowest source that holds `address`, and the newest of equals."""
+        holders = [source for source in self if sources.parse_address(source.url).covers(address)]
+        if not holders:
+            raise NotFound(
+                f"No source that you may use covers {show(str(address))}. An administrator registers one with "
+                "`warmset source add NAME URL`, and opens it to a team with `warmset grant TEAM --source NAME`."
+            )
+        return max(holders, key=lambda source: (len(source.url), source.id))
+
+
+class Source(models.Model):
+    class Credentials(models.TextChoices):
+        ENV = "env"
+        AMBIENT = "ambient"
+        ANONYMOUS = "anonymous"
+
+    name = models.CharField(max_length=64)
+    url = models.TextField()
+    endpoint = models.TextField(blank=True)
+    region = models.CharField(max_length=64, blank=True)
+    credentials = models.CharField(max_length=16, choices=Credentials, blank=True)
+    sealed_keys = models.TextField(blank=True)
+    via = models.ForeignKey(Cache, models.PROTECT, null=True, related_name="+")
+    teams = models.ManyToManyField(Team, related_name="sources")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = SourceQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_source_per_name")]
+
+    def open(self) -> sources.Source:
+        keys = crypto.unseal(self.sealed_keys, f"The keys of source {self.name}") if self.sealed_keys else {}
+        settings = {"credentials": self.credentials, "endpoint": self.endpoint, "region": self.region, **keys}
+        return sources.open_source(self.id, self.name, self.url, settings)

@@ -1,0 +1,78 @@
+"""Names and references, as people type them."""
+
+import re
+from dataclasses import dataclass
+
+from caching.errors import WarmsetError, show
+
+# Names become folders, URL segments, queue names and shell words, and need quoting in none of them.
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+_NAME_RULE = "up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
+
+
+@dataclass(frozen=True)
+class Ref:
+    """With no number, digest or tag, it means the latest version."""
+
+    team: str
+    name: str
+    number: int | None = None
+    digest: str | None = None
+    tag: str | None = None
+
+
+def check_name(text: str, what: str) -> str:
+    if not re.fullmatch(NAME, text):
+        raise WarmsetError("invalid_name", f"{show(text)} cannot name a {what}. Use {_NAME_RULE}.")
+    return text
+
+
+def split_name(text: str, what: str) -> tuple[str, str]:
+    """`team/name`, for a dataset or an experiment."""
+    match = re.fullmatch(f"({NAME})/({NAME})", text)
+    if not match:
+        raise WarmsetError(
+            "invalid_name", f"{show(text)} is not a valid {what} name. Write TEAM/NAME, each with {_NAME_RULE}."
+        )
+    return match[1], match[2]
+
+
+def parse_ref(text: str) -> Ref:
+    dataset, at, which = text.strip().partition("@")
+    team, name = split_name(dataset, "dataset")
+    if not at or which.lower() == "latest":
+        return Ref(team, name)
+    if re.fullmatch(r"[vV][0-9]{1,9}", which):
+        return Ref(team, name, number=int(which[1:]))
+    if re.fullmatch(r"sha256:[0-9a-fA-F]{64}", which):
+        return Ref(team, name, digest=which.lower())
+    if re.fullmatch(NAME, which):
+        return Ref(team, name, tag=which)
+    raise WarmsetError(
+        "invalid_ref", f"{show(text)} is not a reference. After the @ comes v3, a tag, or sha256: and all 64 digits."
+    )
+
+
+def check_tag(text: str) -> str:
+    if re.fullmatch(r"latest|v[0-9]+", text, re.IGNORECASE):
+        raise WarmsetError(
+            "invalid_tag", f"{text} cannot be a tag, since @{text} already names a version. Pick another."
+        )
+    return check_name(text, "tag")
+
+
+def variable_of(alias: str) -> str:
+    return "WARMSET_DATA_" + alias.upper().replace("-", "_")
+
+
+def check_aliases(aliases: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for alias in aliases:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", alias):
+            raise WarmsetError(
+                "invalid_alias",
+                f"{show(alias)} cannot be an alias, since it goes into a variable's name. "
+                "Use up to 64 letters, digits, dashes and underscores.",
+            )
+        if (other := seen.setdefault(variable_of(alias), alias)) != alias:
+            raise WarmsetError("invalid_alias", f"{other} and {alias} would both set {variable_of(alias)}. Rename one.")

@@ -1,0 +1,1 @@
+"""What is neither a queryset nor a change: pages of files, and diffs."""

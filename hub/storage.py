@@ -1,0 +1,47 @@
+"""This hub's store, and the manifests in it."""
+
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+
+from caching import manifest
+from caching.errors import WarmsetError
+from caching.manifest import Entry, Manifest, Summary
+from caching.store import Store, chunks_of, open_store
+
+
+@cache
+def store() -> Store:
+    return open_store(settings.WARMSET.store_url, settings.WARMSET.store_settings)
+
+
+@contextmanager
+def open_manifest(key: str) -> Iterator[Manifest]:
+    try:
+        file = store().open(key)
+    except FileNotFoundError:
+        raise WarmsetError(
+            "manifest_missing",
+            f"The store has no {key}. Check that every server and worker has the same WARMSET_STORE_URL.",
+        ) from None
+    with closing(file):
+        yield Manifest(file)
+
+
+@contextmanager
+def temporary_manifest(entries: Iterable[Entry]) -> Iterator[tuple[Path, Summary]]:
+    with tempfile.TemporaryDirectory(prefix="warmset-") as folder:
+        file = Path(folder, "manifest.parquet")
+        yield file, manifest.write(file, entries)
+
+
+def save_manifest(file: Path) -> str:
+    key = f"manifests/{uuid.uuid4().hex}.parquet"
+    with file.open("rb") as stream:
+        store().put(key, chunks_of(stream))
+    return key

@@ -1,0 +1,59 @@
+from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
+from django.shortcuts import render
+from django.urls import include, is_valid_path, path, register_converter
+from django.urls.converters import StringConverter
+from django.utils.http import escape_leading_slashes
+
+from hub import names
+from hub.api.problems import problem
+
+
+class _Name(StringConverter):
+    regex = names.NAME
+
+
+class _Sha256(StringConverter):
+    regex = "[0-9a-f]{64}"
+
+
+register_converter(_Name, "name")
+register_converter(_Sha256, "sha256")
+
+
+def healthz(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"status": "ok"})
+
+
+def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
+    lacks_slash = not request.path.endswith("/") and is_valid_path(request.path + "/")
+    if lacks_slash and request.method == "GET":
+        return HttpResponsePermanentRedirect(escape_leading_slashes(request.get_full_path(force_append_slash=True)))
+    detail = "This route ends with a slash. Add one." if lacks_slash else "There is nothing at this address."
+    return _error(request, 404, "not_found", detail)
+
+
+def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = "The request was refused. If you reach the hub by a new name, add that name to WARMSET_ALLOWED_HOSTS."
+    return problem(400, "bad_request", detail)
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    detail = "The server met a fault, or cannot reach its database. Its log has more."
+    return problem(500, "internal_error", detail) if _is_api(request) else HttpResponse(detail, "text/plain", 500)
+
+
+def _error(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+    if _is_api(request):
+        return problem(status, code, detail)
+    return render(request, "error.html", {"detail": detail}, status=status)
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")
+
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("api/v1/", include("hub.api.urls")),
+    path("", include("hub.web.urls")),
+]

@@ -1,0 +1,166 @@
+"""A running `warmset-server up`, driven only through the commands and the API."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import urllib3
+
+from tests.harness.services import KEYS
+from tests.harness.system import alive, clean_environment, descendants, eventually, find, free_port
+
+BIN = Path(sys.executable).parent
+
+
+def unique(stem):
+    return f"{stem}-{uuid.uuid4().hex[:8]}"
+
+
+def without_root_powers():
+    """A prefix for a command, so that file modes bind it as they bind any user."""
+    return [find("setpriv"), "--bounding-set=-dac_override,-dac_read_search,-fowner"] if os.geteuid() == 0 else []
+
+
+class Client:
+    def __init__(self, settings, bin=BIN):
+        self.settings = settings
+        self.url = settings["WARMSET_URL"]
+        self._bin = bin
+
+    def environment(self, **extra):
+        return clean_environment(**{**self.settings, **KEYS, **extra})
+
+    def command(self, *arguments):
+        return [*without_root_powers(), str(self._bin / "warmset"), *map(str, arguments)]
+
+    def spawn(self, *arguments, env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen(self.command(*arguments), env=self.environment(**env or {}), text=True, **options)
+
+    def cli(self, *arguments, code=0, env=None, **options):
+        options = options if "input" in options else {"stdin": subprocess.DEVNULL, **options}
+        environment = self.environment(**env or {})
+        result = subprocess.run(self.command(*arguments), env=environment, capture_output=True, text=True, **options)
+        assert result.returncode == code, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
+        assert "Traceback" not in result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def fails(self, *arguments, **options):
+        """Returns the error's text."""
+        result = self.cli(*arguments, code=1, **options)
+        assert result.stdout == ""
+        return result.stderr
+
+    def request(self, method, route, body=None, headers=None):
+        headers = {"Authorization": f"Bearer {self.settings['WARMSET_TOKEN']}", **(headers or {})}
+        body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        return urllib3.request(method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=60)
+
+    def api(self, method, route, body=None, status=None, headers=None):
+        response = self.request(method, route, body, headers)
+        assert response.status == status if status else response.status < 300, (response.status, response.data)
+        return response.json() if response.data else None
+
+    def warm(self, ref, *arguments):
+        return self.json("warm", ref, "--wait", *arguments)
+
+    def paths(self, ref):
+        return [row["path"] for row in self.json("files", ref)]
+
+    def cache(self, name="local"):
+        return self.api("GET", f"caches/{name}/")
+
+    def has_dataset(self, name):
+        return self.request("GET", f"versions/?dataset={name}").status == 200
+
+
+class Hub(Client):
+    def __init__(self, home, *, nfs=False, env=None, bin=BIN):
+        self.home = Path(home)
+        self.log = self.home.with_name(self.home.name + ".log")
+        self.port = free_port()
+        self.nfs_port = free_port() if nfs else None
+        self.server_environment = clean_environment(**{"WARMSET_STALL_AFTER": "4s", **(env or {})})
+        self._bin = bin
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        command = [self._bin / "warmset-server", "up", "--home", self.home, "--port", self.port]
+        command = [*command, "--nfs-port", self.nfs_port] if self.nfs_port else [*without_root_powers(), *command]
+        env_file = self.home / "client.env"
+        before = env_file.read_text() if env_file.exists() else None
+        with self.log.open("ab") as log:
+            # The strictest umask shows that modes are set explicitly.
+            options = {"env": self.server_environment, "umask": 0o077, "cwd": self.home.parent}
+            self.process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **options)
+
+        def written():
+            assert self.process.poll() is None, self.log.read_text()
+            try:
+                return (text := env_file.read_text()) != before and text
+            except FileNotFoundError:
+                return None
+
+        words = shlex.split(eventually(written, "client.env", 120))
+        super().__init__(dict(word.split("=", 1) for word in words if word != "export"), self._bin)
+        return self
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(30)
+
+    def kill(self):
+        """Every process at once, with no chance to tidy up."""
+        pids = [self.process.pid, *descendants(self.process.pid)]
+        self.signal(pids, signal.SIGKILL)
+        self.process.wait()
+        eventually(lambda: not any(map(alive, pids)), "the processes to end")
+
+    def signal(self, pids, number):
+        for pid in pids:
+            try:
+                os.kill(pid, number)
+            except ProcessLookupError:
+                continue
+
+    def pids(self, part):
+        return [pid for pid, command in descendants(self.process.pid).items() if part in command]
+
+    def add_lake(self, endpoint, bucket):
+        name = unique("lake")
+        keys = {"access_key_id": KEYS["AWS_ACCESS_KEY_ID"], "secret_access_key": KEYS["AWS_SECRET_ACCESS_KEY"]}
+        self.api("POST", "sources/", {"name": name, "url": f"s3://{bucket}", "endpoint": endpoint, "keys": keys})
+        return name
+
+    def add_folder(self, folder):
+        self.api("POST", "sources/", {"name": unique("folder"), "url": str(folder)})
+
+    def add_site(self, root, capacity="10GiB", *arguments):
+        """A cluster and its cache, with one name."""
+        name = unique("site")
+        self.api("POST", "clusters/", {"name": name})
+        self.cli("cache", "add", name, "--cluster", name, "--root", root, "--capacity", capacity, *arguments)
+        return name
+
+    def add_team(self):
+        return self.api("POST", "teams/", {"name": unique("team")})["name"]
+
+    def add_person(self, team, role="member"):
+        name = unique("person")
+        self.api("POST", "users/", {"username": name, "team": team, "role": role})
+        person = Client({**self.settings, "WARMSET_TOKEN": self.api("POST", "tokens/", {"user": name})["token"]})
+        person.name = name
+        return person

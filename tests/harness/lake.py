@@ -1,0 +1,165 @@
+"""A scripted S3 server, for the faults and odd keys that a real one will not produce."""
+
+import hashlib
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, quote, unquote
+
+from tests.harness.hub import unique
+
+
+@dataclass
+class Object:
+    data: bytes
+    etag: str
+    archived: bool = False
+    version: str = "null"
+
+
+@dataclass
+class Read:
+    """One request for an object. A script may change how it is answered."""
+
+    key: str
+    start: int
+    number: int  # Among the requests for this key, from 1.
+    by_version: bool
+    refuse: tuple[int, str] | None = None
+    cut_after: int | None = None
+    ignore_range: bool = False
+    ignore_if_match: bool = False
+
+
+@dataclass
+class Lake:
+    bucket: str = field(default_factory=lambda: unique("bucket"))
+    objects: dict = field(default_factory=dict)
+    reads: list = field(default_factory=list)
+    sent_bytes: int = 0
+    page_size: int = 1000
+    lists_versions: bool = False
+    lists_backwards: bool = False
+    empty_pages: bool = False
+
+    def on_read(self, read):
+        """Replace it to script a fault."""
+
+    def on_list(self, page):
+        """Replace it to return (status, code) for a page."""
+
+    def __enter__(self):
+        self.lock = threading.Lock()
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.lake = self
+        self.endpoint = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def url(self, prefix=""):
+        return f"s3://{self.bucket}/{prefix}"
+
+    def put(self, files, prefix="", **facts):
+        for path, data in files.items():
+            self.objects[prefix + path] = Object(data, **{"etag": hashlib.md5(data).hexdigest(), **facts})
+
+    def reads_of(self, key):
+        return [read for read in self.reads if read.key == key]
+
+    def hold(self, when):
+        """Make the reads that `when` picks hang. Returns an event for "one has arrived", and one that frees them."""
+        arrived, release = threading.Event(), threading.Event()
+
+        def on_read(read):
+            if when(read) and not release.is_set():
+                arrived.set()
+                release.wait(120)
+
+        self.on_read = on_read
+        return arrived, release
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        """Clients hang up when a test kills them."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self.lake = self.server.lake
+        path, _, query = self.path.partition("?")
+        key = unquote(path[1:].partition("/")[2])
+        query = dict(parse_qsl(query, keep_blank_values=True))
+        with suppress(ConnectionError):
+            self._get(key, query) if key else self._list(query)
+
+    def _list(self, query):
+        versions = "versions" in query
+        if versions and not self.lake.lists_versions:
+            return self._refuse(403, "AccessDenied")
+        page = int(query.get("continuation-token") or query.get("key-marker") or 0)
+        if refusal := self.lake.on_list(page):
+            return self._refuse(*refusal)
+        keys = sorted((k for k in self.lake.objects if k.startswith(query["prefix"])), reverse=self.lake.lists_backwards)
+        pages = [keys[at : at + self.lake.page_size] for at in range(0, len(keys), self.lake.page_size)] or [[]]
+        if self.lake.empty_pages:
+            pages = [part for full in pages for part in ([], full)]
+        root, item, marker = (
+            ("ListVersionsResult", "Version", "NextKeyMarker")
+            if versions
+            else ("ListBucketResult", "Contents", "NextContinuationToken")
+        )
+        body = f"<EncodingType>url</EncodingType><IsTruncated>{str(page + 1 < len(pages)).lower()}</IsTruncated>"
+        body += f"<{marker}>{page + 1}</{marker}>"
+        for key in pages[page]:
+            found = self.lake.objects[key]
+            body += f'<{item}><Key>{quote(key)}</Key><Size>{len(found.data)}</Size><ETag>"{found.etag}"</ETag>'
+            body += f"<VersionId>{found.version}</VersionId><IsLatest>true</IsLatest></{item}>"
+        return self._send(200, f"<{root}>{body}</{root}>".encode())
+
+    def _get(self, key, query):
+        span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        with self.lake.lock:
+            read = Read(key, int(span[1]) if span else 0, len(self.lake.reads_of(key)) + 1, "versionId" in query)
+            self.lake.reads.append(read)
+        self.lake.on_read(read)
+        found = self.lake.objects.get(key)
+        if read.refuse or not found:
+            return self._refuse(*read.refuse or (404, "NoSuchKey"))
+        if found.archived:
+            return self._refuse(403, "InvalidObjectState")
+        if not read.ignore_if_match and self.headers.get("If-Match") not in (None, f'"{found.etag}"'):
+            return self._refuse(412, "PreconditionFailed")
+        status, data = 200, found.data
+        headers = {"ETag": f'"{found.etag}"', "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+        if span and not read.ignore_range:
+            status, data = 206, data[read.start : int(span[2]) + 1]
+            headers["Content-Range"] = f"bytes {read.start}-{read.start + len(data) - 1}/{len(found.data)}"
+        with self.lake.lock:
+            self.lake.sent_bytes += len(data[: read.cut_after])
+        return self._send(status, data, headers, read.cut_after)
+
+    def _refuse(self, status, code):
+        self._send(status, f"<Error><Code>{code}</Code><Message>Scripted</Message></Error>".encode())
+
+    def _send(self, status, body, headers=None, cut_after=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body[:cut_after])
+        self.close_connection = cut_after is not None

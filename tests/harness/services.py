@@ -1,0 +1,105 @@
+"""PostgreSQL, Redis and MinIO."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import boto3
+import psycopg
+from botocore.config import Config
+from botocore.exceptions import ClientError
+from obstore.store import S3Store
+
+from tests.harness.system import clean_environment, eventually, free_port, program, serving
+
+ACCESS_KEY = "test-access-key"
+SECRET_KEY = "test-secret-7f3a9c1e5b"
+KEYS = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY, "AWS_REGION": "us-east-1"}
+
+
+@contextmanager
+def postgresql():
+    """Yields a function that makes a database and returns its URL."""
+    initdb, postgres = program("initdb", "postgresql"), program("postgres", "postgresql")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="warmset-pg-") as folder:
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # It refuses to run as root.
+            options["user"] = "nobody"
+            shutil.chown(folder, "nobody")
+        setup = [initdb, "-D", f"{folder}/data", "-U", "warmset", "-A", "trust", "-E", "UTF8", "--no-sync", "--locale=C"]
+        subprocess.run(setup, check=True, capture_output=True, **options)
+        command = [postgres, "-D", f"{folder}/data", "-p", port, "-h", "127.0.0.1", "-k", folder, "-N", "300"]
+        with serving(command, f"{folder}/log", port=port, stop=signal.SIGINT, **options):
+            url = f"postgresql://warmset@127.0.0.1:{port}"
+
+            def new_database():
+                name = f"db_{uuid.uuid4().hex}"
+                with suppress(psycopg.OperationalError), psycopg.connect(f"{url}/postgres", autocommit=True) as db:
+                    db.execute(f"CREATE DATABASE {name}")
+                    return f"{url}/{name}"
+
+            yield lambda: eventually(new_database, "PostgreSQL")
+
+
+@contextmanager
+def redis(folder):
+    port = free_port()
+    command = [program("redis-server", "redis-server"), "--port", port, "--bind", "127.0.0.1", "--save", ""]
+    with serving(command, folder / "redis.log", port=port, cwd=folder):
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+@contextmanager
+def minio(folder):
+    port = free_port()
+    binary = program("minio", "minio-server from conda-forge")
+    command = [binary, "server", "--quiet", "--address", f"127.0.0.1:{port}", "--certs-dir", folder / "certs", folder / "s3"]
+    settings = {"ROOT_USER": ACCESS_KEY, "ROOT_PASSWORD": SECRET_KEY, "UPDATE": "off", "BROWSER": "off"}
+    environment = clean_environment(**{f"MINIO_{name}": value for name, value in settings.items()})
+    with serving(command, folder / "minio.log", port=port, env=environment):
+        server = Minio(port)
+        eventually(server.is_ready, "MinIO")
+        yield server
+
+
+class Minio:
+    def __init__(self, port):
+        self.port = port
+        self.endpoint = f"http://127.0.0.1:{port}"
+        config = Config(request_checksum_calculation="when_required", max_pool_connections=16)
+        session = boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="us-east-1")
+        self.client = session.client("s3", endpoint_url=self.endpoint, config=config)
+
+    def is_ready(self):
+        with suppress(ClientError):
+            return self.client.list_buckets()
+
+    def new_bucket(self, *, versioned=False):
+        name = f"lake-{uuid.uuid4().hex[:12]}"
+        self.client.create_bucket(Bucket=name)
+        if versioned:
+            self.client.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
+        return name
+
+    def put(self, bucket, files, prefix=""):
+        for path, data in files.items():
+            self.client.put_object(Bucket=bucket, Key=prefix + path, Body=data)
+
+    def put_many(self, bucket, files, prefix=""):
+        """Much quicker, for plain keys."""
+        keys = {"access_key_id": ACCESS_KEY, "secret_access_key": SECRET_KEY, "region": "us-east-1"}
+        store = S3Store(bucket, endpoint=self.endpoint, client_options={"allow_http": True}, **keys)
+
+        def put(path):
+            data = files[path]
+            store.put(prefix + path, data, use_multipart=isinstance(data, Path))
+
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(put, files))

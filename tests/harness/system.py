@@ -1,0 +1,113 @@
+import glob
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+_PLACES = [PROJECT / ".tools/conda/bin", *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
+_given_ports = set()
+
+
+def missing(what, remedy):
+    """Skip, saying how to get it. With CI=true, conftest.py turns every skip into a failure."""
+    pytest.skip(f"needs {what}: {remedy}")
+
+
+def find(name):
+    return shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, _PLACES)]))
+
+
+def program(name, package):
+    return find(name) or missing(name, f"install {package}")
+
+
+def require_root(reason):
+    if os.geteuid() != 0:
+        missing(f"root, to {reason}", "run `sudo make test`")
+
+
+def clean_environment(**extra):
+    """Nothing of the developer's own hub or cloud account reaches a test."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("WARMSET_", "AWS_", "DJANGO_", "PYTHONPATH"))}
+    nowhere = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "XDG_CONFIG_HOME": "/nonexistent"}
+    return {**kept, **nowhere, "AWS_EC2_METADATA_DISABLED": "true", **{k: str(v) for k, v in extra.items()}}
+
+
+def free_port():
+    """Below the range that outgoing connections take theirs from, so that it stays free until it is used."""
+    for port in range(20000 + os.getpid() % 100 * 100, 32000):
+        if port not in _given_ports:
+            _given_ports.add(port)
+            with suppress(OSError):
+                socket.create_server(("127.0.0.1", port)).close()
+                return port
+    raise RuntimeError("no free port")
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def eventually(condition, what="the condition", seconds=60):
+    """The time-out only keeps a broken test from hanging; it is no claim about speed."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+@contextmanager
+def serving(command, log, *, port=None, stop=signal.SIGTERM, **options):
+    with open(log, "ab") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
+    try:
+        if port:
+            eventually(lambda: process.poll() is not None or listening(port), f"{command[0]} to listen")
+            assert process.poll() is None, Path(log).read_text()
+        yield process
+    finally:
+        process.send_signal(stop)
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def descendants(pid):
+    """By process id, the command line of everything that `pid` started."""
+    table = subprocess.run(["ps", "-axww", "-o", "pid=,ppid=,command="], capture_output=True, text=True).stdout
+    rows = [(int(a), int(b), command) for a, b, command in (line.split(None, 2) for line in table.splitlines())]
+    found, parents = {}, {pid}
+    while parents:
+        children = {child: command for child, parent, command in rows if parent in parents}
+        found |= children
+        parents = set(children)
+    return found
+
+
+def alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def write_tree(folder, files):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for path, data in files.items():
+        file = Path(folder, path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+    return Path(folder)
+
+
+def read_tree(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}

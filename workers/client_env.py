@@ -1,0 +1,38 @@
+"""`client.env`: what a shell needs to use this server. Its presence says that the server can serve."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from django.urls import reverse
+
+from caching import disk
+from hub.actions import people
+from hub.actions.first_start import LOCAL
+from hub.models import User
+
+
+class ClientEnv:
+    def __init__(self, home: Path) -> None:
+        self.path = home / "client.env"
+        self._previous = home / ".client.env.previous"
+
+    def withdraw(self) -> None:
+        with suppress(FileNotFoundError):
+            self.path.replace(self._previous)
+
+    def write(self, url: str, admin: User) -> str:
+        """Returns the sign-in link. The token is the last start's, so that shells that have it keep working."""
+        token = self._previous_token()
+        if people.use_token(token) != admin:
+            token = people.create_token(admin, "client.env")[1]
+        link = url + reverse("sign-in-link", args=[people.new_sign_in_link(admin)])
+        values = {"URL": url, "TOKEN": token, "CLUSTER": LOCAL, "LOGIN_URL": link}
+        lines = "".join(f"export WARMSET_{name}={shlex.quote(value)}\n" for name, value in values.items())
+        disk.write_atomically(self.path, lines.encode(), 0o600)
+        self._previous.unlink(missing_ok=True)
+        return link
+
+    def _previous_token(self) -> str:
+        lines = self._previous.read_text().splitlines() if self._previous.exists() else []
+        return next((line.partition("=")[2] for line in lines if line.startswith("export WARMSET_TOKEN=")), "")

@@ -1,0 +1,47 @@
+import os
+import warnings
+from typing import Any
+
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+
+
+class _Server(BaseApplication):
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            if name in self.cfg.settings:
+                self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        warnings.filterwarnings("ignore", message="No directory at")
+        application = get_wsgi_application()
+        _ = get_resolver().url_patterns  # Import the views once, before the fork, and not on a first request.
+        connection.close()
+        return application
+
+
+def serve(host: str, port: int) -> None:
+    options = {
+        "bind": f"{bracketed(host)}:{port}",
+        "workers": min(max(os.cpu_count() or 1, 2), 4),
+        "worker_class": "gthread",
+        "threads": 8,
+        "preload_app": True,
+        "keepalive": 30,
+        "graceful_timeout": 3,
+        "timeout": 120,
+        "limit_request_line": 8190,  # Two paths of 1,024 bytes, escaped, fit in a query.
+        "loglevel": "warning",
+        "control_socket_disable": True,
+    }
+    _Server(options).run()
+
+
+def bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
