@@ -13,6 +13,7 @@ from pathlib import Path
 Data = bytes | memoryview
 
 _LOCAL_TYPES = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
+_SYNC_FILE_RANGE_WRITE = 2
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -75,6 +76,12 @@ def write_at(fd: int, data: Data, offset: int = 0) -> None:
     done = os.pwrite(fd, data, offset)
     while done < len(data):
         done += os.pwrite(fd, memoryview(data)[done:], offset + done)
+
+
+def start_writing_out(fd: int, offset: int, length: int) -> None:
+    """Let the disk work while more is downloaded, so that the next sync has little left to wait for."""
+    if sys.platform == "linux":
+        _libc.sync_file_range(fd, ctypes.c_int64(offset), ctypes.c_int64(length), _SYNC_FILE_RANGE_WRITE)
 
 
 def write_new(path: str | Path, data: Data, mode: int) -> None:

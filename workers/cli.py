@@ -1,5 +1,6 @@
 """`warmset-server`. Django is set up only after the flags are read, since `--home` decides its settings."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -120,6 +121,10 @@ def _django(*, create_keys: bool = False, need_schema: bool = True) -> Iterator[
     django.setup()
     from workers import database
 
+    # A fill makes millions of short-lived objects, and each full collection would visit all of Django's too.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    os.environ.setdefault("TOKIO_WORKER_THREADS", "1")  # obstore's. The cores are used by several processes.
     try:
         database.connect(need_schema=need_schema)
         yield

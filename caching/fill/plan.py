@@ -14,6 +14,7 @@ from caching.space import Space, on_disk
 
 SLICE_FILES = 2000
 SLICE_BYTES = 128 * 2**20
+SPLIT_ABOVE = 512 * 2**20  # Up to here, one worker takes a whole file, and hashes it as it arrives.
 
 # A wave starts when the one before it is done. A file that was fetched in several slices is hashed and placed
 # in the second, and other paths with its content are linked in the third.
@@ -41,7 +42,7 @@ def write_plan(site: FillSite, file: Path, entries: Iterable[Entry]) -> None:
 def slices(site: FillSite, plan: Manifest) -> Iterator[Work]:
     large: set[str | None] = set()
     for number, (first, *_) in enumerate(plan.groups()):
-        if first.size <= SLICE_BYTES or (first.sha256 and site.blobs.holds(first.sha256, first.size)):
+        if first.size <= SPLIT_ABOVE or (first.sha256 and site.blobs.holds(first.sha256, first.size)):
             yield Work(number)
         elif first.sha256 and first.sha256 in large:
             yield Work(number, wave=LINKING)

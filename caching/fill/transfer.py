@@ -14,6 +14,7 @@ from caching.blobs import MODE
 from caching.concurrency import RANGE_BYTES, RANGES_IN_FLIGHT, for_each
 from caching.fill.checkpoints import Checkpoints
 from caching.fill.faults import Faults
+from caching.fill.parts import PartFile
 from caching.fill.plan import HASHING, Work
 from caching.fill.site import FillSite
 from caching.manifest import Entry
@@ -57,6 +58,7 @@ class Transfer:
         self._large_reads = asyncio.Semaphore(RANGES_IN_FLIGHT)
         self._checkpointing = threading.Lock()
         self._faulty: set[int] = set()
+        self._parts: dict[int, PartFile] = {}
         self._ranges_left: Counter[int] = Counter()
         self._unsynced_files: list[_Download] = []
         self._unsynced_ranges: list[tuple[int, int]] = []
@@ -113,10 +115,12 @@ class Transfer:
                 yield from pieces
 
     def _ranges(self, row: int, start: int, stop: int) -> Iterator[_Piece]:
-        begun = os.path.exists(self._site.part_file(self._work.group, row))
+        present = {offset for of_row, offset in self._checkpoints.ranges if of_row == row}
+        path, whole = self._site.part_file(self._work.group, row), self._work.start is None
+        part = self._parts[row] = PartFile(path, self._entries[row].size, present, hashing=whole)
         for offset in range(start, stop, RANGE_BYTES):
             piece = _Piece(row, offset, min(offset + RANGE_BYTES, stop))
-            if begun and (row, offset) in self._checkpoints.ranges:
+            if offset in part.present:
                 self._count(piece.stop - piece.start)
             else:
                 yield piece
@@ -159,17 +163,19 @@ class Transfer:
         self._count(entry.size, files=1)
 
     async def _take_range(self, piece: _Piece, entry: Entry) -> None:
+        part = self._parts[piece.row]
         if piece.stop > piece.start:
             async with self._large_reads:
                 if piece.row in self._faulty:
                     return
-                await asyncio.to_thread(self._write_range, piece, await self._read(piece, entry))
+                await asyncio.to_thread(part.write, piece.start, await self._read(piece, entry))
             self._unsynced_ranges.append((piece.row, piece.start))
             self._count(piece.stop - piece.start)
+            await asyncio.to_thread(part.hash_ahead)
         self._ranges_left[piece.row] -= 1
         if self._ranges_left[piece.row] == 0:
-            download = await asyncio.to_thread(self._hash_part, piece.row)
-            self._unsynced_files.append(download)
+            sha256 = await asyncio.to_thread(part.sha256)
+            self._unsynced_files.append(self._checked(piece.row, part.path, sha256))
             self._count(0, files=1)
 
     async def _read(self, piece: _Piece, entry: Entry) -> disk.Data:
@@ -181,18 +187,6 @@ class Transfer:
         download = self._checked(row, f"{self._scratch}/{row}", hashlib.sha256(data).hexdigest())
         disk.write_new(download.file, data, MODE)
         return download
-
-    def _write_range(self, piece: _Piece, data: disk.Data) -> None:
-        fd = os.open(self._site.part_file(self._work.group, piece.row), os.O_WRONLY | os.O_CREAT, 0o600)
-        try:
-            disk.write_at(fd, data, piece.start)
-        finally:
-            os.close(fd)
-
-    def _hash_part(self, row: int) -> _Download:
-        part = self._site.part_file(self._work.group, row)
-        with open(part, "rb", buffering=0) as file:
-            return self._checked(row, part, hashlib.file_digest(file, "sha256").hexdigest())
 
     def _checked(self, row: int, file: str, sha256: str) -> _Download:
         if self._entries[row].sha256 not in (None, sha256):
@@ -213,7 +207,7 @@ class Transfer:
     def _checkpoint(self, files: list[_Download], ranges: list[tuple[int, int]]) -> None:
         if not files and not ranges:
             return
-        written = {self._site.part_file(self._work.group, row) for row, _ in ranges} | {f.file for f in files}
+        written = {self._parts[row].path for row, _ in ranges} | {f.file for f in files}
         # The hashes go first, so that every blob that this fill names can be found again, to reuse or to collect.
         if files:
             written.add(self._checkpoints.record({f.row: f.sha256 for f in files}, ()))

@@ -10,12 +10,17 @@ from warmset._progress import Meter
 
 
 def polling(hub: Hub, route: str, first: Any) -> Iterator[Any]:
-    """`first`, then the route's answer again and again, less often as time passes."""
-    started = time.monotonic()
-    yield first
+    """`first`, then the route's answer again and again: less often as time passes, and more often near the end."""
+    started, state = time.monotonic(), first
     while True:
-        time.sleep(min(0.05 + (time.monotonic() - started) / 40, 1))
-        yield hub.get(route, patience=PATIENCE_WHILE_WAITING)
+        yield state
+        pause = min(0.04 + (time.monotonic() - started) / 10, 1)
+        items = state.get("data", {"": state}).values()
+        left = [item["progress"]["seconds_left"] for item in items if item["progress"]]
+        if left and None not in left:
+            pause = min(pause, max(max(left) / 2, pause / 10))
+        time.sleep(pause)
+        state = hub.get(route, patience=PATIENCE_WHILE_WAITING)
 
 
 def wait_for_job(hub: Hub, job: dict[str, Any], label: str, meter: Meter) -> Any:

@@ -62,7 +62,9 @@ class Client:
     def request(self, method, route, body=None, headers=None):
         headers = {"Authorization": f"Bearer {self.settings['WARMSET_TOKEN']}", **(headers or {})}
         body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        return urllib3.request(method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=60)
+        return urllib3.request(
+            method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=60
+        )
 
     def api(self, method, route, body=None, status=None, headers=None):
         response = self.request(method, route, body, headers)

@@ -114,7 +114,9 @@ class _Handler(BaseHTTPRequestHandler):
         page = int(query.get("continuation-token") or query.get("key-marker") or 0)
         if refusal := self.lake.on_list(page):
             return self._refuse(*refusal)
-        keys = sorted((k for k in self.lake.objects if k.startswith(query["prefix"])), reverse=self.lake.lists_backwards)
+        keys = sorted(
+            (k for k in self.lake.objects if k.startswith(query["prefix"])), reverse=self.lake.lists_backwards
+        )
         pages = [keys[at : at + self.lake.page_size] for at in range(0, len(keys), self.lake.page_size)] or [[]]
         if self.lake.empty_pages:
             pages = [part for full in pages for part in ([], full)]

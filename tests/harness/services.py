@@ -33,7 +33,19 @@ def postgresql():
         if os.geteuid() == 0:  # It refuses to run as root.
             options["user"] = "nobody"
             shutil.chown(folder, "nobody")
-        setup = [initdb, "-D", f"{folder}/data", "-U", "warmset", "-A", "trust", "-E", "UTF8", "--no-sync", "--locale=C"]
+        setup = [
+            initdb,
+            "-D",
+            f"{folder}/data",
+            "-U",
+            "warmset",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-sync",
+            "--locale=C",
+        ]
         subprocess.run(setup, check=True, capture_output=True, **options)
         command = [postgres, "-D", f"{folder}/data", "-p", port, "-h", "127.0.0.1", "-k", folder, "-N", "300"]
         with serving(command, f"{folder}/log", port=port, stop=signal.SIGINT, **options):
@@ -60,7 +72,16 @@ def redis(folder):
 def minio(folder):
     port = free_port()
     binary = program("minio", "minio-server from conda-forge")
-    command = [binary, "server", "--quiet", "--address", f"127.0.0.1:{port}", "--certs-dir", folder / "certs", folder / "s3"]
+    command = [
+        binary,
+        "server",
+        "--quiet",
+        "--address",
+        f"127.0.0.1:{port}",
+        "--certs-dir",
+        folder / "certs",
+        folder / "s3",
+    ]
     settings = {"ROOT_USER": ACCESS_KEY, "ROOT_PASSWORD": SECRET_KEY, "UPDATE": "off", "BROWSER": "off"}
     environment = clean_environment(**{f"MINIO_{name}": value for name, value in settings.items()})
     with serving(command, folder / "minio.log", port=port, env=environment):

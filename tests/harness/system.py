@@ -36,7 +36,11 @@ def require_root(reason):
 def clean_environment(**extra):
     """Nothing of the developer's own hub or cloud account reaches a test."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("WARMSET_", "AWS_", "DJANGO_", "PYTHONPATH"))}
-    nowhere = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "XDG_CONFIG_HOME": "/nonexistent"}
+    nowhere = {
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "XDG_CONFIG_HOME": "/nonexistent",
+    }
     return {**kept, **nowhere, "AWS_EC2_METADATA_DISABLED": "true", **{k: str(v) for k, v in extra.items()}}
 
 

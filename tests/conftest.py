@@ -1,0 +1,120 @@
+import gzip
+import io
+import os
+import struct
+from pathlib import Path
+
+import pytest
+
+from caching import disk
+from caching.nfs.ganesha import obstacle
+from tests.harness import services
+from tests.harness.hub import Hub, unique
+from tests.harness.lake import Lake
+from tests.harness.system import missing
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"With CI=true, a skip is a failure. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch(tmp_path_factory, request):
+    """Caches are read-only trees of many files. They are kept only after a failure."""
+    yield tmp_path_factory.mktemp
+    if not request.session.testsfailed:
+        disk.remove_tree(tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture(scope="session")
+def minio(scratch):
+    with services.minio(scratch("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    with services.postgresql() as create:
+        yield create
+
+
+@pytest.fixture(scope="session")
+def hub(scratch):
+    """Embedded, with no NFS and no special rights. Tests share it, and keep apart by unique names."""
+    with Hub(scratch("hub") / "home") as running:
+        yield running
+    assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def nfs_is_possible(scratch):
+    if why_not := obstacle(scratch("nfs")):
+        missing("an NFS server", why_not)
+
+
+@pytest.fixture(scope="session")
+def embedded_nfs_hub(scratch, nfs_is_possible):
+    with Hub(scratch("embedded") / 'a "home" with $odd\\ names', nfs=True) as running:
+        yield running
+    assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def production_hub(scratch, new_database, minio):
+    """PostgreSQL, a Celery worker on Redis, and a bucket as the store. It has NFS where that can run."""
+    folder = scratch("production")
+    with services.redis(folder) as broker:
+        env = {
+            "WARMSET_DATABASE_URL": new_database(),
+            "WARMSET_BROKER_URL": broker,
+            "WARMSET_STORE_URL": f"s3://{minio.new_bucket()}/hub",
+            "WARMSET_STORE_ENDPOINT": minio.endpoint,
+            "WARMSET_STORE_ACCESS_KEY_ID": services.ACCESS_KEY,
+            "WARMSET_STORE_SECRET_ACCESS_KEY": services.SECRET_KEY,
+        }
+        with Hub(folder / "home", nfs=not obstacle(folder), env=env) as running:
+            yield running
+    assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture(params=["hub", "production_hub"], ids=["embedded", "production"])
+def any_hub(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["embedded_nfs_hub", "production_hub"], ids=["embedded", "production"])
+def any_nfs_hub(request, nfs_is_possible):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def lake():
+    with Lake() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def name():
+    return unique("default/data")
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    """The 10,000 test images of Fashion-MNIST (Zalando Research, MIT licence), as PNG files by label."""
+    from PIL import Image
+
+    if not FASHION_MNIST.is_dir():
+        missing("Fashion-MNIST", "install dataset-fashion-mnist")
+    labels = gzip.decompress((FASHION_MNIST / "t10k-labels-idx1-ubyte.gz").read_bytes())[8:]
+    images = gzip.decompress((FASHION_MNIST / "t10k-images-idx3-ubyte.gz").read_bytes())
+    files = {}
+    for number, (pixels,) in enumerate(struct.iter_unpack("784s", images[16:])):
+        Image.frombytes("L", (28, 28), pixels).save(png := io.BytesIO(), "PNG")
+        files[f"{labels[number]}/{number:05}.png"] = png.getvalue()
+    return files

@@ -1,0 +1,22 @@
+"""Settings for the tests that run Django in their own process."""
+
+import atexit
+import os
+import tempfile
+
+from caching import disk
+from hub import config
+from tests.harness.system import clean_environment
+
+_home = tempfile.mkdtemp(prefix="warmset-tests-")
+atexit.register(disk.remove_tree, _home)
+_environment = clean_environment(WARMSET_HOME=_home)
+os.environ.clear()
+os.environ.update(_environment)
+config.create_keys(os.environ)
+
+from hub.settings import *  # noqa: E402, F403
+from hub.settings import DATABASES  # noqa: E402
+
+# In a file, since a slice's heartbeat comes from another thread.
+DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
