@@ -11,7 +11,7 @@ run:
 # ARGS goes to pytest, as in: make test ARGS='-k push'
 test: lint
 	@scripts/system-tools test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
 
 lint:
 	@scripts/python-env dev

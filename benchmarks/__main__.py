@@ -26,7 +26,7 @@ def main() -> None:
     folder = Path(tempfile.mkdtemp(prefix="warmset-bench-"))
     print(f"{os.cpu_count()} cores, {platform.machine()}, {disk.file_system_type(folder)}, MinIO on loopback")
     try:
-        with services.minio(folder) as minio, Hub(folder / "hub", env={"WARMSET_STALL_AFTER": "20s"}) as hub:
+        with services.minio(folder) as minio, Hub(folder / "hub") as hub:
             for name in arguments.cases or CASES:
                 CASES[name](cold_fill.Bench(hub, minio, folder, arguments.rounds))
     finally:

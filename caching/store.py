@@ -145,9 +145,13 @@ class BucketStore:
         self._store = S3Clients(bucket, settings).obstore(retries=6)
 
     def put(self, key: str, chunks: Iterable[disk.Data]) -> None:
+        # Handed an iterator, obstore would read it inside its runtime, where `chunks` could not read the store.
         # 10,000 parts of this size bound a file at 625 GiB.
         with _reachable():
-            self._store.put(self._prefix + key, iter(chunks), chunk_size=2**26, max_concurrency=2)
+            writer = obstore.open_writer(self._store, self._prefix + key, buffer_size=2**26, max_concurrency=2)
+            for chunk in chunks:
+                writer.write(chunk)
+            writer.close()
 
     def put_many(self, objects: Iterable[tuple[str, disk.Data]]) -> None:
         with _reachable(), ThreadPoolExecutor(self._THREADS) as pool:

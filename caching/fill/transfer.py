@@ -21,7 +21,7 @@ from caching.manifest import Entry
 from caching.progress import Progress
 from caching.sources import FileFault, Reader
 
-CHECKPOINT_SECONDS = 2.0
+CHECKPOINT_SECONDS = 0.25  # Short, so that syncing and linking overlap the downloads instead of following them.
 _INLINE_BYTES = 2**20  # Up to here, writing a file to a local disk is quicker than handing it to a thread.
 
 

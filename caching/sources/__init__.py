@@ -18,7 +18,7 @@ def open_source(number: int, name: str, url: str, settings: Mapping[str, str]) -
     return FolderSource(number, name, address.path)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=4)
 def _s3_source(number: int, name: str, bucket: str, settings: frozenset[tuple[str, str]]) -> S3Source:
-    """Kept from one slice to the next, for its open connections."""
+    """Kept from one slice to the next, for its open connections. Only a few, since a boto3 client takes 15 MB."""
     return S3Source(number, name, bucket, dict(settings))

@@ -31,9 +31,8 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
 
 def _next_signal(watched: set[signal.Signals]) -> tuple[int, bool]:
     if sys.platform == "linux":
-        # The time-out covers a SIGCHLD that went to another thread.
-        info = signal.sigtimedwait(watched, 0.5)
-        number, by_terminal = (info.si_signo, info.si_code == _SI_KERNEL) if info else (signal.SIGCHLD, False)
+        info = signal.sigwaitinfo(watched)
+        number, by_terminal = info.si_signo, info.si_code == _SI_KERNEL
     else:
         number = signal.sigwait(watched)
         by_terminal = os.isatty(2) and os.tcgetpgrp(2) == os.getpgrp()

@@ -24,7 +24,12 @@ class Lease:
         self._pid = os.getpid()
         self._ended = threading.Event()
         self.run_id: int = self._run["id"]
-        threading.Thread(target=self._renew, name="warmset-lease", daemon=True).start()
+        # The thread inherits the mask. Signals are the main thread's business.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            threading.Thread(target=self._renew, name="warmset-lease", daemon=True).start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def folders(self, *, progress: bool = True) -> dict[str, str]:
         """Wait until every input is ready on this machine. By alias."""
@@ -48,8 +53,6 @@ class Lease:
             )
 
     def _renew(self) -> None:
-        if hasattr(signal, "pthread_sigmask"):
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # They are the main thread's business.
         usual = pause = min(self._run["lease_seconds"] / 3, 60)
         failing = False
         while not self._ended.wait(pause):

@@ -71,15 +71,23 @@ def amend(version: Version, change: Callable[[Iterator[Entry]], Iterable[Entry]]
     while True:
         version.refresh_from_db(fields=["side_file", "sources", "unhashed"])
         with storage.temporary_manifest(change(version.entries())) as (file, summary):
-            if summary.digest != version.digest:
-                raise AssertionError("A side file must not change a version.")
-            if all(old == new for old, new in zip(version.entries(), Manifest(file), strict=True)):
+            unchanged = all(old == new for old, new in zip(version.entries(), Manifest(file), strict=True))
+            if unchanged or replace_side_file(version, version.side_file, file, summary):
                 return
-            key = storage.save_manifest(file)
-        fields = {"side_file": key, "sources": sorted(summary.sources), "unhashed": summary.unhashed}
-        if Version.objects.filter(id=version.id, side_file=version.side_file).update(**fields):
-            version.refresh_from_db(fields=list(fields))
-            return
+
+
+def replace_side_file(version: Version, based_on: str, file: Path, summary: Summary) -> bool:
+    """False if the side file is no longer the one that `file` was made from."""
+    if summary.digest != version.digest:
+        raise AssertionError("A side file must not change a version.")
+    fields = {
+        "side_file": storage.save_manifest(file),
+        "sources": sorted(summary.sources),
+        "unhashed": summary.unhashed,
+    }
+    replaced = Version.objects.filter(id=version.id, side_file=based_on).update(**fields)
+    version.refresh_from_db(fields=list(fields))
+    return bool(replaced)
 
 
 def no_files(where: str, skipped: Findings, advice: str) -> WarmsetError:

@@ -61,7 +61,10 @@ def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         entries = with_known_hashes(entries, attempt.ticking(_cached_objects(placement)), site.blobs)
     planning.write_plan(site, site.plan_file(attempt.number), entries)
     with attempt.finishing() as job:
-        job.memo, job.note = {"plan": attempt.number, "hashed": not version.unhashed}, ""
+        job.memo, job.note = (
+            {"plan": attempt.number, "hashed": not version.unhashed, "side_file": version.side_file},
+            "",
+        )
         job.save(update_fields=["memo", "note"])
         queue.add_steps(job, [queue.Step("admit")])
 
@@ -108,11 +111,13 @@ def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         raise _faults_error(placement, attempt.job, complete=True)
     tree = publishing.take_tree(site, attempt.number)
     listing = site.work / f"files.{attempt.number}.parquet"
-    manifest.write(listing, attempt.ticking(publishing.hashed_entries(site, shares.plan_of(placement))))
+    summary = manifest.write(listing, attempt.ticking(publishing.hashed_entries(site, shares.plan_of(placement))))
     files = Manifest(listing)
     seen = attempt.ticking(publishing.inspected(site, tree, files))
     overlap = shares.find_overlap(placement, seen, planning.folder_space(files, site.root.block_size()))
-    if not attempt.job.memo["hashed"]:
+    memo = attempt.job.memo
+    # The listing is the planned rows plus their hashes, so it is the new side file unless another came in between.
+    if not memo["hashed"] and not datasets.replace_side_file(placement.version, memo["side_file"], listing, summary):
         datasets.amend(placement.version, lambda entries: compare.with_hashes_from(entries, files))
     attempt.confirm()
     publishing.publish(site, tree, files)

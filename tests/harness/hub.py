@@ -90,7 +90,7 @@ class Hub(Client):
         self.log = self.home.with_name(self.home.name + ".log")
         self.port = free_port()
         self.nfs_port = free_port() if nfs else None
-        self.server_environment = clean_environment(**{"WARMSET_STALL_AFTER": "4s", **(env or {})})
+        self.server_environment = clean_environment(**env or {})
         self._bin = bin
 
     def __enter__(self):

@@ -12,6 +12,7 @@ import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
 _PLACES = [PROJECT / ".tools/conda/bin", *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
+_FIRST_PORT = 20000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw10")[2:])
 _given_ports = set()
 
 
@@ -35,7 +36,7 @@ def require_root(reason):
 
 def clean_environment(**extra):
     """Nothing of the developer's own hub or cloud account reaches a test."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("WARMSET_", "AWS_", "DJANGO_", "PYTHONPATH"))}
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("WARMSET_", "AWS_", "DJANGO_", "PYTHON"))}
     nowhere = {
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
@@ -46,7 +47,7 @@ def clean_environment(**extra):
 
 def free_port():
     """Below the range that outgoing connections take theirs from, so that it stays free until it is used."""
-    for port in range(20000 + os.getpid() % 100 * 100, 32000):
+    for port in range(_FIRST_PORT, 32000):
         if port not in _given_ports:
             _given_ports.add(port)
             with suppress(OSError):

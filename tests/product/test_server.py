@@ -81,13 +81,14 @@ def test_mistakes_at_the_start_come_with_a_hint(hub, new_database, tmp_path):
 
 @pytest.fixture(params=["embedded", "production"])
 def own_hub(request, tmp_path):
+    env = {"WARMSET_STALL_AFTER": "5s"}
     if request.param == "embedded":
-        with Hub(tmp_path / "home") as hub:
+        with Hub(tmp_path / "home", env=env) as hub:
             yield hub
         return
     database = request.getfixturevalue("new_database")()
     with services.redis(tmp_path) as broker:
-        env = {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker}
+        env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker}
         with Hub(tmp_path / "home", env=env) as hub:
             yield hub
 

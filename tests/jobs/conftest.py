@@ -1,0 +1,54 @@
+"""These tests play the workers themselves, so that they can stop one at an exact point."""
+
+from datetime import timedelta
+
+import pytest
+from django.conf import settings
+from django.utils import timezone
+
+from caching import disk
+from hub.actions import first_start, imports, placements, sources
+from hub.actions.steps import STEPS
+from hub.jobs import running
+from hub.models import Slice
+from tests.harness.system import write_tree
+
+
+class World:
+    def __init__(self, folder):
+        self.folder = folder
+        self.admin = first_start.ensure_defaults(folder)
+        self.cache = first_start.open_local_cache(folder)
+        self.root = folder / "cache"
+        sources.add_source(self.admin, "data", str(folder / "data"))
+
+    def version(self, files, dataset="default/data"):
+        url = write_tree(self.folder / "data" / str(len(list(self.folder.glob("data/*")))), files)
+        job = imports.start_import(self.admin, dataset, str(url))
+        self.work()
+        job.refresh_from_db()
+        return job.result["ref"]
+
+    def warm(self, ref):
+        return placements.warm(self.admin, ref)[0]
+
+    def work(self):
+        while running.run_next(STEPS):
+            pass
+
+    def work_until(self, step):
+        """Returns the claimed attempt at that step, not yet run."""
+        while (attempt := running.claim()).slice.step != step:
+            running.run(STEPS, attempt)
+        return attempt
+
+    def give_up_on_workers(self):
+        Slice.objects.update(heartbeat_at=timezone.now() - timedelta(hours=1))
+        running.requeue_stalled()
+
+
+@pytest.fixture
+def world(transactional_db, tmp_path, monkeypatch):
+    monkeypatch.setattr("hub.jobs.attempt.HEARTBEAT_SECONDS", 3600)  # A paused worker sends none.
+    yield World(tmp_path)
+    disk.remove_tree(settings.WARMSET.store_url)

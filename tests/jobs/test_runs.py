@@ -1,0 +1,63 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from hub import storage
+from hub.actions import people, runs, upkeep
+from hub.models import Run, Schedule
+
+
+def queries_of(request):
+    with CaptureQueriesContext(connection) as captured:
+        assert request().status_code < 300
+    return len(captured)
+
+
+def test_a_run_on_a_ready_version_reads_no_manifest(world, client, monkeypatch):
+    ref = world.version({"a": b"a"})
+    world.warm(ref)
+    world.work()
+    monkeypatch.delattr(storage, "store")
+    headers = {"Authorization": f"Bearer {people.create_token(world.admin, '')[1]}"}
+    reply = client.post(
+        "/api/v1/runs/", {"data": {"a": ref}}, "application/json", headers=headers, SERVER_NAME="localhost"
+    )
+    assert reply.json()["data"]["a"]["state"] == "ready"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("/", "/datasets/", "/datasets/default/data/", "/placements/", "/caches/local/", "/experiments/"),
+        *(f"/api/v1/{route}" for route in ("datasets/", "versions/?dataset=default/data", "placements/", "runs/")),
+    ],
+)
+def test_query_counts_do_not_grow_with_rows(world, client, path):
+    def add_rows(number):
+        for dataset in ("default/data", f"default/other-{number}"):
+            ref = world.version({"a": b"%d" % number}, dataset)
+            runs.start_run(world.admin, data={"a": ref}, experiment=dataset)
+            world.work()
+
+    client.force_login(world.admin)
+    headers = {"Authorization": f"Bearer {people.create_token(world.admin, '')[1]}"}
+    counts = []
+    for number in range(3):
+        add_rows(number)
+        counts.append(queries_of(lambda: client.get(path, headers=headers, SERVER_NAME="localhost")))
+    assert counts[1] == counts[2]
+
+
+@pytest.mark.parametrize(("hub_was_down", "state"), [(True, "running"), (False, "lost")])
+def test_a_lease_gets_a_full_period_after_the_hub_was_down(world, hub_was_down, state):
+    runs.start_run(world.admin, data={}, lease="10m")
+    upkeep.tick()
+    Run.objects.update(expires_at=timezone.now() - timedelta(minutes=1))
+    Schedule.objects.update(ran_at=timezone.now() - timedelta(seconds=3600 if hub_was_down else 3))
+    upkeep.tick()
+    run = Run.objects.get()
+    assert run.state == state
+    assert (run.expires_at > timezone.now() + timedelta(minutes=9)) == hub_was_down

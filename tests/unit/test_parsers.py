@@ -1,0 +1,105 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from caching.errors import WarmsetError
+from caching.nfs.address import NfsAddress
+from caching.paths import Selection
+from caching.sources import parse_address
+from caching.units import format_size, parse_duration, parse_size
+from hub.names import Ref, parse_ref
+from warmset import _text
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("500GB", 500 * 10**9),
+        ("1.5 TiB", 3 * 2**39),
+        ("10Gi", 10 * 2**30),
+        (" 2\u00a0kb ", 2000),
+        ("4096", 4096),
+        (".5M", 500_000),
+    ],
+)
+def test_sizes(text, size):
+    assert parse_size(text) == size
+
+
+@pytest.mark.parametrize("text", ["", "GB", "-1GB", "1,5 GB", "1e9", "5 iB", "999 EiB", "1 GB 2"])
+def test_what_is_not_clearly_a_size(text):
+    with pytest.raises(WarmsetError, match="500GB"):
+        parse_size(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90s", 90), ("12h", 43200), ("7d", 604800), ("1h 30m", 5400), ("1.5 Hours", 5400), ("45", 45), ("0s", 0)],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "soon", "-5m", "3 months", "1h30", "1,5h", "10ms"])
+def test_what_is_not_clearly_a_duration(text):
+    with pytest.raises(WarmsetError, match="90s"):
+        parse_duration(text)
+
+
+@given(st.integers(0, 2**60))
+def test_the_server_and_the_client_write_sizes_alike_and_readably(size):
+    assert format_size(size) == _text.size(size)
+    assert parse_size(format_size(size)) == pytest.approx(size, rel=0.05)
+
+
+def test_references():
+    assert parse_ref("vision/pets") == parse_ref(" vision/pets@latest\n") == Ref("vision", "pets")
+    assert parse_ref("vision/pets@v3") == Ref("vision", "pets", number=3)
+    assert parse_ref("vision/pets@v1.0") == Ref("vision", "pets", tag="v1.0")
+    assert parse_ref("vision/pets@sha256:" + "AB" * 32) == Ref("vision", "pets", digest="sha256:" + "ab" * 32)
+
+
+@pytest.mark.parametrize(
+    "text", ["pets", "a/b/c", "../pets", "vision/.v3", "vision/pets@", "vision/pets@a@b", "a/b\nc"]
+)
+def test_what_is_not_a_reference(text):
+    with pytest.raises(WarmsetError):
+        parse_ref(text)
+
+
+@pytest.mark.parametrize(
+    ("source", "url", "covered"),
+    [
+        ("s3://lake", "s3://lake/any", True),
+        ("s3://lake/data/", "s3://lake/data", True),
+        ("s3://lake/data", "s3://lake/data2", False),
+        ("s3://lake", "s3://lake2", False),
+        ("/", "/data", True),
+        ("/data", "file:///data/a", True),
+        ("/data", "/data/../etc", False),
+    ],
+)
+def test_what_a_source_covers(source, url, covered):
+    assert parse_address(source).covers(parse_address(url)) == covered
+
+
+def test_nfs_addresses():
+    assert NfsAddress.parse("filer:/vol/").url("a/v1") == "nfs://filer/vol/a/v1?version=4"
+    assert NfsAddress.parse("[::1]:12049:/").url("a") == "nfs://[::1]/a?version=4&nfsport=12049"
+    for text in ("-oProxy:/x", "filer:vol", "filer:99999:/x", "filer:/x?uid=0", "filer:/x\n"):
+        with pytest.raises(WarmsetError):
+            NfsAddress.parse(text)
+
+
+@pytest.mark.parametrize("glob", ["", "# a comment", "a\\"])
+def test_a_glob_that_could_match_nothing_is_refused(glob):
+    with pytest.raises(WarmsetError, match="not a usable glob"):
+        Selection(exclude=[glob])
+
+
+@given(st.text(max_size=30), st.sampled_from([parse_size, parse_duration, parse_ref, parse_address, NfsAddress.parse]))
+def test_any_text_is_parsed_or_refused_in_printable_words(text, parse):
+    try:
+        assert parse(text) is not None
+    except WarmsetError as error:
+        assert error.detail.isprintable()
