@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: run test lint bench lock clean
+.PHONY: run test lint soak bench lock clean
 
 # Start a server with a small cached dataset. DATA=folder takes your own; PORT=N picks the port.
 run:
@@ -16,6 +16,12 @@ test: lint
 lint:
 	@scripts/python-env dev
 	@scripts/lint
+
+# The short form of this is part of `make test`.
+soak:
+	@scripts/python-env dev
+	@scripts/system-tools test
+	SOAK_KILLS=200 $(BIN)/pytest -s --timeout=0 tests/product/test_soak.py $(ARGS)
 
 # ARGS names the cases to run.
 bench:

@@ -1,8 +1,9 @@
 import errno
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from caching import disk
@@ -67,10 +68,18 @@ class Blobs:
             if os.stat(self.path(sha256)).st_nlink == 1:
                 os.unlink(self.path(sha256))
 
+    def by_folder(self) -> Iterator[list[str]]:
+        """The hash of every blob. A name that is not a blob's is passed over."""
+        for prefix in (f"{number:02x}" for number in range(256)):
+            with suppress(FileNotFoundError):
+                names = os.listdir(f"{self._folder}/{prefix}")
+                yield [name for name in names if re.fullmatch(prefix + "[0-9a-f]{62}", name)]
+
     def _renew(self, sha256: str, scratch: str) -> None:
         """The inode takes no more links, so the name moves to a copy. The trees keep the old inode alive."""
         copy = f"{scratch}/copy-{uuid.uuid4().hex}"
-        shutil.copyfile(self.path(sha256), copy)
+        with disk.open_quietly(self.path(sha256)) as original, open(copy, "xb") as duplicate:
+            shutil.copyfileobj(original, duplicate)
         os.chmod(copy, MODE)
         disk.fsync(copy)
         os.replace(copy, self.path(sha256))

@@ -28,11 +28,16 @@ class Copier:
 
     def copy(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, str]]:
         """Each entry with its SHA-256, once the store has it. It stops after a batch with `faults`."""
-        for batch in weighed(entries, lambda entry: entry.size, count=1000, limit=64 * 2**20):
+        for batch in _batches(entries):
             hashes = concurrency.run(self._copy_batch(batch), self._tick)
             if self.faults:
                 return
             yield from ((entry, hashes[entry.path]) for entry in batch)
+
+    def salvage(self, entries: Iterable[Entry]) -> None:
+        """Copy whichever of them can be read."""
+        for batch in _batches(entries):
+            concurrency.run(self._copy_batch(batch), self._tick)
 
     async def _copy_batch(self, batch: list[Entry]) -> dict[str, str]:
         known = [(entry.sha256, entry.size) for entry in batch if entry.sha256]
@@ -86,3 +91,7 @@ def _checked(entry: Entry, sha256: str) -> str:
     if entry.sha256 not in (None, sha256):
         raise FileFault("changed")
     return sha256
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    return weighed(entries, lambda entry: entry.size, count=1000, limit=64 * 2**20)

@@ -1,13 +1,14 @@
 """File system calls with explicit modes and known durability."""
 
 import ctypes
+import io
 import os
 import re
 import stat
 import sys
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 Data = bytes | memoryview
@@ -65,6 +66,23 @@ def fsync(path: str | Path) -> None:
         os.close(fd)
 
 
+@contextmanager
+def open_quietly(path: str) -> Iterator[io.FileIO]:
+    """Read a cached file without that looking like use."""
+    try:
+        fd = os.open(path, os.O_RDONLY | getattr(os, "O_NOATIME", 0))
+    except PermissionError:  # Only a file's owner may ask for that.
+        fd = os.open(path, os.O_RDONLY)
+    with io.FileIO(fd) as file:
+        before = os.fstat(fd)
+        try:
+            yield file
+        finally:
+            if os.fstat(fd).st_atime_ns != before.st_atime_ns:  # An NFS server does not hear of the flag.
+                with suppress(OSError):
+                    os.utime(fd, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 def make_dir(path: str | Path, mode: int) -> None:
     """One level only, so that a worker cannot rebuild a tree that was taken away from it."""
     with suppress(FileExistsError):
@@ -118,11 +136,12 @@ def replace_durably(source: Path, target: Path) -> None:
 
 
 def remove_tree(top: str | Path) -> None:
-    """Delete a tree, read-only folders and all. It follows no link, and a missing tree is not an error."""
+    """Delete a tree, read-only folders and all. It follows no link, and deletes all it can before it raises."""
+    errors: list[OSError] = []
     pending = [(os.fspath(top), False)]
     while pending:
         folder, emptied = pending.pop()
-        with suppress(FileNotFoundError):
+        with _noting(errors):
             if emptied:
                 os.rmdir(folder)
             elif not stat.S_ISDIR(os.lstat(folder).st_mode):
@@ -130,10 +149,12 @@ def remove_tree(top: str | Path) -> None:
             else:
                 os.chmod(folder, 0o755)
                 pending.append((folder, True))
-                pending.extend((child, False) for child in _unlink_files(folder))
+                pending.extend((child, False) for child in _unlink_files(folder, errors))
+    if errors:
+        raise errors[0]
 
 
-def _unlink_files(folder: str) -> list[str]:
+def _unlink_files(folder: str, errors: list[OSError]) -> list[str]:
     """Returns the subfolders."""
     subfolders = []
     with os.scandir(folder) as children:
@@ -141,6 +162,16 @@ def _unlink_files(folder: str) -> list[str]:
             if child.is_dir(follow_symlinks=False):
                 subfolders.append(child.path)
             else:
-                with suppress(FileNotFoundError):
+                with _noting(errors):
                     os.unlink(child.path)
     return subfolders
+
+
+@contextmanager
+def _noting(errors: list[OSError]) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        errors[1:] = [error]

@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,11 +37,13 @@ class CacheRoot:
     def marker_text(self) -> bytes:
         return json.dumps({"format": FORMAT, "id": self.id}).encode() + b"\n"
 
-    def prepare(self) -> None:
-        """Make the folder a cache, unless it is another's or cannot hold one."""
+    def prepare(self, removed: Iterable[str] = ()) -> None:
+        """Make the folder a cache, unless it cannot hold one, or is another's that is not among the `removed` ids."""
         with self.translating_errors():
             if (self.export / MARKER).exists():
-                self.check()
+                marker = (self.export / MARKER).read_text(errors="replace")
+                if not any(old in marker for old in removed):
+                    self.check()
             else:
                 self._refuse_foreign_files()
             for folder in (*reversed(self.path.parents), self.path):

@@ -100,6 +100,10 @@ class Manifest:
         for group in self.groups():
             yield from group
 
+    @property
+    def group_count(self) -> int:
+        return int(self._file.num_row_groups)
+
     def groups(self) -> Iterator[list[Entry]]:
         return map(self.group, range(self._file.num_row_groups))
 

@@ -23,7 +23,7 @@ from caching.units import parse_duration
 _STORE_SETTINGS = ("ENDPOINT", "REGION", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
 _SERVER_NAMES = (
     *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
-    *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "DEBUG"),
+    *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "STORE_GRACE", "KEEP_HISTORY", "DEBUG"),
     *(f"STORE_{name}" for name in _STORE_SETTINGS),
 )
 _CLIENT_NAMES = ("URL", "TOKEN", "CLUSTER", "LOGIN_URL", "RUN_ID")
@@ -43,6 +43,8 @@ class Config:
     allowed_hosts: list[str]
     workers: int
     stall_seconds: int
+    store_grace_seconds: int
+    history_seconds: int
     debug: bool
 
 
@@ -88,7 +90,9 @@ def load(environ: Mapping[str, str]) -> Config:
         public_url=reader.public_url(),
         allowed_hosts=reader.allowed_hosts(),
         workers=reader.workers(),
-        stall_seconds=reader.stall_seconds(),
+        stall_seconds=reader.seconds("STALL_AFTER", "20s"),
+        store_grace_seconds=reader.seconds("STORE_GRACE", "1d"),
+        history_seconds=reader.seconds("KEEP_HISTORY", "365d"),
         debug=reader.get("DEBUG").lower() in ("1", "true", "yes"),
     )
     if reader.mistakes:
@@ -172,11 +176,11 @@ class _Reader:
         self.require(sound, "WORKERS", "must be a number from 1 to 256")
         return int(text) if sound else 0
 
-    def stall_seconds(self) -> int:
+    def seconds(self, name: str, default: str) -> int:
         seconds = 0
         with suppress(WarmsetError):
-            seconds = parse_duration(self.get("STALL_AFTER") or "20s")
-        self.require(seconds >= 2, "STALL_AFTER", "must be a duration of 2s or more, such as 20s")
+            seconds = parse_duration(self.get(name) or default)
+        self.require(seconds >= 2, name, f"must be a duration of 2s or more, such as {default}")
         return seconds
 
     def _key(self, name: str) -> str:

@@ -117,6 +117,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "JobState": "hub.models.Job.State",
         "PlacementState": "hub.models.Placement.State",
+        "LastCopyPolicy": "hub.models.Cache.LastCopy",
         "RunState": "hub.models.Run.State",
     },
 }

@@ -9,6 +9,7 @@ import pytest
 from caching import disk
 from caching.nfs.ganesha import obstacle
 from tests.harness import services
+from tests.harness.caches import Site
 from tests.harness.hub import Hub, unique
 from tests.harness.lake import Lake
 from tests.harness.system import missing
@@ -97,6 +98,11 @@ def any_nfs_hub(request, nfs_is_possible):
 def lake():
     with Lake() as scripted:
         yield scripted
+
+
+@pytest.fixture
+def site(hub, tmp_path):
+    return Site(hub, tmp_path)
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ class _FollowCaches(bootsteps.StartStopStep):
 
 
 def _all_queues() -> list[str]:
-    return [HUB_QUEUE, *(cache.queue for cache in Cache.objects.all())]
+    return [HUB_QUEUE, *(cache.queue for cache in Cache.objects.active())]
 
 
 def _keep_our_logging(**_: Any) -> None:

@@ -2,8 +2,9 @@
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -84,6 +85,7 @@ def worker(caches: tuple[str, ...]) -> None:
         from hub.models import Cache
         from workers import celery_worker, embedded_worker
 
+        _give_way()
         queues = [Cache.objects.named(name).queue for name in caches] or None
         (celery_worker if settings.WARMSET.broker_url else embedded_worker).work(queues)
 
@@ -91,11 +93,24 @@ def worker(caches: tuple[str, ...]) -> None:
 @main.command()
 @home_option
 def scheduler() -> None:
-    """Start periodic jobs, expire leases, and requeue the work of dead workers."""
+    """Start periodic jobs, such as eviction, and requeue the work of dead workers."""
     with _django():
         from workers import scheduler as clock
 
         clock.run()
+
+
+@main.command()
+@home_option
+@click.option("--cache", metavar="NAME", required=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", "--nfs-port", "port", type=_PORT, default=2049, show_default=True)
+def nfs(cache: str, host: str, port: int) -> None:
+    """Export a cache through NFS-Ganesha. It goes on serving when the rest is down."""
+    with _django():
+        from workers import nfs as export
+
+        export.serve(cache, host, port)
 
 
 @contextmanager
@@ -136,3 +151,11 @@ def _allow_hosts_for(host: str) -> None:
     """A server that listens beyond loopback is reached by names that it cannot guess."""
     if host not in ("127.0.0.1", "localhost", "::1") and not os.environ.get("WARMSET_PUBLIC_URL"):
         os.environ.setdefault("WARMSET_ALLOWED_HOSTS", "*")
+
+
+def _give_way() -> None:
+    """The web and NFS servers go first. Not being woken for each reply also makes a fill cheaper, by batching them."""
+    with suppress(OSError):
+        os.nice(10)
+        if sys.platform == "linux":
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

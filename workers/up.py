@@ -2,33 +2,24 @@
 
 import fcntl
 import http.client
-import os
 import shlex
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import click
 from django.conf import settings
 from django.db import connection
 
 from caching.errors import WarmsetError
-from caching.nfs import ganesha
-from caching.nfs.address import NfsAddress
-from caching.nfs.health import check_export
 from hub import storage
 from hub.actions import caches, first_start
 from hub.jobs import nudges
-from hub.models import Cache
-from workers import database
+from workers import database, nfs
 from workers.client_env import ClientEnv
+from workers.network import bracketed, loopback_for, public_name, require_free
 from workers.supervisor import Supervisor
-from workers.web import bracketed
-
-_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def run(host: str, port: int, nfs_port: int | None) -> None:
@@ -40,17 +31,14 @@ def run(host: str, port: int, nfs_port: int | None) -> None:
         database.migrate()
         admin = first_start.ensure_defaults(home)
         cache = first_start.open_local_cache(home)
-        name = urlsplit(settings.WARMSET.public_url).hostname or (socket.getfqdn() if host in _ANY else host)
-        address = NfsAddress(bracketed(name), nfs_port, f"/{first_start.LOCAL}") if nfs_port else None
         _start_parts(supervisor, host, port)
-        if cache:
-            first_start.record_export(cache, address)
-            if nfs_port:
-                _start_nfs(supervisor, cache, host, nfs_port)
+        address = nfs.start(supervisor, cache, host, nfs_port, by="up") if cache and nfs_port else None
+        if cache and not address:
+            first_start.forget_own_export(cache)
             caches.check(cache)
-        if not supervisor.wait_until(lambda: _answers(_ANY.get(host, host), port), 120):
+        if not supervisor.wait_until(lambda: _answers(loopback_for(host), port), 120):
             raise WarmsetError("start_failed", "The web server did not answer within two minutes.")
-        url = settings.WARMSET.public_url or f"http://{bracketed(name)}:{port}"
+        url = settings.WARMSET.public_url or f"http://{bracketed(public_name(host))}:{port}"
         link = env.write(url, admin)
         connection.close()
         click.echo(f"warmset is at {url}" + (f", and its cache at NFS {address}" if address else ""))
@@ -71,39 +59,12 @@ def _start_parts(supervisor: Supervisor, host: str, port: int) -> None:
     start("scheduler", "scheduler")
 
 
-def _start_nfs(supervisor: Supervisor, cache: Cache, host: str, port: int) -> None:
-    pseudo = f"/{cache.name}"
-    server = ganesha.Ganesha(settings.WARMSET.home / "nfs", cache.on_disk().export, pseudo, host, port)
-    supervisor.start("NFS server", server.prepare)
-    failures: list[WarmsetError] = []
-
-    def serves() -> bool:
-        try:
-            check_export(cache.on_disk(), NfsAddress(bracketed(_ANY.get(host, host)), port, pseudo))
-        except WarmsetError as error:
-            failures[:] = [error]
-            return False
-        return True
-
-    try:
-        up = supervisor.wait_until(serves, 15)
-        if not up and failures[0].code == "nfs_in_grace":
-            click.echo("The NFS server is waiting for its earlier clients to return.")
-            up = supervisor.wait_until(serves, 2 * ganesha.GRACE_SECONDS)
-        if not up:
-            raise failures[0]
-    except WarmsetError as error:
-        raise WarmsetError(error.code, f"{error.detail} The NFS server's log is {server.log}.") from None
-
-
 def _check_surroundings(home: Path, host: str, port: int, nfs_port: int | None) -> None:
-    _require_free(host, port, "--port")
+    require_free(host, port, "--port")
+    if nfs_port == port:
+        raise WarmsetError("port_in_use", "--port and --nfs-port must differ.")
     if nfs_port:
-        if obstacle := ganesha.obstacle(home / "cache"):
-            raise WarmsetError("no_nfs", f"{obstacle} Without --nfs-port, the cache is a local folder.")
-        if nfs_port == port:
-            raise WarmsetError("port_in_use", "--port and --nfs-port must differ.")
-        _require_free(host, nfs_port, "--nfs-port")
+        nfs.require_possible(home / "cache", host, nfs_port, "--nfs-port")
     if settings.WARMSET.broker_url:
         nudges.require_broker()
     try:
@@ -111,16 +72,6 @@ def _check_surroundings(home: Path, host: str, port: int, nfs_port: int | None) 
     except OSError as error:
         raise WarmsetError(
             "store_unreachable", f"The store cannot be written: {error}. Check WARMSET_STORE_URL."
-        ) from None
-
-
-def _require_free(host: str, port: int, flag: str) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such host"
-        raise WarmsetError(
-            "port_in_use", f"Cannot listen on {host}:{port}: {cause}. Give another {flag} or --host."
         ) from None
 
 

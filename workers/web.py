@@ -1,4 +1,6 @@
 import os
+import threading
+import time
 import warnings
 from typing import Any
 
@@ -6,6 +8,10 @@ from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+
+from hub.actions import leases
+from workers.loop import outlasting_the_database
+from workers.network import bracketed
 
 
 class _Server(BaseApplication):
@@ -37,11 +43,22 @@ def serve(host: str, port: int) -> None:
         "graceful_timeout": 3,
         "timeout": 120,
         "limit_request_line": 8190,  # Two paths of 1,024 bytes, escaped, fit in a query.
+        "post_worker_init": _watch_leases,
         "loglevel": "warning",
         "control_socket_disable": True,
     }
     _Server(options).run()
 
 
-def bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
+def _watch_leases(worker: Any) -> None:
+    """Leases expire from here, not from the scheduler, so that none can while heartbeats cannot be taken."""
+
+    def watch() -> None:
+        just_started = True
+        while True:
+            with outlasting_the_database():
+                leases.watch(just_started=just_started)
+                just_started = False
+                time.sleep(1)
+
+    threading.Thread(target=watch, name="leases", daemon=True).start()

@@ -63,6 +63,13 @@ def unhashed_space(plan: Manifest, block: int) -> Space:
     return Space(size, files)
 
 
+def bytes_to_fetch(site: FillSite, plan: Manifest) -> int:
+    """At most: equal files are fetched once."""
+    return sum(
+        size for sha256, size in plan.columns("sha256", "size") if not (sha256 and site.blobs.holds(sha256, size))
+    )
+
+
 def folder_space(plan: Manifest, block: int) -> Space:
     folders = 1 + sum(1 for _ in folders_of(paths_of(plan)))
     return Space(folders * block, folders)

@@ -65,11 +65,17 @@ def publish(site: FillSite, tree: Path, files: Manifest) -> None:
     disk.fsync(site.published.parent)
 
 
-def remove_trees(site: FillSite) -> None:
-    """Take away whatever tree a failed fill made."""
+def withdraw(site: FillSite) -> None:
+    """Hide the tree of a fill that failed after its rename."""
     if _was_published(site):
         os.chmod(site.published, 0o755)
         os.rename(site.published, site.tree)
+        (site.work / "publishing").unlink()
+
+
+def remove_trees(site: FillSite) -> None:
+    """Take away whatever tree a failed fill made."""
+    withdraw(site)
     for tree in site.hidden_trees().values():
         disk.remove_tree(tree)
     disk.remove_tree(site.work / "attempts")

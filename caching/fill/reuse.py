@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from caching import disk
 from caching.batches import batched, weighed
 from caching.blobs import Blobs
 from caching.manifest import Entry
@@ -89,7 +90,7 @@ def has_etag(file: str, size: int, etag: str) -> bool:
 
 def _part_digests(file: str, size: int, part: int) -> bytes:
     digests = []
-    with open(file, "rb", buffering=0) as stream:
+    with disk.open_quietly(file) as stream:
         for start in range(0, size or 1, part or 1):
             digest, left = hashlib.md5(usedforsecurity=False), min(part, size - start)
             while left and (chunk := stream.read(min(left, _MIB))):

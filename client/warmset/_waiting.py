@@ -34,12 +34,19 @@ def wait_for_job(hub: Hub, job: dict[str, Any], label: str, meter: Meter) -> Any
     return state["result"]
 
 
+def run_job(hub: Hub, route: str, label: str, **request: Any) -> Any:
+    with Meter() as meter:
+        return wait_for_job(hub, hub.post(route, **request), label, meter)
+
+
 def all_ready(placements: list[dict[str, Any]], meter: Meter) -> bool:
     """Shows those that are not, and raises for one that has failed."""
     for placement in placements:
         if placement["state"] == "failed":
             raise WarmsetError(placement["error"]["detail"], placement["error"]["code"])
-    waiting = [placement for placement in placements if placement["state"] != "ready"]
+        if placement["state"] == "evicted":
+            raise WarmsetError(f"{placement['ref']} was evicted before it could be used. Try again.", "evicted")
+    waiting = [placement for placement in placements if not placement["path"]]
     for placement in waiting:
         if placement["progress"]:
             meter.show(f"Caching {placement['ref']}", placement["progress"])

@@ -1,30 +1,116 @@
-"""Whether a fill may start now."""
+"""Letting a planned fill start: waiting for its turn, and for room."""
+
+from dataclasses import asdict
+
+from django.db.models import Min
+from django.utils import timezone
 
 from caching.errors import WarmsetError
+from caching.fill import plan as planning
+from caching.fill.site import FillSite
+from caching.manifest import Manifest
+from caching.planner import Need
 from caching.space import Space
-from caching.units import format_size
+from hub.actions import evictions, shares
 from hub.actions.shares import Overlap
-from hub.jobs.attempt import Postponed
-from hub.models import Cache
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt, Postponed
+from hub.models import Cache, Job, Placement, RunInput
+
+_ROOM_WAVE, _PUBLISH_WAVE = -1, 9
 
 
-def require_room(cache: Cache, overlap: Overlap, unknown: Space) -> None:
-    """Under the cache's lock. `unknown` is the space of the files whose hashes are not known yet."""
-    need = overlap.split[frozenset()].bytes + unknown.bytes
+def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    """The fill's claim, its reservation and the evictions that it needs are one transaction."""
+    if not attempt.job.memo["hashed"] and siblings_of(placement) - set(attempt.job.memo["siblings"]):
+        with attempt.finishing() as job:  # Another version of the dataset has come since, with files to reuse.
+            queue.add_steps(job, [queue.Step("plan")])
+        return
+    if Cache.objects.get(id=placement.cache_id).draining:
+        raise WarmsetError("cache_draining", f"Cache {placement.cache.name} is being drained. Use another.")
+    planned = shares.plan_of(placement)
+    overlap, need = _remembered_need(attempt, placement, site, planned)
     _wait_for_shared_fills(overlap, need)
-    if need > cache.free_bytes:
-        raise WarmsetError(
-            "cache_full",
-            f"{overlap.placement.version.ref} needs {format_size(need)}, but cache {cache.name} has only "
-            f"{format_size(cache.free_bytes)} of {format_size(cache.capacity_bytes)} free. "
-            f"Raise the capacity: warmset cache set {cache.name} --capacity SIZE",
-        )
+    view, cleared = evictions.vetted_outlook(attempt, placement.cache_id, need)
+    if view.plan.verdict == "never":
+        raise WarmsetError("cache_full", view.obstacle(placement, need))
+    if view.plan.verdict == "wait":
+        _remember(attempt.job, crowded=True)
+        raise Postponed(view.obstacle(placement, need), 3)
+    steps = [queue.Step("transfer", asdict(work), work.wave) for work in planning.slices(site, planned)]
+    with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
+        overlap.require_current()
+        view = evictions.confirmed_outlook(cache, need, cleared)
+        placement.state, placement.reserved_bytes = Placement.State.FILLING, need.unknown
+        placement.save(update_fields=["state", "reserved_bytes"])
+        shares.record(cache, placement, overlap.split)
+        evictions.begin_planned(view, cleared)
+        job.note, job.started_at = "", timezone.now()  # The rate should not include the wait.
+        job.save(update_fields=["note", "started_at"])
+        wait = [queue.Step("await_room", wave=_ROOM_WAVE)] if _is_overfull(cache) else []
+        queue.add_steps(job, [*wait, *steps, queue.Step("publish", wave=_PUBLISH_WAVE)])
 
 
-def _wait_for_shared_fills(overlap: Overlap, need: int) -> None:
+def await_room(attempt: Attempt) -> None:
+    """The room was promised on the strength of evictions, whose files must be gone before any are written."""
+    if _is_overfull(Cache.objects.get(id=attempt.job.cache_id or 0)):
+        raise Postponed("Waiting for evicted files to be deleted." if attempt.number > 3 else "", 1)
+
+
+def measure(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> tuple[Overlap, int]:
+    """What a plan shares with the team's other placements, and the bytes of its files with no known hash."""
+    block = site.root.block_size()
+    known = ((sha256, size, 0) for sha256, size in planned.columns("sha256", "size") if sha256)
+    overlap = shares.find_overlap(placement, attempt.ticking(known), planning.folder_space(planned, block))
+    return overlap, planning.unhashed_space(planned, block).bytes
+
+
+def siblings_of(placement: Placement) -> set[int]:
+    others = Placement.objects.holding().filter(cache=placement.cache_id, version__dataset=placement.version.dataset_id)
+    return set(others.values_list("id", flat=True))
+
+
+def wait_for_turn(placement: Placement) -> None:
+    """Versions of one dataset mostly overlap, and the second can reuse only what the first has finished."""
+    siblings = Placement.objects.filter(cache=placement.cache_id, version__dataset=placement.version.dataset_id)
+    for other in siblings.filter(state__in=[Placement.State.QUEUED, Placement.State.FILLING]).select_related("job"):
+        # One that waits for room may wait for ever, and for this very fill's run.
+        earlier = other.job and other.job.id < (placement.job_id or 0) and not other.job.memo.get("crowded")
+        if earlier or other.state == Placement.State.FILLING:
+            raise _behind(other)
+
+
+def _remembered_need(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> tuple[Overlap, Need]:
+    """A fill that waits asks again every few seconds, which must not mean reading manifests each time."""
+    others, saved = shares.neighbours(placement), attempt.job.memo.get("need")
+    if saved and saved["others"] == shares.states_of(others):
+        split = {frozenset(holders): Space(size, inodes) for holders, size, inodes in saved["split"]}
+        overlap, unknown = Overlap(placement, split, others), saved["unknown"]
+    else:
+        overlap, unknown = measure(attempt, placement, site, planned)
+        rows = [[sorted(holders), held.bytes, held.inodes] for holders, held in overlap.split.items()]
+        attempt.job.memo["need"] = {"others": shares.states_of(overlap.others), "split": rows, "unknown": unknown}
+    waiting = RunInput.objects.leasing().filter(placement=placement, ready_at=None)
+    run = waiting.aggregate(oldest=Min("run"))["oldest"]
+    return overlap, Need(placement.id, placement.version.dataset.team_id, overlap.split, unknown, run)
+
+
+def _remember(job: Job, **facts: object) -> None:
+    job.memo |= facts
+    Job.objects.filter(id=job.id, memo__plan=job.memo["plan"]).update(memo=job.memo)
+
+
+def _wait_for_shared_fills(overlap: Overlap, need: Need) -> None:
     """Fills that overlap take turns. One shared README is not worth waiting behind a terabyte for."""
     filling = {other.id: other for other in overlap.others if not other.is_ready}
     coming = {holders: held.bytes for holders, held in overlap.split.items() if holders and holders <= filling.keys()}
-    if sum(coming.values()) * 100 > need:
-        ahead = filling[min(max(coming, key=coming.__getitem__))]
-        raise Postponed(f"Waiting for {ahead.version.ref} to finish filling, to reuse its files.")
+    if sum(coming.values()) * 100 > overlap.split[frozenset()].bytes + need.unknown:
+        raise _behind(filling[min(max(coming, key=coming.__getitem__))])
+
+
+def _behind(other: Placement) -> Postponed:
+    return Postponed(f"Waiting for {other.version.ref} to finish filling, to reuse its files.")
+
+
+def _is_overfull(cache: Cache) -> bool:
+    return cache.releasing_bytes > 0 and cache.used_bytes + cache.reserved_bytes > cache.capacity_bytes

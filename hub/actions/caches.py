@@ -1,18 +1,24 @@
 import os
+import re
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from caching import witness
 from caching.errors import Transient, WarmsetError, show
+from caching.layout import MARKER
 from caching.nfs.address import NfsAddress
 from caching.nfs.health import check_export
-from caching.units import parse_size
+from caching.units import count, parse_duration, parse_size
 from hub import names
+from hub.actions import shares
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Cluster, Job, Mount, User
+from hub.models import Cache, Cluster, Job, Mount, Placement, Source, Team, User
 
 CHECK_EVERY = timedelta(minutes=1)
 
@@ -47,20 +53,58 @@ def add_cache(
 
 
 @transaction.atomic
-def change_cache(
-    actor: User, name: str, *, capacity: str | None = None, nfs: str | None = None, mount: str | None = None
-) -> Cache:
-    actor.require_admin("change a cache")
-    cache = Cache.objects.lock(Cache.objects.named(name).id)
-    if capacity is not None:
-        cache.capacity_bytes = _capacity(capacity)
-        cache.save(update_fields=["capacity_bytes"])
-    if mount is not None:
-        cache.mounts.update(folder=_folder(mount))
-    if nfs is not None:
-        cache.mounts.update(nfs=_address(nfs))
+def change_cache(actor: User, name: str, **changes: Any) -> Cache:
+    """Sizes, durations and watermarks come as typed. The policy is applied at once."""
+    cache = _locked(actor, name, "change a cache")
+    for key, value in changes.items():
+        if key in _SETTINGS:
+            field, parse = _SETTINGS[key]
+            setattr(cache, field, parse(value))
+    if "high_watermark" in changes and "low_watermark" not in changes:
+        cache.low_watermark = min(cache.low_watermark, cache.high_watermark)
+    if cache.low_watermark > cache.high_watermark:
+        raise WarmsetError(
+            "invalid_watermark", f"The low watermark must not be above the high one, {cache.high_watermark}%."
+        )
+    cache.tended_at = None
+    cache.save()
+    if "mount" in changes:
+        cache.mounts.update(folder=_folder(changes["mount"]))
+    if "nfs" in changes:
+        cache.mounts.update(nfs=_address(changes["nfs"]))
+        Cache.objects.filter(id=cache.id).update(served_by="")
         _enqueue_check(cache, actor)
+    shares.wake_waiting(cache)
     return cache
+
+
+@transaction.atomic
+def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
+    """`none` removes it."""
+    cache, owner = _locked(actor, name, "set a quota"), Team.objects.named(team)
+    cache.quotas.filter(team=owner).delete()
+    if size.lower() != "none":
+        cache.quotas.create(team=owner, bytes=parse_size(size))
+    Cache.objects.filter(id=cache.id).update(tended_at=None)
+    shares.wake_waiting(cache)
+    return cache
+
+
+@transaction.atomic
+def remove_cache(actor: User, name: str) -> None:
+    """Its root is left as it is, with nothing cached in it."""
+    cache = _locked(actor, name, "remove a cache")
+    cache.placements.filter(state=Placement.State.FAILED).update(state=Placement.State.EVICTED)
+    if left := cache.placements.present().count() or cache.jobs.unfinished().filter(kind="remove").count():
+        raise Conflict(
+            "cache_in_use",
+            f"Cache {cache.name} still holds {count(left, 'version')}. First: warmset cache drain {cache.name}",
+        )
+    if source := Source.objects.filter(via=cache).first():
+        raise Conflict("cache_in_use", f"Source {source.name} is listed by the workers of cache {cache.name}.")
+    Cache.objects.filter(id=cache.id).update(removed_at=timezone.now(), draining=True)
+    for job in cache.jobs.unfinished():
+        queue.fail(Job.objects.lock(job.id), WarmsetError("cache_removed", f"Cache {cache.name} was removed."))
 
 
 def start_check(actor: User, name: str) -> Job:
@@ -70,7 +114,7 @@ def start_check(actor: User, name: str) -> Job:
 
 def start_due_checks() -> None:
     busy = Job.objects.unfinished().filter(kind="check", cache__isnull=False).values("cache")
-    for cache in Cache.objects.exclude(checked_at__gt=timezone.now() - CHECK_EVERY).exclude(id__in=busy):
+    for cache in Cache.objects.active().exclude(checked_at__gt=timezone.now() - CHECK_EVERY).exclude(id__in=busy):
         _enqueue_check(cache, None)
 
 
@@ -92,25 +136,34 @@ def run_check(attempt: Attempt) -> None:
 def prepare(cache: Cache) -> None:
     """On a machine that sees the cache's root."""
     if not cache.prepared:
-        cache.on_disk().prepare()
+        cache.on_disk().prepare(map(str, Cache.objects.exclude(removed_at=None).values_list("uid", flat=True)))
         Cache.objects.filter(id=cache.id).update(prepared=True)
 
 
-def check(cache: Cache) -> WarmsetError | None:
-    """Read the marker from the disk, and through each NFS address. Returns what went wrong."""
-    failure = None
+def check(cache: Cache) -> None:
+    """Read the marker from the disk and through each NFS address, and see whether such a read shows."""
+    root, addresses = cache.on_disk(), set(filter(None, (mount.address for mount in cache.mounts.all())))
+    found: dict[str, Any] = {"health": Cache.Health.OK, "health_detail": ""}
+
+    def read_as_a_node() -> None:
+        for address in addresses:
+            check_export(root, address)
+        if not addresses:
+            root.check()
+
     try:
-        cache.on_disk().check()
-        for address in filter(None, {mount.address for mount in cache.mounts.all()}):
-            check_export(cache.on_disk(), address)
+        root.check()
+        with root.translating_errors():
+            found["sees_reads"] = witness.shows_reads(root.export / MARKER, read_as_a_node)
     except WarmsetError as error:
-        failure = error
-    health = (
-        Cache.Health.DOWN if isinstance(failure, Transient) else Cache.Health.UNKNOWN if failure else Cache.Health.OK
-    )
-    detail = failure.detail if failure else ""
-    Cache.objects.filter(id=cache.id).update(health=health, health_detail=detail, checked_at=timezone.now())
-    return failure
+        health = Cache.Health.DOWN if isinstance(error, Transient) else Cache.Health.UNKNOWN
+        found = {"health": health, "health_detail": error.detail}
+    Cache.objects.filter(id=cache.id).update(checked_at=timezone.now(), **found)
+
+
+def _locked(actor: User, name: str, doing: str) -> Cache:
+    actor.require_admin(doing)
+    return Cache.objects.lock(Cache.objects.named(name).id)
 
 
 def _enqueue_check(cache: Cache, user: User | None) -> Job:
@@ -132,3 +185,26 @@ def _folder(text: str) -> str:
     if not text.startswith("/") or not text.isprintable():
         raise WarmsetError("invalid_folder", f"{show(text)} is not usable as a folder. Give an absolute path.")
     return "/" + os.path.normpath(text).lstrip("/")
+
+
+def _stale_after(text: str) -> int:
+    if not (seconds := parse_duration(text)):
+        raise WarmsetError("invalid_duration", "With a stale-after of 0, a version would go as soon as it is cached.")
+    return seconds
+
+
+def _percentage(text: str) -> int:
+    if not re.fullmatch(r"([1-9][0-9]?|100) ?%?", text):
+        raise WarmsetError("invalid_watermark", f"{show(text)} is not a watermark. Write it like 90%.")
+    return int(text.rstrip("% "))
+
+
+_SETTINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "capacity": ("capacity_bytes", _capacity),
+    "stale_after": ("stale_after_seconds", _stale_after),
+    "grace": ("grace_seconds", lambda text: None if text == "auto" else parse_duration(text)),
+    "high_watermark": ("high_watermark", _percentage),
+    "low_watermark": ("low_watermark", _percentage),
+    "last_copy": ("last_copy", str),
+    "draining": ("draining", bool),
+}

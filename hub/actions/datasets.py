@@ -1,5 +1,6 @@
 """Making versions and naming them."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ class NewVersion:
     tags: list[str]
     message: str
     origin: str = ""
+    warning: str = ""
 
 
 class _Overtaken(Exception):
@@ -80,11 +82,12 @@ def replace_side_file(version: Version, based_on: str, file: Path, summary: Summ
     """False if the side file is no longer the one that `file` was made from."""
     if summary.digest != version.digest:
         raise AssertionError("A side file must not change a version.")
-    fields = {
+    fields: dict[str, object] = {
         "side_file": storage.save_manifest(file),
         "sources": sorted(summary.sources),
         "unhashed": summary.unhashed,
     }
+    fields["old_side_files"] = [*version.old_side_files[-9:], [based_on, time.time()]]
     replaced = Version.objects.filter(id=version.id, side_file=based_on).update(**fields)
     version.refresh_from_db(fields=list(fields))
     return bool(replaced)
@@ -119,7 +122,7 @@ def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, m
 
 def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version | None, skipped: Findings) -> None:
     with attempt.finishing() as job:
-        Team.objects.select_for_update(no_key=True).get(id=new.team.id)  # The dataset may have no row to lock yet.
+        Team.objects.lock(new.team.id)  # The dataset may have no row to lock yet.
         if latest_version(new.team, new.dataset_name) != latest:
             raise _Overtaken
         created = version.pk is None
@@ -139,6 +142,7 @@ def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version
             "files": version.files,
             "bytes": version.bytes,
             "created": created,
+            "warning": new.warning.format(ref=version.ref) if version.sources != [STORE] else "",
             "skipped": skipped.count,
             "skipped_paths": sorted(skipped.named),
         }

@@ -26,7 +26,7 @@ def bind(
             binding.delete()
     for alias, version in versions.items():
         experiment.bindings.create(alias=alias, dataset=version.dataset, ref=data[alias].strip())
-    if experiment.cluster.mounts.exists():
+    if experiment.cluster.mounts.filter(cache__removed_at=None).exists():
         placements.place_all(actor, versions, experiment.cluster, queue.NORMAL)
     return experiment
 

@@ -3,11 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from contextlib import suppress
 from functools import wraps
 
-from django.db import transaction
 from django.utils import timezone
 
 from caching import compare, concurrency, disk, manifest
@@ -21,15 +19,15 @@ from caching.fill.reuse import with_known_hashes
 from caching.fill.site import FillSite
 from caching.fill.transfer import Transfer
 from caching.manifest import Entry, Manifest
-from hub.actions import admission, caches, datasets, shares
+from caching.units import format_size
+from hub.actions import admission, caches, datasets, last_copies, leases, shares, usage, webhooks
 from hub.actions.sources import readers_for
 from hub.jobs import queue
-from hub.jobs.attempt import Attempt, Postponed, Stopped
-from hub.models import Cache, Job, Placement
+from hub.jobs.attempt import Attempt, Stopped
+from hub.models import Event, Job, Placement
 
 # Once one file has failed the fill, the rest are looked at for this long, so that the error can name them all.
 SURVEY_SECONDS = 60
-_PUBLISH_WAVE = 9
 
 log = logging.getLogger(__name__)
 
@@ -53,38 +51,25 @@ def _fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable
 
 @_fill_step
 def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
-    _wait_for_turn(placement)
+    admission.wait_for_turn(placement)
+    siblings, version = admission.siblings_of(placement), placement.version
     site.create()
-    version = placement.version
-    entries = attempt.ticking(version.entries())
-    if version.unhashed:
-        entries = with_known_hashes(entries, attempt.ticking(_cached_objects(placement)), site.blobs)
-    planning.write_plan(site, site.plan_file(attempt.number), entries)
+    write_plan(attempt, placement, site)
     with attempt.finishing() as job:
-        job.memo, job.note = (
-            {"plan": attempt.number, "hashed": not version.unhashed, "side_file": version.side_file},
-            "",
-        )
+        job.memo = {"plan": attempt.number, "hashed": not version.unhashed, "side_file": version.side_file}
+        job.memo["siblings"], job.note = sorted(siblings), ""
         job.save(update_fields=["memo", "note"])
         queue.add_steps(job, [queue.Step("admit")])
 
 
-@_fill_step
-def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
-    planned, block = shares.plan_of(placement), site.root.block_size()
-    known = ((sha256, size, 0) for sha256, size in planned.columns("sha256", "size") if sha256)
-    overlap = shares.find_overlap(placement, attempt.ticking(known), planning.folder_space(planned, block))
-    unknown = planning.unhashed_space(planned, block)
-    steps = [queue.Step("transfer", asdict(work), work.wave) for work in planning.slices(site, planned)]
-    with _finishing_on_cache(attempt, placement) as (job, cache):
-        overlap.require_current()
-        admission.require_room(cache, overlap, unknown)
-        placement.state, placement.reserved_bytes = Placement.State.FILLING, unknown.bytes
-        placement.save(update_fields=["state", "reserved_bytes"])
-        shares.record(cache, placement, overlap.split)
-        job.note, job.started_at = "", timezone.now()  # The rate should not include the wait.
-        job.save(update_fields=["note", "started_at"])
-        queue.add_steps(job, [*steps, queue.Step("publish", wave=_PUBLISH_WAVE)])
+def write_plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    entries = attempt.ticking(placement.version.entries())
+    if placement.version.unhashed:
+        entries = with_known_hashes(entries, attempt.ticking(_cached_objects(placement)), site.blobs)
+    planning.write_plan(site, site.plan_file(attempt.number), entries)
+
+
+admit = _fill_step(admission.admit)
 
 
 @_fill_step
@@ -121,12 +106,17 @@ def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         datasets.amend(placement.version, lambda entries: compare.with_hashes_from(entries, files))
     attempt.confirm()
     publishing.publish(site, tree, files)
-    with _finishing_on_cache(attempt, placement) as (_, cache):
+    with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
         overlap.require_current()
         placement.state, placement.reserved_bytes = Placement.State.READY, 0
-        placement.ready_at = placement.last_used_at = timezone.now()
-        placement.save(update_fields=["state", "reserved_bytes", "ready_at", "last_used_at"])
+        placement.ready_at = placement.last_used_at = placement.verified_at = timezone.now()
+        placement.save(update_fields=["state", "reserved_bytes", "ready_at", "last_used_at", "verified_at"])
         shares.record(cache, placement, overlap.split)
+        leases.grant_on(cache)
+        fetched = Job.objects.get(id=job.id).fetched_bytes
+        usage.count(placement, fetched_bytes=fetched, saved_bytes=max(placement.version.bytes - fetched, 0))
+        webhooks.announce_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")
+    last_copies.release_holds(placement.version_id)
     with suppress(OSError):
         disk.remove_tree(site.work)
 
@@ -139,11 +129,14 @@ def abandon(attempt: Attempt) -> None:
     except Stopped:
         raise
     except Exception as error:
-        log.warning("Job %s: its files could not be removed: %s", attempt.job.id, error)
-    with _finishing_on_cache(attempt, placement) as (_, cache):
+        log.warning("Job %s: its files are left to the reconciler: %s", attempt.job.id, error)
+    with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
         placement.state, placement.reserved_bytes = Placement.State.FAILED, 0
         placement.save(update_fields=["state", "reserved_bytes"])
         shares.record(cache, placement, None)
+        usage.count(placement, fetched_bytes=job.fetched_bytes)
+        failure = job.error or {}
+        webhooks.announce_placement(Event.FAILED, placement, f"failed. {failure['detail']}", code=failure["code"])
 
 
 def _clear_away(attempt: Attempt, placement: Placement, site: FillSite) -> None:
@@ -152,34 +145,12 @@ def _clear_away(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     publishing.remove_trees(site)
     if "plan" in attempt.job.memo and site.plan_file(attempt.job.memo["plan"]).exists():
         mine = (entry.sha256 for entry in publishing.hashed_entries(site, shares.plan_of(placement)))
-        claims = (shares.hashes_held_by(other) for other in shares.neighbours(placement) if not other.is_ready)
-        collect_unclaimed(site.blobs, attempt.ticking(mine), claims)
+        collect_unclaimed(site.blobs, attempt.ticking(mine), shares.claims_near(placement))
     disk.remove_tree(site.work)
 
 
 def _placement_of(attempt: Attempt) -> Placement:
     return Placement.objects.select_related("version__dataset__team", "cache", "job").get(job=attempt.job)
-
-
-@contextmanager
-def _finishing_on_cache(attempt: Attempt, placement: Placement) -> Iterator[tuple[Job, Cache]]:
-    with transaction.atomic():
-        cache = Cache.objects.lock(placement.cache_id)
-        with attempt.finishing() as job:
-            yield job, cache
-        queue.wake(cache.queue, ["plan", "admit"])
-
-
-def _wait_for_turn(placement: Placement) -> None:
-    """Versions of one dataset mostly overlap, and the second can reuse only what the first has finished."""
-    ahead = Placement.objects.filter(
-        cache=placement.cache_id,
-        version__dataset=placement.version.dataset_id,
-        state__in=[Placement.State.QUEUED, Placement.State.FILLING],
-        job__lt=placement.job_id,
-    ).first()
-    if ahead:
-        raise Postponed(f"Waiting for {ahead.version.ref} to finish filling, to reuse its files.")
 
 
 def _cached_objects(placement: Placement) -> Iterator[Entry]:

@@ -27,7 +27,7 @@ def ensure_defaults(home: Path) -> User:
 
 def open_local_cache(home: Path) -> Cache | None:
     """The cache in the home folder. It follows the folder, if that was moved."""
-    cache = Cache.objects.filter(name=LOCAL, managed=True).first()
+    cache = Cache.objects.active().filter(name=LOCAL, managed=True).first()
     if cache and not Path(cache.root).exists() and (home / "cache").is_dir():
         old_export, cache.root = cache.on_disk().export, str(home / "cache")
         cache.save(update_fields=["root"])
@@ -37,5 +37,12 @@ def open_local_cache(home: Path) -> Cache | None:
     return cache
 
 
-def record_export(cache: Cache, address: NfsAddress | None) -> None:
-    cache.mounts.update(nfs=str(address or ""))
+def record_export(cache: Cache, address: NfsAddress, *, by: str) -> None:
+    cache.mounts.update(nfs=str(address))
+    Cache.objects.filter(id=cache.id).update(managed=True, served_by=by)
+
+
+def forget_own_export(cache: Cache) -> None:
+    """For `up` without NFS. An export that something else serves stays."""
+    if cache.served_by == "up":
+        cache.mounts.update(nfs="")

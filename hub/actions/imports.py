@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from caching import compare
@@ -14,12 +15,17 @@ from caching.paths import Selection
 from caching.progress import Progress
 from caching.sources import parse_address
 from hub import storage
-from hub.actions import datasets
+from hub.actions import collection, datasets
 from hub.actions.sources import readers_for
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Job, Source, User
 from hub.models.jobs import HUB_QUEUE
+
+_UNPINNED = (
+    "This bucket gives no object versions, so once its objects change, {ref} cannot be fetched again, and a cached "
+    "copy is the last. To be safe, import with --copy, or run: warmset keep {ref}"
+)
 
 
 def start_import(
@@ -72,6 +78,8 @@ def run_import(attempt: Attempt) -> None:
             advice = "Check the address" + (" and the globs." if args["include"] or args["exclude"] else ".")
             raise datasets.no_files(f"No files were found under {show(str(address))}", draft.rejected, advice)
         moved = None
+        unpinned = any(size and not pinned for size, pinned in Manifest(listed).columns("size", "object_version"))
+        new = replace(new, warning=_UNPINNED if unpinned and address.kind == "s3" else "")
         if args["copy"]:
             moved, _ = stack.enter_context(storage.temporary_manifest(_copied(attempt, new, listed, summary)))
         datasets.commit_version(attempt, new, listed, summary, draft.rejected, moved=moved)
@@ -88,6 +96,7 @@ def _counted(attempt: Attempt, listing: Iterable[Entry | Rejected]) -> Iterator[
 def _copied(attempt: Attempt, new: datasets.NewVersion, listed: Path, summary: Summary) -> Iterator[Entry]:
     Job.objects.filter(id=attempt.job.id).update(total_files=summary.files, total_bytes=summary.bytes)
     attempt.progress = Progress()
+    collection.begin_writing(attempt.job, new.team.id)
     contents = Contents(storage.store(), new.team.id)
     copier = Copier(contents, readers_for(summary.sources), attempt.progress, attempt.tick)
     latest = datasets.latest_version(new.team, new.dataset_name)

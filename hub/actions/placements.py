@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from caching.errors import WarmsetError
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
-from hub.models import Cache, Cluster, Dataset, Mount, Placement, Role, User, Version
+from hub.models import Cache, Cluster, Dataset, Job, Mount, Placement, Role, User, Version
 
 
 def warm(actor: User, ref: str, *, cluster: str | None = None, cache: str | None = None) -> tuple[Placement, Mount]:
@@ -17,14 +16,18 @@ def warm(actor: User, ref: str, *, cluster: str | None = None, cache: str | None
     actor.require_role(version.dataset.team, Role.MEMBER, "warm a version")
     mount = choose_mount(version, cluster=cluster, cache=cache)
     with transaction.atomic():
-        return place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL), mount
+        placement = place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL)
+        placement.last_used_at = timezone.now()
+        placement.save(update_fields=["last_used_at"])
+    return placement, mount
 
 
+@transaction.atomic
 def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | None = None) -> tuple[Placement, Mount]:
     """Count a use of a ready version. It starts no fill."""
     version = Dataset.objects.visible_to(actor).resolve(ref)
-    mount = choose_mount(version, cluster=cluster, cache=cache)
-    placements = version.placements.filter(cache=mount.cache)
+    mount = choose_mount(version, cluster=cluster, cache=cache, new=False)
+    placements = version.placements.filter(cache=Cache.objects.lock(mount.cache_id))
     if placements.filter(state=Placement.State.READY).update(last_used_at=timezone.now()):
         return placements.get(), mount
     state = placements.present().values_list("state", flat=True).first() or "not cached"
@@ -35,40 +38,77 @@ def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | Non
     )
 
 
+def find(actor: User, ref: str, doing: str, *, cluster: str | None = None, cache: str | None = None) -> Placement:
+    """A placement that is not evicted, for a member of its team to act on."""
+    version = Dataset.objects.visible_to(actor).resolve(ref)
+    actor.require_role(version.dataset.team, Role.MEMBER, doing)
+    mount = choose_mount(version, cluster=cluster, cache=cache, new=False)
+    if placement := version.placements.present().filter(cache=mount.cache).first():
+        return placement
+    raise Conflict(
+        "not_cached", f"{version.ref} is not on cache {mount.cache.name}. See what is with `warmset status`."
+    )
+
+
+@transaction.atomic
+def cancel(actor: User, ref: str, **where: str) -> Placement:
+    placement = find(actor, ref, "cancel a fill", **where)
+    Cache.objects.lock(placement.cache_id)
+    placement.refresh_from_db()
+    if not placement.job_id or placement.state not in (Placement.State.QUEUED, Placement.State.FILLING):
+        raise Conflict("not_filling", f"{placement.version.ref} is {placement.state}, so there is no fill to cancel.")
+    detail = f"{actor.username} cancelled the fill of {placement.version.ref}. Warm it to start again."
+    queue.fail(Job.objects.lock(placement.job_id), WarmsetError("cancelled", detail))
+    return placement
+
+
 def place_all(actor: User, versions: Mapping[str, Version], cluster: Cluster, priority: int) -> dict[str, Placement]:
-    """In a transaction. Locks are taken in the order of their ids, so that two callers cannot deadlock."""
+    """In a transaction, which then holds the locks of their caches."""
     chosen = {alias: mount_in(cluster, version).cache_id for alias, version in versions.items()}
-    caches = {cache_id: Cache.objects.lock(cache_id) for cache_id in sorted(set(chosen.values()))}
-    lock_placements(Placement.objects.filter(cache__in=caches, version__in=versions.values()))
+    caches = Cache.objects.lock_all(chosen.values())
+    Placement.objects.lock(cache__in=caches, version__in=versions.values())
     return {alias: place(actor, version, caches[chosen[alias]], priority) for alias, version in versions.items()}
-
-
-def lock_placements(placements: QuerySet[Placement]) -> list[int]:
-    return list(placements.select_for_update(no_key=True).order_by("id").values_list("id", flat=True))
 
 
 def place(actor: User, version: Version, cache: Cache, priority: int) -> Placement:
     """Under the cache's lock, which is what makes any number of requests one fill."""
+    if Version.objects.filter(id=version.id).exclude(deleted_at=None).exists():
+        raise NotFound(f"{version.ref} has been deleted.")
     placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
-    placement.last_used_at = timezone.now()
-    if not placement.pk or placement.state in (Placement.State.FAILED, Placement.State.EVICTED):
-        placement.state, placement.ready_at = Placement.State.QUEUED, None
-        placement.job = queue.enqueue(
-            "fill",
-            first_step="plan",
-            cleanup="abandon",
-            queue=cache.queue,
-            priority=priority,
-            user=actor,
-            team=version.dataset.team,
-            cache=cache,
-            total_files=version.files,
-            total_bytes=version.bytes,
+    if placement.is_ready:
+        return placement
+    if cache.draining:
+        raise Conflict(
+            "cache_draining", f"Cache {cache.name} is being drained, and takes no new versions. Use another."
         )
-    elif placement.job_id and not placement.is_ready:
+    if not placement.pk or placement.state in (Placement.State.FAILED, Placement.State.EVICTED):
+        start_fill(actor, placement, priority)
+    elif placement.state == Placement.State.EVICTING:
+        placement.wanted_again = True
+        placement.save(update_fields=["wanted_again"])
+    elif placement.job_id:
         queue.raise_priority(placement.job_id, priority)
-    placement.save()
     return placement
+
+
+def start_fill(actor: User | None, placement: Placement, priority: int) -> None:
+    """Under the cache's lock."""
+    version, cache = placement.version, placement.cache
+    placement.state, placement.ready_at, placement.last_used_at = Placement.State.QUEUED, None, timezone.now()
+    placement.wanted_again, placement.damaged, placement.hold, placement.held_until = False, False, "", None
+    placement.job = queue.enqueue(
+        "fill",
+        first_step="plan",
+        cleanup="abandon",
+        queue=cache.queue,
+        priority=priority,
+        user=actor,
+        team=version.dataset.team,
+        cache=cache,
+        total_files=version.files,
+        total_bytes=version.bytes,
+    )
+    placement.save()
 
 
 def choose_cluster(name: str | None) -> Cluster:
@@ -81,9 +121,10 @@ def choose_cluster(name: str | None) -> Cluster:
     return clusters[0]
 
 
-def choose_mount(version: Version, *, cluster: str | None = None, cache: str | None = None) -> Mount:
+def choose_mount(version: Version, *, cluster: str | None = None, cache: str | None = None, new: bool = True) -> Mount:
+    """`new` says that the caller may start a fill, and so should avoid a cache that is being drained."""
     if not cache:
-        return mount_in(choose_cluster(cluster), version)
+        return mount_in(choose_cluster(cluster), version, new=new)
     mounts = Cache.objects.named(cache).mounts.select_related("cache", "cluster")
     mount = (mounts.filter(cluster=Cluster.objects.named(cluster)) if cluster else mounts).first()
     if not mount:
@@ -91,9 +132,9 @@ def choose_mount(version: Version, *, cluster: str | None = None, cache: str | N
     return mount
 
 
-def mount_in(cluster: Cluster, version: Version) -> Mount:
+def mount_in(cluster: Cluster, version: Version, *, new: bool = True) -> Mount:
     """The cache that has the version, else one that has others of its dataset, else the one with most room."""
-    mounts = list(cluster.mounts.select_related("cache"))
+    mounts = list(cluster.mounts.filter(cache__removed_at=None).select_related("cache"))
     if not mounts:
         raise Conflict(
             "no_cache",
@@ -108,6 +149,7 @@ def mount_in(cluster: Cluster, version: Version) -> Mount:
     return max(
         mounts,
         key=lambda m: (
+            not (new and m.cache.draining),
             (m.cache_id, version.id) in held,
             m.cache.capacity_bytes >= version.bytes,
             m.cache_id in related,

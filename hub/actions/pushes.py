@@ -18,7 +18,7 @@ from caching.paths import path_problem
 from caching.removals import remove_listed
 from caching.units import count
 from hub import storage
-from hub.actions import datasets
+from hub.actions import collection, datasets
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
@@ -70,6 +70,7 @@ def add_page(
     rows = [(file["path"], file["size"], file["sha256"]) for file in files if not path_problem(file["path"])]
     page = {"files": rows, "remove": remove, "rejected": rejected}
     storage.store().put(f"{push.folder}/{number}.json", [json.dumps(page).encode()])
+    collection.touch_push(push)
     contents = _contents(push)
     return [
         {"sha256": sha256, "parts": contents.lacking_parts(sha256, size) if size > PART_BYTES else None}
@@ -96,6 +97,7 @@ def commit_push(push: Push, pages: int) -> Job:
 
 def run_push(attempt: Attempt) -> None:
     push = Push.objects.get(job=attempt.job)
+    collection.begin_writing(attempt.job, push.team_id)
     new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message)
     with new_draft() as draft:
         if push.base:
@@ -112,7 +114,7 @@ def run_push(attempt: Attempt) -> None:
 
 
 def expire_pushes() -> None:
-    for push in Push.objects.filter(created_at__lt=timezone.now() - LIFETIME):
+    for push in Push.objects.filter(touched_at__lt=timezone.now() - LIFETIME):
         _drop_pages(push)
         push.delete()
 

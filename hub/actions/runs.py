@@ -9,10 +9,10 @@ from django.utils import timezone
 from caching.errors import WarmsetError, show
 from caching.units import parse_duration
 from hub import names
-from hub.actions import experiments, placements
+from hub.actions import experiments, leases, placements, usage
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
-from hub.models import Cluster, Dataset, Experiment, Node, Placement, Run, RunInput, User
+from hub.models import Cache, Cluster, Dataset, Experiment, Node, Placement, Run, RunInput, User
 
 DEFAULT_LEASE = "10m"
 _LEASE_SECONDS = range(1, 7 * 86400 + 1)
@@ -80,20 +80,6 @@ def finish(actor: User, run_id: int, *, exit_code: int | None = None, node: int 
     return run
 
 
-def expire_runs() -> None:
-    now = timezone.now()
-    expired = Run.objects.filter(state=Run.State.RUNNING, expires_at__lt=now)
-    if expired.exists():
-        expired.update(state=Run.State.LOST, finished_at=now)
-
-
-def extend_leases() -> None:
-    """After the hub was down, nobody could renew: every lease gets a full period to do so."""
-    running = Run.objects.filter(state=Run.State.RUNNING)
-    for seconds in set(running.values_list("lease_seconds", flat=True)):
-        running.filter(lease_seconds=seconds).update(expires_at=_after(seconds))
-
-
 def _wanted(actor: User, experiment: Experiment | None, data: Mapping[str, str]) -> dict[str, str]:
     """The caller's aliases, on top of the experiment's."""
     names.check_aliases(list(data))
@@ -112,6 +98,9 @@ def _add_inputs(run: Run, wanted: Mapping[str, str]) -> None:
         RunInput(run=run, alias=alias, asked_for=wanted[alias], version=p.version, placement=p, hit=p.is_ready)
         for alias, p in placed.items()
     )
+    for p in placed.values():
+        usage.count(p, hits=p.is_ready, misses=not p.is_ready, saved_bytes=p.version.bytes if p.is_ready else 0)
+    leases.grant([run.id])
 
 
 def _run_to_join(
@@ -153,14 +142,28 @@ def _own_run(actor: User, run_id: int) -> Run:
 
 
 def _renew(run: Run) -> None:
+    if run.state != Run.State.RUNNING:
+        _lease_again(run)
     run.state, run.exit_code, run.finished_at = Run.State.RUNNING, None, None
     run.expires_at = _after(run.lease_seconds)
     run.save(update_fields=["state", "exit_code", "finished_at", "expires_at"])
     _mark_used(run)
 
 
+def _lease_again(run: Run) -> None:
+    """It held no lease for a while, so its data may have gone."""
+    inputs = list(run.inputs.select_related("placement", "version"))
+    caches = Cache.objects.lock_all(item.placement.cache_id for item in inputs)
+    placed = [
+        placements.place(run.user, item.version, caches[item.placement.cache_id], queue.AWAITED) for item in inputs
+    ]
+    if not all(placement.is_ready for placement in placed):
+        run.inputs.update(ready_at=None)
+    leases.grant([run.id])
+
+
 def _mark_used(run: Run) -> None:
-    held = placements.lock_placements(Placement.objects.filter(id__in=run.inputs.values("placement")))
+    held = Placement.objects.lock(id__in=run.inputs.exclude(ready_at=None).values("placement"))
     Placement.objects.filter(id__in=held).update(last_used_at=timezone.now())
 
 

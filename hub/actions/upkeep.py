@@ -4,14 +4,13 @@ import logging
 from collections.abc import Callable
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from hub.actions import caches, pushes, runs
+from hub.actions import caches, collection, leases, pushes, tending
 from hub.jobs import running
-from hub.models import Job, Reply, Schedule, SignInLink
-
-_OUTAGE = timedelta(seconds=10)  # A longer gap between two looks at the leases means that the hub was down.
+from hub.models import Eviction, Job, Pin, Reply, Run, Schedule, SignInLink
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +27,6 @@ def tick() -> None:
         gap = now - last[name]
         if abs(gap.total_seconds()) < seconds:
             continue
-        if name == "leases" and gap > _OUTAGE:
-            runs.extend_leases()  # Before the time moves, so that no other scheduler can expire them first.
         if Schedule.objects.filter(name=name, ran_at=last[name]).update(ran_at=now):
             try:
                 duty()
@@ -37,21 +34,30 @@ def tick() -> None:
                 raise
             except Exception:
                 log.exception("The scheduler's duty %s failed", name)
+    leases.grant_across_caches()
+    tending.start_due_tending()
     running.requeue_stalled()
     running.nudge_waiting()
 
 
-def _forget_old_rows() -> None:
+def forget_old_rows() -> None:
     now = timezone.now()
     Reply.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
     SignInLink.objects.filter(expires_at__lt=now).delete()
-    Job.objects.filter(kind="check", finished_at__lt=now - timedelta(hours=1)).delete()
+    Job.objects.filter(
+        kind__in=["check", "tend", "collect", "webhook"], finished_at__lt=now - timedelta(hours=1)
+    ).delete()
     Job.objects.filter(finished_at__lt=now - timedelta(days=30), placements=None).delete()
     pushes.expire_pushes()
+    Pin.objects.filter(until__lt=now).delete()
+    history = now - timedelta(seconds=settings.WARMSET.history_seconds)
+    Eviction.objects.filter(created_at__lt=history).exclude(job__slices__isnull=False).delete()
+    while old := list(Run.objects.filter(finished_at__lt=history).values_list("id", flat=True)[:1000]):
+        Run.objects.filter(id__in=old).delete()
 
 
 _DUTIES: dict[str, tuple[int, Callable[[], None]]] = {
-    "leases": (2, runs.expire_runs),
+    "collection": (min(settings.WARMSET.store_grace_seconds, 6 * 3600), collection.start_collection),
     "checks": (10, caches.start_due_checks),
-    "old rows": (3600, _forget_old_rows),
+    "old rows": (3600, forget_old_rows),
 }

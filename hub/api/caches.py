@@ -6,7 +6,7 @@ from hub.actions import caches
 from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
 from hub.api.jobs import JobSerializer
 from hub.api.people import NameInput
-from hub.models import Cache, Cluster, Job, Mount
+from hub.models import Cache, Cluster, Job, Mount, Team
 
 _NFS_HELP = "Where ROOT/export is served: HOST:/PATH, or HOST:PORT:/PATH."
 _MOUNT_HELP = "Where nodes mount that. The default is ROOT/export."
@@ -37,6 +37,13 @@ class CacheSerializer(serializers.Serializer):
     capacity_bytes = serializers.IntegerField()
     used_bytes = serializers.IntegerField(help_text="In whole blocks, with shared files counted once.")
     reserved_bytes = serializers.IntegerField(help_text="Promised to fills under way.")
+    stale_after_seconds = serializers.IntegerField()
+    grace_seconds = serializers.IntegerField(source="grace_in_force")
+    high_watermark = serializers.IntegerField(help_text="In per cent of the capacity.")
+    low_watermark = serializers.IntegerField()
+    last_copy = serializers.ChoiceField(Cache.LastCopy.choices)
+    draining = serializers.BooleanField()
+    sees_reads = serializers.BooleanField(help_text="Whether reads with no client count as use here.")
     health = serializers.ChoiceField(Cache.Health.choices)
     health_detail = serializers.CharField()
     checked_at = serializers.DateTimeField(allow_null=True)
@@ -61,6 +68,22 @@ class CacheChangeInput(Input):
     capacity = text(required=False)
     nfs = optional(1024, help_text=_NFS_HELP)
     mount = text(1024, required=False, help_text=_MOUNT_HELP)
+    stale_after = text(required=False, help_text="A duration.")
+    grace = text(required=False, help_text="A duration, or `auto`.")
+    high_watermark = text(required=False, help_text="Such as 90%.")
+    low_watermark = text(required=False)
+    last_copy = serializers.ChoiceField(Cache.LastCopy.choices, required=False)
+    draining = serializers.BooleanField(required=False, help_text="Take no new versions, and evict all that can go.")
+
+
+class QuotaInput(Input):
+    team = text()
+    size = text(help_text="Such as 2TB, or `none`.")
+
+
+class QuotaSerializer(serializers.Serializer):
+    team = serializers.CharField(source="team.name")
+    bytes = serializers.IntegerField()
 
 
 class Clusters(View):
@@ -76,7 +99,7 @@ class Clusters(View):
 class Caches(View):
     @operation("list_caches", query=PageQuery, reply=page_of(CacheSerializer))
     def get(self, **paging: int) -> Any:
-        return page(Cache.objects.prefetch_related("mounts__cluster"), **paging)
+        return page(Cache.objects.active().prefetch_related("mounts__cluster"), **paging)
 
     @operation("add_cache", body=CacheInput, reply=NewCacheSerializer, status=201)
     def post(self, **fields: str) -> Any:
@@ -90,8 +113,24 @@ class OneCache(View):
         return Cache.objects.named(name)
 
     @operation("change_cache", body=CacheChangeInput, reply=CacheSerializer)
-    def patch(self, name: str, **fields: str) -> Cache:
+    def patch(self, name: str, **fields: Any) -> Cache:
         return caches.change_cache(self.actor, name, **fields)
+
+    @operation("remove_cache", status=204)
+    def delete(self, name: str) -> None:
+        """It must be empty: drain it first."""
+        caches.remove_cache(self.actor, name)
+
+
+class Quotas(View):
+    @operation("list_quotas", query=PageQuery, reply=page_of(QuotaSerializer))
+    def get(self, name: str, **paging: int) -> Any:
+        quotas = Cache.objects.named(name).quotas.filter(team__in=Team.objects.visible_to(self.actor))
+        return page(quotas.select_related("team").order_by("team__name"), **paging)
+
+    @operation("set_quota", body=QuotaInput, status=204)
+    def post(self, name: str, team: str, size: str) -> None:
+        caches.set_quota(self.actor, name, team, size)
 
 
 class Check(View):

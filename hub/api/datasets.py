@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from hub.actions import datasets
+from hub.actions import datasets, deletion
 from hub.api.base import MAX_PAGE, Input, PageQuery, View, exact, operation, page, page_of, text
 from hub.models import Dataset, Version
 from hub.reads import datasets as reads
@@ -66,8 +66,16 @@ class DiffSerializer(serializers.Serializer):
     next = serializers.CharField(allow_null=True)
 
 
-class VersionsQuery(PageQuery):
+class DeletedSerializer(serializers.Serializer):
+    deleted = serializers.ListField(child=serializers.CharField())
+
+
+class DatasetInput(Input):
     dataset = text()
+
+
+class VersionsQuery(PageQuery, DatasetInput):
+    pass
 
 
 class RefInput(Input):
@@ -135,3 +143,17 @@ class Tags(View):
     def post(self, ref: str, tag: str) -> Version:
         """Give a version a tag, taking it from any other version of the dataset."""
         return datasets.tag_version(self.actor, ref, tag)
+
+
+class DeleteVersion(View):
+    @operation("delete_version", body=RefInput, reply=DeletedSerializer)
+    def post(self, ref: str) -> Any:
+        """Refused while it is in use. Its cached copies are evicted."""
+        return {"deleted": [version.ref for version in deletion.delete_version(self.actor, ref)]}
+
+
+class DeleteDataset(View):
+    @operation("delete_dataset", body=DatasetInput, reply=DeletedSerializer)
+    def post(self, dataset: str) -> Any:
+        """Every version, or none if any is in use."""
+        return {"deleted": [version.ref for version in deletion.delete_dataset(self.actor, dataset)]}

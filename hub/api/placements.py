@@ -3,11 +3,11 @@ from typing import Any
 
 from rest_framework import serializers
 
-from hub.actions import placements
+from hub.actions import placements, previews
 from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of
 from hub.api.caches import MountSerializer
 from hub.api.datasets import RefInput
-from hub.api.jobs import FailureSerializer, ProgressSerializer
+from hub.api.jobs import FailureSerializer, JobSerializer, ProgressSerializer
 from hub.errors import NotFound
 from hub.models import Job, Mount, Placement
 
@@ -19,22 +19,34 @@ class Seen:
     placement: Placement
     mount: Mount
     hit: bool = False
+    withheld: bool = False  # Its run still waits for another input.
 
     @property
     def path(self) -> str | None:
-        return self.placement.path_on(self.mount)
+        return None if self.withheld else self.placement.path_on(self.mount)
 
     @property
     def nfs_url(self) -> str | None:
-        return self.placement.nfs_url_on(self.mount)
+        return None if self.withheld else self.placement.nfs_url_on(self.mount)
 
     @property
     def fetched_bytes(self) -> int:
         return self.placement.job.fetched_bytes if self.placement.job and not self.hit else 0
 
     @property
+    def last_copy(self) -> bool:
+        return bool(self.placement.hold)
+
+    @property
     def fill(self) -> Job | None:
-        return None if self.placement.is_ready else self.placement.job
+        over = (Placement.State.READY, Placement.State.EVICTING, Placement.State.EVICTED)
+        return None if self.placement.state in over else self.placement.job
+
+
+class PinSerializer(serializers.Serializer):
+    user = serializers.CharField(source="user.username")
+    reason = serializers.CharField()
+    until = serializers.DateTimeField(allow_null=True)
 
 
 class PlacementSerializer(serializers.Serializer):
@@ -52,6 +64,11 @@ class PlacementSerializer(serializers.Serializer):
     progress = ProgressSerializer(source="fill", allow_null=True)
     error = FailureSerializer(source="fill.error", allow_null=True)
     last_used_at = serializers.DateTimeField(source="placement.last_used_at")
+    stale_at = serializers.DateTimeField(source="placement.stale_at", allow_null=True)
+    pins = PinSerializer(source="placement.pins_in_force", many=True)
+    last_copy = serializers.BooleanField(help_text="It is held, since its source cannot rebuild it.")
+    hold = serializers.CharField(source="placement.hold", help_text="Why, and what to do.")
+    damaged = serializers.BooleanField(source="placement.damaged")
     mount = MountSerializer()
 
 
@@ -95,3 +112,18 @@ class Paths(View):
     def post(self, **fields: str) -> Seen:
         """The folder of a ready version. It counts as use, and answers 409 if the version is not ready."""
         return Seen(*placements.touch(self.actor, **fields), hit=True)
+
+
+class Preview(View):
+    @operation("preview_warm", body=PlacementInput, reply=JobSerializer, status=202)
+    def post(self, **fields: str) -> Job:
+        """What a warm would do. The job's result has `to_fetch_bytes`, `verdict`, `obstacle`, `evict` and `keep`."""
+        return previews.start_preview(self.actor, **fields)
+
+
+class Cancel(View):
+    @operation("cancel_fill", body=PlacementInput, reply=PlacementSerializer)
+    def post(self, **fields: str) -> Seen:
+        """It becomes `failed`, with the code `cancelled`, once its files are removed."""
+        placement = placements.cancel(self.actor, **fields)
+        return Seen(placement, placement.mount_for())

@@ -10,6 +10,10 @@ from hub.api.placements import PlacementSerializer, Seen
 from hub.models import Run
 
 
+class InputSerializer(PlacementSerializer):
+    hit = serializers.BooleanField(help_text="It was ready when the run started.")
+
+
 class RunSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     state = serializers.ChoiceField(Run.State.choices)
@@ -21,19 +25,28 @@ class RunSerializer(serializers.Serializer):
     data = serializers.SerializerMethodField(help_text="Its inputs, by alias.")  # type: ignore[assignment]
     params = serializers.DictField(child=serializers.CharField())
     exit_code = serializers.IntegerField(allow_null=True)
+    waited_seconds = serializers.SerializerMethodField(help_text="For its data. Null while it is waiting.")
     lease_seconds = serializers.IntegerField()
     expires_at = serializers.DateTimeField()
     started_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
 
-    @extend_schema_field(serializers.DictField(child=PlacementSerializer()))
+    @extend_schema_field(serializers.DictField(child=InputSerializer()))
     def get_data(self, run: Run) -> dict[str, Any]:
         return {
-            item.alias: PlacementSerializer(
-                Seen(item.placement, item.placement.mount_for(run.cluster_id), item.hit)
+            item.alias: InputSerializer(
+                Seen(item.placement, item.placement.mount_for(run.cluster_id), item.hit, withheld=not item.ready_at)
             ).data
             for item in run.inputs.all()
         }
+
+    def get_waited_seconds(self, run: Run) -> float | None:
+        moments = [item.ready_at for item in run.inputs.all()]
+        return (
+            (max(filter(None, moments), default=run.started_at) - run.started_at).total_seconds()
+            if all(moments)
+            else None
+        )
 
 
 class StartedRunSerializer(RunSerializer):
@@ -67,7 +80,7 @@ class Runs(RunView):
 
     @operation("start_run", body=RunInput, reply=StartedRunSerializer, status=201)
     def post(self, **fields: Any) -> Run:
-        """Resolve the inputs, warm them, and lease them. It answers at once, with a null `path` until one is ready."""
+        """Resolve the inputs, warm them, and lease them. It answers at once, with null paths until all are ready."""
         node = runs.start_run(self.actor, **fields)
         run: Any = self.detailed(node.run_id)
         run.node = node.id

@@ -4,7 +4,22 @@ from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2,
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.negotiation import DefaultContentNegotiation
 
-from hub.api import caches, datasets, experiments, imports, jobs, people, placements, pushes, runs, sources
+from hub.api import (
+    caches,
+    datasets,
+    evictions,
+    experiments,
+    imports,
+    jobs,
+    people,
+    pins,
+    placements,
+    pushes,
+    runs,
+    sources,
+    usage,
+    webhooks,
+)
 
 _schema = SpectacularAPIView.as_view(
     renderer_classes=[OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer],
@@ -31,6 +46,9 @@ urlpatterns = [
     path("versions/files/", datasets.Files.as_view()),
     path("versions/diff/", datasets.Diff.as_view()),
     path("versions/tags/", datasets.Tags.as_view()),
+    path("versions/keep/", evictions.Keep.as_view()),
+    path("versions/delete/", datasets.DeleteVersion.as_view()),
+    path("datasets/delete/", datasets.DeleteDataset.as_view()),
     path("imports/", imports.Imports.as_view()),
     path("pushes/", pushes.Pushes.as_view()),
     path("pushes/<int:id>/pages/<int:number>/", pushes.Page.as_view()),
@@ -42,12 +60,24 @@ urlpatterns = [
     path("caches/", caches.Caches.as_view()),
     path("caches/<name:name>/", caches.OneCache.as_view()),
     path("caches/<name:name>/check/", caches.Check.as_view()),
+    path("caches/<name:name>/prune/", evictions.Prune.as_view()),
+    path("caches/<name:name>/evictions/", evictions.History.as_view()),
+    path("caches/<name:name>/quotas/", caches.Quotas.as_view()),
     path("placements/", placements.Placements.as_view()),
     path("placements/path/", placements.Paths.as_view()),
+    path("placements/preview/", placements.Preview.as_view()),
+    path("placements/cancel/", placements.Cancel.as_view()),
+    path("placements/pin/", pins.Pin.as_view()),
+    path("placements/unpin/", pins.Unpin.as_view()),
+    path("placements/evict/", evictions.Evict.as_view()),
+    path("placements/verify/", evictions.Verify.as_view()),
     path("placements/<int:id>/", placements.OnePlacement.as_view()),
     path("experiments/", experiments.Experiments.as_view()),
     path("runs/", runs.Runs.as_view()),
     path("runs/<int:id>/", runs.OneRun.as_view()),
     path("runs/<int:id>/heartbeat/", runs.Heartbeat.as_view()),
     path("runs/<int:id>/finish/", runs.Finish.as_view()),
+    path("usage/", usage.Figures.as_view()),
+    path("webhooks/", webhooks.Webhooks.as_view()),
+    path("webhooks/<name:name>/", webhooks.OneWebhook.as_view()),
 ]

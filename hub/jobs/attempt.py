@@ -72,7 +72,7 @@ class Attempt:
             self._held().delete()
             yield job
             queue.advance(job)
-        self.finished = True
+            transaction.on_commit(lambda: setattr(self, "finished", True))  # An outer transaction may yet fail.
 
     def release(self, *, seconds: float = 0, note: str = "", failures: int | None = None) -> None:
         """Hand the slice back, for any worker to take after `seconds`."""

@@ -1,6 +1,7 @@
 """A job's life: its slices are added, released wave by wave, and end it when none is left."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -20,6 +21,7 @@ class Step(NamedTuple):
     name: str
     args: dict[str, Any] | None = None
     wave: int = 0
+    delay: float = 0
 
 
 @transaction.atomic
@@ -32,9 +34,11 @@ def enqueue(kind: str, *, first_step: str | None = None, **fields: Any) -> Job:
 
 def add_steps(job: Job, steps: Iterable[Step]) -> None:
     """They start, lowest wave first, once the job's present slices are done."""
+    shared = {"job": job, "queue": job.queue, "priority": job.priority}
+    now = timezone.now()
     rows = (
-        Slice(job=job, step=step.name, args=step.args or {}, wave=step.wave, queue=job.queue, priority=job.priority)
-        for step in steps
+        Slice(step=s.name, args=s.args or {}, wave=s.wave, not_before=now + timedelta(seconds=s.delay), **shared)
+        for s in steps
     )
     for batch in batched(rows, 1000):
         Slice.objects.bulk_create(batch)

@@ -96,5 +96,6 @@ def _retry_or_fail(attempt: Attempt, error: WarmsetError) -> None:
         log.warning("Job %s: will try again: %s", attempt.job.id, error.detail)
         attempt.release(seconds=min(2 * 2**failures, 300), note=f"Trying again. {error.detail}", failures=failures + 1)
     else:
-        log.info("Job %s failed: %s", attempt.job.id, error.code)
+        if attempt.job.kind != "tend":  # That fails each minute while a cache is down, which its health shows.
+            log.info("Job %s failed: %s", attempt.job.id, error.code)
         attempt.fail(error)

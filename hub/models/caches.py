@@ -1,5 +1,7 @@
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
 from django.db import models
 from django.db.models.functions import Lower
@@ -7,7 +9,9 @@ from django.db.models.functions import Lower
 from caching.errors import show
 from caching.layout import CacheRoot
 from caching.nfs.address import NfsAddress
+from caching.space import Shares, Space
 from hub.errors import NotFound
+from hub.models.people import Team
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
@@ -29,8 +33,11 @@ class Cluster(models.Model):
 
 
 class CacheQuerySet(models.QuerySet["Cache"]):
+    def active(self) -> Self:
+        return self.filter(removed_at=None)
+
     def named(self, name: str) -> "Cache":
-        if cache := self.filter(name__iexact=name).first():
+        if cache := self.active().filter(name__iexact=name).first():
             return cache
         raise NotFound(f"There is no cache {show(name)}. See them with `warmset cache ls`.")
 
@@ -41,12 +48,20 @@ class CacheQuerySet(models.QuerySet["Cache"]):
         """
         return self.select_for_update(no_key=True).get(id=cache_id)
 
+    def lock_all(self, ids: Iterable[int]) -> dict[int, "Cache"]:
+        """In the order of their ids, so that two callers cannot deadlock."""
+        return {cache_id: self.lock(cache_id) for cache_id in sorted(set(ids))}
+
 
 class Cache(models.Model):
     class Health(models.TextChoices):
         UNKNOWN = "unknown"
         OK = "ok"
         DOWN = "down"
+
+    class LastCopy(models.TextChoices):
+        HOLD = "hold"
+        KEEP = "keep"
 
     name = models.CharField(max_length=64)
     uid = models.UUIDField(default=uuid.uuid4)  # Also in its marker file, to tell its volume from any other.
@@ -56,6 +71,19 @@ class Cache(models.Model):
     # Totals of its shares and placements, kept here under its lock so that nobody has to add them up.
     used_bytes = models.BigIntegerField(default=0)
     reserved_bytes = models.BigIntegerField(default=0)
+    releasing_bytes = models.BigIntegerField(default=0)  # The part of `used_bytes` that evictions are deleting.
+    stale_after_seconds = models.BigIntegerField(default=14 * 86400)
+    grace_seconds = models.BigIntegerField(null=True)
+    high_watermark = models.PositiveSmallIntegerField(default=90)  # In per cent of the capacity.
+    low_watermark = models.PositiveSmallIntegerField(default=80)
+    last_copy = models.CharField(max_length=8, choices=LastCopy, default=LastCopy.HOLD)
+    draining = models.BooleanField(default=False)
+    sees_reads = models.BooleanField(default=False)  # Whether a read with no client moves access times.
+    nearly_full = models.BooleanField(default=False)
+    served_by = models.CharField(max_length=8, blank=True)  # The command that last ran Ganesha for it.
+    tended_at = models.DateTimeField(null=True)
+    swept_at = models.DateTimeField(null=True)
+    removed_at = models.DateTimeField(null=True)  # Runs refer to its placements, so the row stays.
     prepared = models.BooleanField(default=False)
     health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN)
     health_detail = models.TextField(blank=True)
@@ -66,7 +94,9 @@ class Cache(models.Model):
 
     class Meta:
         ordering = ["name"]
-        constraints = [models.UniqueConstraint(Lower("name"), name="one_cache_per_name")]
+        constraints = [
+            models.UniqueConstraint(Lower("name"), condition=models.Q(removed_at=None), name="one_cache_per_name")
+        ]
 
     @property
     def queue(self) -> str:
@@ -75,6 +105,15 @@ class Cache(models.Model):
     @property
     def free_bytes(self) -> int:
         return max(0, self.capacity_bytes - self.used_bytes - self.reserved_bytes)
+
+    @property
+    def grace_in_force(self) -> int:
+        """Where direct reads cannot be seen, something may be in use long after its last known use."""
+        return self.grace_seconds if self.grace_seconds is not None else 1800 if self.sees_reads else 3 * 86400
+
+    def ledger(self, team_id: int | None = None) -> Shares:
+        rows = self.shares.all() if team_id is None else self.shares.filter(team=team_id)
+        return {frozenset(row.holders): Space(row.bytes, row.inodes) for row in rows}
 
     def on_disk(self) -> CacheRoot:
         return CacheRoot(self.name, Path(self.root), str(self.uid))
@@ -103,3 +142,12 @@ class Mount(models.Model):
     @property
     def fstab(self) -> str | None:
         return self.address.fstab_line(self.folder) if self.address else None
+
+
+class Quota(models.Model):
+    cache = models.ForeignKey(Cache, models.CASCADE, related_name="quotas")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    bytes = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cache", "team"], name="one_quota_per_team")]

@@ -71,6 +71,7 @@ class Version(models.Model):
     manifest = models.CharField(max_length=100)
     # The same rows with what was learned since: hashes and new homes. Replaced as a whole, never edited.
     side_file = models.CharField(max_length=100, blank=True)
+    old_side_files = models.JSONField(default=list)  # Each with when it was replaced: a reader may still be on it.
     sources = models.JSONField(default=list)  # Ids of where its bytes live now; 0 is the store.
     sources_as_imported = models.JSONField(default=list)
     unhashed = models.BigIntegerField()

@@ -11,7 +11,11 @@ HUB_QUEUE = "hub"  # For work that needs no cache's disk.
 
 class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: User) -> Self:
-        return self.all() if user.is_admin else self.filter(team__in=Team.objects.visible_to(user))
+        return (
+            self.all()
+            if user.is_admin
+            else self.filter(models.Q(team__in=Team.objects.visible_to(user)) | models.Q(user=user))
+        )
 
     def unfinished(self) -> Self:
         return self.filter(finished_at=None)
@@ -35,6 +39,7 @@ class Job(models.Model):
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
     cache = models.ForeignKey(Cache, models.SET_NULL, null=True, related_name="jobs")
+    writes_for = models.ManyToManyField(Team, related_name="writers")  # Whose store files it may rely on.
     args = models.JSONField(default=dict)
     memo = models.JSONField(default=dict)  # What one step leaves for the next.
     cleanup = models.CharField(max_length=32, blank=True)  # The step to run after a failure.

@@ -50,6 +50,10 @@ class TeamQuerySet(models.QuerySet["Team"]):
         """The root of all visibility: every other `visible_to` is built on this one."""
         return self.all() if user.is_admin else self.filter(memberships__user=user)
 
+    def lock(self, team_id: int) -> "Team":
+        """Serialises new versions, and keeps the store's collector and the team's writers apart."""
+        return self.select_for_update(no_key=True).get(id=team_id)
+
     def named(self, name: str) -> "Team":
         if team := self.filter(name__iexact=name).first():
             return team

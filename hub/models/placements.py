@@ -1,11 +1,17 @@
-from typing import Self
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from django.db import models
+from django.utils import timezone
 
 from hub.models.caches import Cache, Cluster, Mount
 from hub.models.datasets import Version
 from hub.models.jobs import Job
 from hub.models.people import Team, User
+
+if TYPE_CHECKING:
+    from hub.models.pins import Pin
 
 
 class PlacementQuerySet(models.QuerySet["Placement"]):
@@ -20,12 +26,18 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
         found = self.filter(cache=Cache.objects.named(cache)) if cache else self
         return found.filter(cache__mounts__cluster=Cluster.objects.named(cluster)) if cluster else found
 
+    def lock(self, **filters: Any) -> list[int]:
+        """In the order of their ids, or two runs with the same inputs could deadlock."""
+        return list(self.filter(**filters).select_for_update(no_key=True).order_by("id").values_list("id", flat=True))
+
     def holding(self) -> Self:
         """Those that have a part in the cache's shares."""
         return self.filter(state__in=[Placement.State.FILLING, Placement.State.READY])
 
     def detailed(self) -> Self:
-        return self.select_related("version__dataset__team", "cache", "job").prefetch_related("cache__mounts__cluster")
+        return self.select_related("version__dataset__team", "cache", "job").prefetch_related(
+            "cache__mounts__cluster", "pins__user"
+        )
 
 
 class Placement(models.Model):
@@ -46,6 +58,13 @@ class Placement(models.Model):
     reserved_bytes = models.BigIntegerField(default=0)  # For files whose hashes, and so whose shares, are unknown.
     ready_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField()
+    quiet_since = models.DateTimeField(null=True)  # Since when a direct read would have been noticed.
+    wanted_again = models.BooleanField(default=False)  # It was asked for while it was being evicted.
+    hold = models.TextField(blank=True)  # Why it is held as the last copy.
+    held_until = models.DateTimeField(null=True)  # When its source gets another look.
+    damaged = models.BooleanField(default=False)
+    verified_at = models.DateTimeField(null=True)
+    warned_at = models.DateTimeField(null=True)
 
     objects = PlacementQuerySet.as_manager()
 
@@ -60,6 +79,24 @@ class Placement(models.Model):
     @property
     def is_moving(self) -> bool:
         return self.state in (self.State.QUEUED, self.State.FILLING, self.State.EVICTING)
+
+    @property
+    def idle_since(self) -> datetime:
+        return max(self.last_used_at, self.quiet_since or self.last_used_at)
+
+    @property
+    def stale_at(self) -> datetime | None:
+        return self.idle_since + timedelta(seconds=self.cache.stale_after_seconds) if self.is_ready else None
+
+    @property
+    def pins_in_force(self) -> list["Pin"]:
+        now = timezone.now()
+        return [pin for pin in self.pins.all() if not pin.until or pin.until > now]
+
+    @property
+    def tree(self) -> Path:
+        """Its folder, as the cache's workers see it."""
+        return self.cache.on_disk().export / self.version.folder
 
     def mount_for(self, cluster_id: int | None = None) -> Mount:
         mounts = self.cache.mounts.all()

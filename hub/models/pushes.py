@@ -17,6 +17,7 @@ class Push(models.Model):
     skip_invalid = models.BooleanField(default=False)
     job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="push")  # Set by the commit.
     created_at = models.DateTimeField(auto_now_add=True)
+    touched_at = models.DateTimeField(auto_now_add=True)
 
     @property
     def folder(self) -> str:

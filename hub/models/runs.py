@@ -29,7 +29,10 @@ class RunQuerySet(models.QuerySet["Run"]):
             "placement__version__dataset__team", "placement__cache", "placement__job"
         )
         return self.select_related("experiment__team", "cluster", "user").prefetch_related(
-            models.Prefetch("inputs", inputs), "inputs__placement__cache__mounts__cluster", "nodes"
+            models.Prefetch("inputs", inputs),
+            "inputs__placement__cache__mounts__cluster",
+            "inputs__placement__pins__user",
+            "nodes",
         )
 
 
@@ -62,6 +65,11 @@ class Run(models.Model):
         ]
 
 
+class RunInputQuerySet(models.QuerySet["RunInput"]):
+    def leasing(self) -> Self:
+        return self.filter(run__state=Run.State.RUNNING)
+
+
 class RunInput(models.Model):
     """While its run is running, this row is the lease on the placement."""
 
@@ -71,6 +79,9 @@ class RunInput(models.Model):
     version = models.ForeignKey(Version, models.PROTECT, related_name="run_inputs")
     placement = models.ForeignKey(Placement, models.PROTECT, related_name="run_inputs")
     hit = models.BooleanField()  # Whether it was ready when the run started.
+    ready_at = models.DateTimeField(null=True)  # When the run got it, together with its other inputs.
+
+    objects = RunInputQuerySet.as_manager()
 
     class Meta:
         ordering = ["alias"]

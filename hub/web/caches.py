@@ -10,7 +10,7 @@ from hub.web.placements import render_live
 @signed_in
 def overview(request: Request) -> HttpResponse:
     context = {
-        "caches": Cache.objects.prefetch_related("mounts__cluster"),
+        "caches": Cache.objects.active().prefetch_related("mounts__cluster"),
         "has_datasets": Dataset.objects.visible_to(request.user).exists(),
     }
     return render_live(request, "overview.html", Placement.objects.all(), context)

@@ -51,7 +51,7 @@ def dataset(request: Request, team: str, name: str) -> HttpResponse:
         return render(request, "fragments/version_placements.html", context)
     context |= {
         "page": paged(request, versions),
-        "clusters": list(Cluster.objects.exclude(mounts=None)),
+        "clusters": list(Cluster.objects.filter(mounts__cache__draining=False).distinct()),
         "may_warm": request.user.has_role(found.team, Role.MEMBER),
     }
     return render(request, "dataset.html", context)

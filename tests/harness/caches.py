@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from tests.harness.system import eventually
+from tests.harness.hub import unique
+from tests.harness.system import eventually, write_tree
 
 
 def leftovers(root):
@@ -28,3 +29,59 @@ def space_in_trees(root):
             folders += 1
             sizes |= {info.st_ino: info.st_size for info in (os.lstat(f"{parent}/{name}") for name in names)}
     return block * (folders + sum(-(-size // block) for size in sizes.values()))
+
+
+class Site:
+    """A cluster with one cache, of one test's own. Nothing has a grace there unless the test sets one."""
+
+    def __init__(self, hub, folder, capacity="1GB"):
+        self.hub, self.folder, self.root = hub, folder, folder / "cache"
+        self.name = hub.add_site(self.root, capacity)
+        self.set(grace="0s", high_watermark="100%", low_watermark="100%")
+
+    def set(self, **changes):
+        return self.hub.api("PATCH", f"caches/{self.name}/", changes)
+
+    def json(self, command, ref, *flags, **options):
+        return self.hub.json(command, ref, "--cache", self.name, *flags, **options)
+
+    def fails(self, command, ref, *flags):
+        return self.hub.fails(command, ref, "--cache", self.name, *flags)
+
+    def push(self, files, dataset=None):
+        """`files` may be a number of kB of random bytes."""
+        files = {"data": os.urandom(1000 * files)} if isinstance(files, int) else files
+        return self.hub.json(
+            "push", dataset or unique("default/data"), write_tree(self.folder / unique("push"), files)
+        )["ref"]
+
+    def ask(self, ref):
+        return self.hub.api("POST", "placements/", {"ref": ref, "cache": self.name})
+
+    def warm(self, ref):
+        return self.json("warm", ref, "--wait")
+
+    def cached(self, files, dataset=None):
+        return self.warm(self.push(files, dataset))["ref"]
+
+    def tree(self, ref):
+        return self.root / "export" / ref.replace("@", "/")
+
+    def rows(self):
+        return {row["ref"]: row for row in self.hub.api("GET", f"placements/?cache={self.name}")["results"]}
+
+    def ready(self):
+        return {ref for ref, row in self.rows().items() if row["state"] == "ready"}
+
+    def start_run(self, *refs):
+        return self.hub.api(
+            "POST", "runs/", {"cluster": self.name, "data": {f"d{n}": ref for n, ref in enumerate(refs)}}
+        )
+
+    def prune(self, *flags):
+        return self.hub.json("cache", "prune", self.name, *flags)
+
+    def assert_accounted(self):
+        assert_tidy(self.root)
+        cache = self.hub.cache(self.name)
+        assert (cache["used_bytes"], cache["reserved_bytes"]) == (space_in_trees(self.root), 0)

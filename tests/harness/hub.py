@@ -60,7 +60,11 @@ class Client:
         return result.stderr
 
     def request(self, method, route, body=None, headers=None):
-        headers = {"Authorization": f"Bearer {self.settings['WARMSET_TOKEN']}", **(headers or {})}
+        headers = {
+            "Authorization": f"Bearer {self.settings['WARMSET_TOKEN']}",
+            "Connection": "close",
+            **(headers or {}),
+        }
         body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         return urllib3.request(
             method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=60

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from caching import disk
-from hub.actions import first_start, imports, placements, sources
+from hub.actions import caches, first_start, imports, placements, sources, tending
 from hub.actions.steps import STEPS
 from hub.jobs import running
 from hub.models import Slice
@@ -33,8 +33,26 @@ class World:
         return placements.warm(self.admin, ref)[0]
 
     def work(self):
-        while running.run_next(STEPS):
-            pass
+        """Until every slice is done, or waits for something that no worker can bring about."""
+        for _ in range(3):
+            while running.run_next(STEPS):
+                pass
+            if not Slice.objects.filter(state="pending").update(not_before=timezone.now()):
+                return
+
+    def ready(self, files, dataset="default/data"):
+        placement = self.warm(self.version(files, dataset))
+        self.work()
+        placement.refresh_from_db()
+        assert placement.is_ready
+        return placement
+
+    def configure(self, **changes):
+        caches.change_cache(self.admin, "local", **changes)
+
+    def prune(self):
+        tending.start_prune(self.admin, "local")
+        self.work()
 
     def work_until(self, step):
         """Returns the claimed attempt at that step, not yet run."""

@@ -12,37 +12,10 @@ from hub.actions.steps import STEPS
 from hub.jobs import running
 from hub.models import Job, Slice
 from tests.harness.caches import leftovers
+from tests.harness.interruptions import PowerCut, before, raising, state_of
 from tests.harness.system import read_tree
 
 FILES = {"a": b"first", "sub/b": b"second"}
-
-
-class PowerCut(BaseException):
-    pass
-
-
-def before(monkeypatch, owner, name, interruption):
-    """Run `interruption` once, just before the first call of a function."""
-    original = getattr(owner, name)
-
-    def interrupted(*arguments):
-        monkeypatch.setattr(owner, name, original)
-        interruption()
-        return original(*arguments)
-
-    monkeypatch.setattr(owner, name, interrupted)
-
-
-def raising(error):
-    def interruption():
-        raise error
-
-    return interruption
-
-
-def state_of(placement):
-    placement.refresh_from_db()
-    return placement.state
 
 
 def test_a_slice_has_one_owner(world):

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from hub import storage
-from hub.actions import people, runs, upkeep
+from hub.actions import leases, people, runs
 from hub.models import Run, Schedule
 
 
@@ -54,10 +54,10 @@ def test_query_counts_do_not_grow_with_rows(world, client, path):
 @pytest.mark.parametrize(("hub_was_down", "state"), [(True, "running"), (False, "lost")])
 def test_a_lease_gets_a_full_period_after_the_hub_was_down(world, hub_was_down, state):
     runs.start_run(world.admin, data={}, lease="10m")
-    upkeep.tick()
-    Run.objects.update(expires_at=timezone.now() - timedelta(minutes=1))
-    Schedule.objects.update(ran_at=timezone.now() - timedelta(seconds=3600 if hub_was_down else 3))
-    upkeep.tick()
+    leases.watch()
+    Run.objects.update(expires_at=timezone.now() - timedelta(minutes=1), started_at=timezone.now() - timedelta(days=1))
+    Schedule.objects.update(ran_at=timezone.now() - timedelta(seconds=3600 if hub_was_down else 2))
+    leases.watch()
     run = Run.objects.get()
     assert run.state == state
     assert (run.expires_at > timezone.now() + timedelta(minutes=9)) == hub_was_down

@@ -81,7 +81,7 @@ def test_a_version_that_does_not_fit_is_refused_before_any_download(hub, lake, n
     lake.put({"d/a": bytes(200_000)})
     hub.cli("import", name, lake.url("d"))
     error = hub.fails("warm", name, "--cache", site, "--wait")
-    assert "needs 200 KiB" in error
+    assert f"needs 200 KiB, but cache {site} holds 97.7 KiB" in error
     assert f"warmset cache set {site} --capacity" in error
     assert (lake.reads, leftovers(tmp_path / "cache")) == ([], [])
     assert hub.json("cache", "set", site, "--capacity", "1.5 MiB")["capacity_bytes"] == 1_572_864

@@ -4,11 +4,12 @@ from typing import Any
 import click
 
 from warmset import _text
-from warmset._cli.output import Result, listing, reported, say, segment
+from warmset._cli.evictions import plan_lines
+from warmset._cli.output import Result, listing, reported, say, segment, when
 from warmset._cli.sources import address
 from warmset._errors import WarmsetError
 from warmset._http import Hub
-from warmset._waiting import polling
+from warmset._waiting import polling, run_job
 
 
 def export_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,6 +64,13 @@ def add_cache(root: str, **fields: Any) -> Result:
 @cache.command("set")
 @click.argument("name")
 @click.option("--capacity", metavar="SIZE")
+@click.option("--stale-after", metavar="DURATION", help="Evict what is unused for this long.")
+@click.option("--grace", metavar="DURATION", help="Never evict for room what was used this recently. Or `auto`.")
+@click.option("--high-watermark", metavar="PERCENT", help="Above this, evict ...")
+@click.option("--low-watermark", metavar="PERCENT", help="... down to this.")
+@click.option(
+    "--last-copy", type=click.Choice(["hold", "keep"]), help="Hold a last copy, or save it to the store and evict it."
+)
 @export_options
 @reported
 def change_cache(name: str, **fields: Any) -> Result:
@@ -80,7 +88,8 @@ def list_caches(mounts: bool) -> Result:
         "CLUSTER": lambda row: ",".join(mount["cluster"] for mount in row["mounts"]),
         "USED": lambda row: _text.size(row["used_bytes"]),
         "CAPACITY": lambda row: _text.size(row["capacity_bytes"]),
-        "HEALTH": lambda row: row["health"],
+        "HEALTH": lambda row: row["health"] + (", draining" if row["draining"] else ""),
+        "DIRECT READS": lambda row: "count" if row["sees_reads"] else "not seen",
         "NFS": lambda row: ",".join(mount["nfs"] or "" for mount in row["mounts"]),
     }
     result = listing(Hub().rows("caches/"), columns, "No caches.")
@@ -100,6 +109,69 @@ def check_cache(name: str) -> Result:
     if found["health"] != "ok":
         raise WarmsetError(found["health_detail"] or f"Cache {name} was not checked.")
     return Result(found, [f"Cache {name} is ok."])
+
+
+@cache.command("prune")
+@click.argument("name")
+@click.option("--dry-run", is_flag=True, help="Only show the plan.")
+@reported
+def prune(name: str, dry_run: bool) -> Result:
+    """Apply a cache's policy now, and mend its disk."""
+    return _prune(Hub(), name, dry_run=dry_run)
+
+
+@cache.command("drain")
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Let it take versions again.")
+@reported
+def drain(name: str, undo: bool) -> Result:
+    """Take no new versions, and evict each that is there as soon as nothing holds it."""
+    hub = Hub()
+    changed = hub.send("PATCH", f"caches/{segment(name)}/", {"draining": not undo})
+    return Result(changed, [f"Cache {name} takes versions again."]) if undo else _prune(hub, name, dry_run=False)
+
+
+@cache.command("rm")
+@click.argument("name")
+@reported
+def remove(name: str) -> Result:
+    """Remove a cache that has been drained."""
+    Hub().send("DELETE", f"caches/{segment(name)}/")
+    return Result({"name": name}, [f"Removed cache {name}."])
+
+
+@cache.command("quota")
+@click.argument("name")
+@click.argument("change", metavar="[TEAM SIZE]", nargs=2, required=False)
+@reported
+def quota(name: str, change: tuple[str, str] | None) -> Result:
+    """List a cache's quotas, or set a team's. The size `none` removes it."""
+    hub, route = Hub(), f"caches/{segment(name)}/quotas/"
+    if change:
+        hub.post(route, team=change[0], size=change[1])
+    return listing(
+        hub.rows(route), {"TEAM": lambda row: row["team"], "QUOTA": lambda row: _text.size(row["bytes"])}, "No quotas."
+    )
+
+
+@cache.command("history")
+@click.argument("name")
+@reported
+def history(name: str) -> Result:
+    """List the last 100 evictions, and their reasons."""
+    columns = {
+        "EVICTED": lambda row: when(row["created_at"]),
+        "VERSION": lambda row: row["ref"],
+        "FREED": lambda row: _text.size(row["freed_bytes"]),
+        "REASON": lambda row: row["reason"],
+    }
+    return listing(Hub().get(f"caches/{segment(name)}/evictions/")["results"], columns, "Nothing was evicted.")
+
+
+def _prune(hub: Hub, name: str, *, dry_run: bool) -> Result:
+    plan = run_job(hub, f"caches/{segment(name)}/prune/", f"Pruning {name}", dry_run=dry_run)
+    total = f"{'Would free' if dry_run else 'Freed'} {_text.size(plan['frees_bytes'])}."
+    return Result(plan, [*plan_lines(plan, "evict"), total])
 
 
 def _after_check(hub: Hub, name: str, job: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from warmset._cli.output import Result, listing, reported, say, when
 from warmset._cli.sources import address
 from warmset._http import Hub
 from warmset._progress import Meter
-from warmset._waiting import wait_for_job
+from warmset._waiting import run_job
 
 
 def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,10 +29,7 @@ def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @reported
 def import_(url: str, **request: Any) -> Result:
     """Make a version from data under a registered source. The data stays where it is."""
-    hub = Hub()
-    with Meter() as meter:
-        job = hub.post("imports/", url=address(url), **request)
-        return _new_version(wait_for_job(hub, job, f"Importing {request['dataset']}", meter))
+    return _new_version(run_job(Hub(), "imports/", f"Importing {request['dataset']}", url=address(url), **request))
 
 
 @click.command()
@@ -123,7 +120,19 @@ def tag(ref: str, tag: str) -> Result:
     return Result(version, [f"{tag} now names {version['ref']}."])
 
 
+@click.command()
+@click.argument("ref")
+@click.option("--dataset", "whole", is_flag=True, help="Delete every version of the dataset REF.")
+@reported
+def delete(ref: str, whole: bool) -> Result:
+    """Delete a version, and its cached copies. Its source is not touched."""
+    gone = Hub().post("datasets/delete/", dataset=ref) if whole else Hub().post("versions/delete/", ref=ref)
+    return Result(gone, [f"Deleted {name}." for name in gone["deleted"]])
+
+
 def _new_version(made: dict[str, Any]) -> Result:
+    if made["warning"]:
+        say(f"Warning: {made['warning']}")
     if made["skipped"]:
         more = made["skipped"] - len(made["skipped_paths"])
         lines = [*made["skipped_paths"], *([f"... and {more:,} more"] if more else [])]
@@ -141,4 +150,4 @@ def _diff_lines(found: dict[str, Any]) -> Iterator[str]:
     yield f"{found['old']} to {found['new']}: " + ", ".join(f"{found[kind]:,} {kind}" for kind in signs)
 
 
-COMMANDS = [import_, push, ls, versions, files, diff, tag]
+COMMANDS = [import_, push, ls, versions, files, diff, tag, delete]

@@ -1,32 +1,29 @@
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from warmset import _text
+from warmset._cli.evictions import plan_lines
 from warmset._cli.output import Result, listing, reported, when
+from warmset._cli.where import where, where_options
 from warmset._http import Hub
 from warmset._progress import Meter
-from warmset._waiting import all_ready, polling
-
-
-def where_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    cluster = click.option("--cluster", metavar="NAME", help="[default: WARMSET_CLUSTER]")
-    return cluster(click.option("--cache", metavar="NAME", help="One cache, in place of a cluster.")(command))
-
-
-def where(hub: Hub, cluster: str | None, cache: str | None) -> dict[str, Any]:
-    return {"cluster": cluster or (None if cache else hub.settings.cluster), "cache": cache}
+from warmset._waiting import all_ready, polling, run_job
 
 
 @click.command()
 @click.argument("ref")
 @where_options
 @click.option("--wait", is_flag=True, help="Stay until it is ready.")
+@click.option("--dry-run", is_flag=True, help="Only show what it would fetch and evict.")
 @reported
-def warm(ref: str, cluster: str | None, cache: str | None, wait: bool) -> Result:
+def warm(ref: str, cluster: str | None, cache: str | None, wait: bool, dry_run: bool) -> Result:
     """Cache a version near a cluster."""
     hub = Hub()
+    if dry_run:
+        plan = run_job(hub, "placements/preview/", f"Planning {ref}", ref=ref, **where(hub, cluster, cache))
+        fetch = f"{plan['ref']} would fetch {_text.size(plan['to_fetch_bytes'])} of {_text.size(plan['bytes'])}."
+        return Result(plan, [fetch, *plan["obstacle"].splitlines(), *plan_lines(plan, "evict")])
     placement = hub.post("placements/", ref=ref, **where(hub, cluster, cache))
     if wait:
         with Meter() as meter:
@@ -63,6 +60,7 @@ def status(**only: Any) -> Result:
         "STATE": _state,
         "SIZE": lambda row: _text.size(row["bytes"]),
         "LAST USED": lambda row: when(row["last_used_at"]),
+        "STAYS": _stays,
     }
     result = listing(Hub().rows("placements/", **only), columns, "Nothing is cached. Try: warmset warm REF")
     remarks = [f"{row['ref']} on {row['cache']}: {remark}" for row in result.value if (remark := _remark(row))]
@@ -75,8 +73,21 @@ def _state(placement: dict[str, Any]) -> str:
     return f"filling {min(placement['progress']['done_bytes'] / placement['bytes'], 1):.0%}"
 
 
+def _stays(placement: dict[str, Any]) -> str:
+    if placement["pins"]:
+        return "pinned by " + ", ".join(pin["user"] for pin in placement["pins"])
+    return (
+        "held: last copy"
+        if placement["last_copy"]
+        else placement["stale_at"] and f"until {when(placement['stale_at'])}"
+    )
+
+
 def _remark(placement: dict[str, Any]) -> str:
-    return str((placement["error"] or {}).get("detail") or (placement["progress"] or {}).get("waiting_for") or "")
+    if placement["damaged"]:
+        return f"It is damaged. To mend it: warmset verify {placement['ref']} --cache {placement['cache']} --repair"
+    failure, wait = (placement["error"] or {}).get("detail"), (placement["progress"] or {}).get("waiting_for")
+    return str(failure or wait or placement["hold"])
 
 
 COMMANDS = [warm, path, status]

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from warmset import _text
 from warmset._cli.output import Result, complain, listing, pairs, reported, when
 from warmset._errors import WarmsetError
 from warmset._http import Hub
@@ -79,6 +80,7 @@ def runs(limit: int) -> Result:
         "STATE": lambda row: row["state"] + (f" ({row['exit_code']})" if row["exit_code"] else ""),
         "EXPERIMENT": lambda row: row["experiment"],
         "STARTED": lambda row: when(row["started_at"]),
+        "WAITED": lambda row: None if row["waited_seconds"] is None else _text.clock(row["waited_seconds"]),
         "BY": lambda row: row["user"],
         "DATA": lambda row: " ".join(f"{alias}={item['ref']}" for alias, item in row["data"].items()),
     }

@@ -1,0 +1,57 @@
+"""Trees on their way out, and what dead jobs left behind."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from caching import disk
+from caching.layout import CacheRoot
+
+
+class Trash:
+    """One job's folder for the tree that it evicts."""
+
+    def __init__(self, root: CacheRoot, job: int) -> None:
+        self._folder = root.work / str(job)
+
+    def take(self, tree: Path, attempt: int, confirm: Callable[[], None]) -> None:
+        """Move a published tree here in one step. `confirm` raises if this attempt has been displaced.
+
+        The tree goes into this attempt's own folder, which a successor renames away. So a worker that pauses after
+        `confirm` cannot, on waking, take a tree that has been filled again since.
+        """
+        disk.make_dir(self._folder, 0o700)
+        disk.make_dir(self._folder / str(attempt), 0o700)
+        confirm()
+        for earlier in range(1, attempt):
+            with suppress(FileNotFoundError):
+                os.rename(self._folder / str(earlier), self._folder / f"{earlier}.{attempt}")
+        with suppress(FileNotFoundError):
+            if (self._folder / str(attempt)).is_dir():
+                os.chmod(tree, 0o755)
+            os.rename(tree, self._folder / str(attempt) / "tree")
+            disk.fsync(tree.parent)
+
+    def empty(self) -> int | None:
+        """None once it is gone. Otherwise the bytes that are left, as with a file that an NFS client holds open."""
+        with suppress(OSError):
+            disk.remove_tree(self._folder)
+            return None
+        left = 0
+        for parent, _, names in os.walk(self._folder):
+            for name in names:
+                with suppress(OSError):
+                    left += os.lstat(f"{parent}/{name}").st_blocks * 512
+        return left
+
+
+def job_folders(root: CacheRoot) -> Iterator[tuple[int, Path]]:
+    """Work folders and hidden trees, with the job that made each. Any other name is not warmset's."""
+    for path in root.work.iterdir():
+        if re.fullmatch(r"[1-9][0-9]{0,17}", path.name):
+            yield int(path.name), path
+    for path in root.export.glob("*/*/.v*"):
+        if match := re.fullmatch(r"\.v[0-9]+\.([1-9][0-9]{0,17})(?:\.[0-9]+)?", path.name):
+            yield int(match[1]), path

@@ -1,0 +1,59 @@
+"""Deleting versions. Their rows stay, since runs refer to them; `collection` frees their files later."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching.units import count
+from hub.actions import evictions
+from hub.actions.last_copies import Safety
+from hub.errors import Conflict
+from hub.models import Cache, Dataset, Pin, Placement, Role, RunInput, Tag, Team, User, Version
+
+
+def delete_version(actor: User, ref: str) -> list[Version]:
+    version = Dataset.objects.visible_to(actor).resolve(ref)
+    return _delete(actor, version.dataset, version.id)
+
+
+def delete_dataset(actor: User, name: str) -> list[Version]:
+    return _delete(actor, Dataset.objects.visible_to(actor).named(name), None)
+
+
+@transaction.atomic
+def _delete(actor: User, dataset: Dataset, only: int | None) -> list[Version]:
+    actor.require_role(dataset.team, Role.OWNER, "delete a version")
+    # A run could be starting on any cache, and a new version could be landing.
+    caches = Cache.objects.lock_all(Cache.objects.active().values_list("id", flat=True))
+    Team.objects.lock(dataset.team_id)
+    live = dataset.versions.filter(deleted_at=None)
+    versions = list(live.filter(id=only) if only else live)
+    evictions.lock_versions(version.id for version in versions)
+    present = list(Placement.objects.filter(version__in=versions).present())
+    for placement in present:
+        _require_unused(placement)
+    now = timezone.now()
+    Version.objects.filter(id__in=[version.id for version in versions]).update(deleted_at=now)
+    Tag.objects.filter(version__in=versions).delete()
+    for placement in present:
+        if placement.is_ready:
+            evictions.begin(caches[placement.cache_id], placement, Safety.CERTAIN, "deleted", "its version was deleted")
+    Placement.objects.filter(version__in=versions, state=Placement.State.FAILED).update(state=Placement.State.EVICTED)
+    if not live.exists():
+        Dataset.objects.filter(id=dataset.id).update(deleted_at=now)
+    return versions
+
+
+def _require_unused(placement: Placement) -> None:
+    runs = RunInput.objects.leasing().filter(placement=placement).values("run").distinct().count()
+    pin = Pin.objects.in_force().filter(placement=placement).first()
+    if runs:
+        use, remedy = f"in use by {count(runs, 'run')}", "Wait for that to end."
+    elif pin:
+        use, remedy = pin.summary, "Unpin it first."
+    elif placement.state in (Placement.State.QUEUED, Placement.State.FILLING):
+        use, remedy = "being cached", "Cancel that first."
+    else:
+        return
+    raise Conflict(
+        "in_use", f"Nothing was deleted: {placement.version.ref} is {use} on cache {placement.cache.name}. {remedy}"
+    )

@@ -1,0 +1,121 @@
+"""Placements that their source could not rebuild: holding them, and saving them into the store."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from enum import Enum
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching import compare, concurrency
+from caching.contents import Contents
+from caching.copy_in import Copier
+from caching.errors import Transient, WarmsetError
+from caching.last_copy import require_rebuildable
+from caching.manifest import STORE, Entry, Manifest
+from caching.progress import Progress
+from caching.trees import TreeReader
+from hub import storage
+from hub.actions import collection, datasets, webhooks
+from hub.actions.sources import readers_for
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt
+from hub.models import Cache, Dataset, Event, Job, Placement, Role, Source, User, Version
+from hub.models.jobs import HUB_QUEUE
+
+
+class Safety(Enum):
+    """Why a placement can go without loss."""
+
+    CERTAIN = 1  # The sources or the store can rebuild it, or someone has given it up.
+    OTHER_COPY = 2  # This holds only while that copy stays, so it is checked again under the version's lock.
+
+
+def vet(attempt: Attempt, placement: Placement, *, dry_run: bool = False) -> Safety | None:
+    """None if it is the last copy. It is then held, and looked at again later."""
+    version = placement.version
+    version.refresh_from_db(fields=["side_file", "sources", "deleted_at"])
+    if version.sources == [STORE] or version.deleted_at:
+        return Safety.CERTAIN
+    if has_other_copy(placement):
+        return Safety.OTHER_COPY
+    try:
+        try:
+            concurrency.run(require_rebuildable(version.entries(), readers_for(version.sources)), attempt.tick)
+        except WarmsetError:
+            if placement.cache.last_copy != Cache.LastCopy.KEEP:
+                raise
+            if not dry_run:
+                _keep(attempt, version, placement, Progress())
+    except WarmsetError as error:
+        _hold(placement, error)
+        return None
+    Placement.objects.filter(id=placement.id).update(hold="", held_until=None)
+    return Safety.CERTAIN
+
+
+def has_other_copy(placement: Placement) -> bool:
+    others = Placement.objects.filter(version=placement.version_id, state=Placement.State.READY, damaged=False)
+    return others.exclude(id=placement.id).exclude(cache__health=Cache.Health.DOWN).exists()
+
+
+def release_holds(version_id: int) -> None:
+    Placement.objects.filter(version=version_id).exclude(hold="").update(hold="", held_until=None)
+
+
+def start_keep(actor: User, ref: str) -> Job:
+    version = Dataset.objects.visible_to(actor).resolve(ref)
+    actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
+    ready = version.placements.filter(state=Placement.State.READY).exclude(cache__health=Cache.Health.DOWN).first()
+    source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
+    near = ready.cache if ready else source.via if source else None
+    fields: dict[str, Any] = {
+        "total_files": version.files,
+        "total_bytes": version.bytes,
+        "user": actor,
+        "team": version.dataset.team,
+    }
+    args = {"version": version.id, "placement": ready and ready.id}
+    return queue.enqueue("keep", queue=near.queue if near else HUB_QUEUE, args=args, **fields)
+
+
+def run_keep(attempt: Attempt) -> None:
+    version = Version.objects.get(id=attempt.job.args["version"])
+    if version.sources != [STORE]:
+        _keep(attempt, version, Placement.objects.filter(id=attempt.job.args["placement"]).first(), attempt.progress)
+    with attempt.finishing() as job:
+        job.result = {"ref": version.ref, "digest": version.digest, "files": version.files, "bytes": version.bytes}
+        job.save(update_fields=["result"])
+
+
+def _keep(attempt: Attempt, version: Version, placement: Placement | None, progress: Progress) -> None:
+    """Take from the cache what is sound there, and the rest from the source."""
+    collection.begin_writing(attempt.job, version.dataset.team_id)
+    contents = Contents(storage.store(), version.dataset.team_id)
+    if placement:
+        cached = dict.fromkeys(version.sources, TreeReader(placement.tree))
+        Copier(contents, cached, progress, attempt.tick).salvage(e for e in version.entries() if e.sha256)
+    copier = Copier(contents, readers_for(version.sources), Progress() if placement else progress, attempt.tick)
+
+    def moved() -> Iterator[Entry]:
+        yield from (contents.home_of(entry, sha256) for entry, sha256 in copier.copy(version.entries()))
+        if copier.faults:
+            raise copier.faults.error(f"{version.ref} cannot be saved into the store.", complete=False)
+
+    with storage.temporary_manifest(moved()) as (file, _):
+        datasets.amend(version, lambda entries: compare.rehomed(entries, Manifest(file)))
+    release_holds(version.id)
+
+
+@transaction.atomic
+def _hold(placement: Placement, error: WarmsetError) -> None:
+    cause = "Its source cannot be reached." if isinstance(error, Transient) else error.detail
+    remedy = f"Save it with `warmset keep {placement.version.ref}`, or give it up with `warmset evict --force`."
+    hold = f"It is the last copy. {cause} {remedy}"
+    until = timezone.now() + timedelta(minutes=5 if isinstance(error, Transient) else 60)
+    rows = Placement.objects.filter(id=placement.id)
+    if rows.filter(hold="").update(hold=hold):
+        webhooks.announce_placement(Event.LAST_COPY, placement, f"is held. {hold}")
+    rows.update(hold=hold, held_until=until)
+    placement.hold = hold

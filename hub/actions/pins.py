@@ -1,0 +1,49 @@
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching.errors import WarmsetError, show
+from caching.units import parse_duration
+from hub.actions import placements
+from hub.errors import Conflict
+from hub.models import Mount, Placement, Role, User
+
+
+@transaction.atomic
+def pin(actor: User, ref: str, *, reason: str = "", until: str = "", **where: str) -> tuple[Placement, Mount]:
+    """It also warms the version, whose cache's lock then covers the pin."""
+    end = _moment(until) if until else None
+    placement, mount = placements.warm(actor, ref, **where)
+    placement.pins.update_or_create(user=actor, defaults={"reason": reason, "until": end})
+    return placement, mount
+
+
+def unpin(actor: User, ref: str, **where: str) -> Placement:
+    """One's own pin. With none, an owner removes the others'."""
+    placement = placements.find(actor, ref, "unpin a version", **where)
+    pins = placement.pins.in_force()
+    if not pins.filter(user=actor).delete()[0]:
+        if not (other := pins.first()):
+            raise Conflict("not_pinned", f"{placement.version.ref} is not pinned on cache {placement.cache.name}.")
+        actor.require_role(placement.version.dataset.team, Role.OWNER, f"unpin what is {other.summary}")
+        pins.delete()
+    return placement
+
+
+def _moment(text: str) -> datetime:
+    """A date lasts to its end, in UTC. Dates like 01/02 are refused, since countries read them differently."""
+    moment = None
+    with suppress(ValueError, OverflowError, WarmsetError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            moment = datetime.combine(date.fromisoformat(text), time(23, 59, 59), UTC)
+        elif re.match(r"\d{4}-", text):
+            typed = datetime.fromisoformat(text)
+            moment = typed.astimezone(UTC) if typed.tzinfo else typed.replace(tzinfo=UTC)
+        elif not text.isdigit():
+            moment = timezone.now() + timedelta(seconds=parse_duration(text))
+    if not moment or moment <= timezone.now():
+        raise WarmsetError("invalid_date", f"{show(text)} is not a time to come. Write it like 2031-03-03, or 7d.")
+    return moment

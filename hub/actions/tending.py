@@ -1,0 +1,118 @@
+"""The job that looks after a cache: reconcile, notice reads, apply the policy, warn, and scrub."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from caching.errors import WarmsetError
+from caching.units import format_duration, format_size
+from hub.actions import caches, evictions, reconciliation, shares, usage, verification, webhooks
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt
+from hub.models import Cache, Event, Job, Pin, Placement, Team, User
+from hub.reads.evictions import leases_on
+
+
+def start_prune(actor: User, name: str, *, dry_run: bool = False) -> Job:
+    actor.require_admin("prune a cache")
+    cache = Cache.objects.named(name)
+    return queue.enqueue(
+        "prune", queue=cache.queue, cache=cache, user=actor, priority=queue.URGENT, args={"dry_run": dry_run}
+    )
+
+
+def start_due_tending() -> None:
+    now = timezone.now()
+    busy = Job.objects.unfinished().filter(kind="tend", cache__isnull=False).values("cache")
+    for cache in Cache.objects.active().filter(prepared=True).exclude(id__in=busy):
+        every = timedelta(seconds=min(max(cache.stale_after_seconds / 4, 1), 60))
+        due = not cache.tended_at or now - cache.tended_at > every
+        if due and Cache.objects.filter(id=cache.id, tended_at=cache.tended_at).update(tended_at=now):
+            queue.enqueue("tend", queue=cache.queue, cache=cache, priority=queue.AWAITED)
+
+
+def run_tend(attempt: Attempt) -> None:
+    cache = _open(attempt)
+    with cache.on_disk().translating_errors():
+        reconciliation.reconcile(attempt, cache, thorough=False)
+        _glance(attempt, cache)
+        usage.record_space(cache.id)
+        _apply_policy(attempt, cache)
+    _warn(cache.id)
+    verification.start_due_scrub(cache)
+
+
+def run_prune(attempt: Attempt) -> None:
+    cache = _open(attempt)
+    cache.placements.exclude(hold="").update(held_until=None)  # Someone is asking, so their sources get another look.
+    with cache.on_disk().translating_errors():
+        _glance(attempt, cache)
+        if not attempt.job.args["dry_run"]:
+            reconciliation.reconcile(attempt, cache, thorough=True)
+            _apply_policy(attempt, cache)
+            return
+        view, _ = evictions.vetted_outlook(attempt, cache.id, None, dry_run=True)
+    with attempt.finishing() as job:
+        evictions.finish_after(job, [], view.described(_all_teams()))
+
+
+def _open(attempt: Attempt) -> Cache:
+    """Where the volume is missing, nothing is written, and nothing is forgotten."""
+    cache = Cache.objects.get(id=attempt.job.cache_id or 0)
+    try:
+        cache.on_disk().check()
+    except WarmsetError:
+        caches.check(cache)
+        raise
+    if cache.health == Cache.Health.DOWN and attempt.job.kind == "prune":
+        caches.check(cache)
+    return cache
+
+
+def _glance(attempt: Attempt, cache: Cache) -> None:
+    unleased = cache.placements.filter(state=Placement.State.READY).exclude(id__in=leases_on(cache).values("placement"))
+    for placement in attempt.ticking(unleased.select_related("version__dataset__team", "cache")):
+        usage.glance_at(placement)
+
+
+def _apply_policy(attempt: Attempt, cache: Cache) -> None:
+    while not attempt.finished:
+        _, cleared = evictions.vetted_outlook(attempt, cache.id, None)
+        with suppress(shares.Outdated), shares.finishing_on_cache(attempt, cache.id) as (job, locked):
+            view = evictions.confirmed_outlook(locked, None, cleared)
+            evictions.begin_planned(view, cleared)
+            if job.kind == "prune":
+                going = locked.placements.filter(state=Placement.State.EVICTING).values_list("id", flat=True)
+                evictions.finish_after(job, list(going), view.described(_all_teams()))
+
+
+@transaction.atomic
+def _warn(cache_id: int) -> None:
+    """Each warning is given once, and again only after its cause has passed and returned."""
+    cache, now = Cache.objects.lock(cache_id), timezone.now()
+    staying = cache.used_bytes + cache.reserved_bytes - cache.releasing_bytes
+    nearly_full = staying * 100 > cache.capacity_bytes * cache.high_watermark
+    if nearly_full != cache.nearly_full:
+        Cache.objects.filter(id=cache.id).update(nearly_full=nearly_full)
+        if nearly_full:
+            figures = f"{format_size(staying)} of {format_size(cache.capacity_bytes)}"
+            text = f"Cache {cache.name} is nearly full: {figures} is in use, and cannot be evicted now."
+            webhooks.announce(Event.NEARLY_FULL, cache, text, used_bytes=staying, capacity_bytes=cache.capacity_bytes)
+    stale_after = timedelta(seconds=cache.stale_after_seconds)
+    warn_from = now - stale_after + min(stale_after / 2, timedelta(days=1))
+    idle = cache.placements.filter(state=Placement.State.READY, hold="", last_used_at__lt=warn_from)
+    idle = idle.exclude(warned_at__gt=F("last_used_at")).exclude(id__in=Pin.objects.in_force().values("placement"))
+    for placement in idle.exclude(id__in=leases_on(cache).values("placement")):
+        if placement.idle_since < warn_from:
+            Placement.objects.filter(id=placement.id).update(warned_at=now)
+            due = placement.idle_since + stale_after
+            left = format_duration(max((due - now).total_seconds(), 0))
+            news = f"will be evicted in {left}, unless it is used or pinned."
+            webhooks.announce_placement(Event.EXPIRING, placement, news, stale_at=due.isoformat())
+
+
+def _all_teams() -> set[int]:
+    return set(Team.objects.values_list("id", flat=True))

@@ -1,0 +1,153 @@
+"""Checking cached bytes against their hashes, and mending them. The scrub is the same job, run slowly."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.utils import timezone
+
+from caching import concurrency, disk, trees
+from caching.batches import weighed
+from caching.errors import WarmsetError
+from caching.fill import publish as publishing
+from caching.fill.plan import Work
+from caching.fill.site import FillSite
+from caching.fill.transfer import Transfer
+from caching.manifest import Entry
+from caching.progress import Progress
+from caching.units import count
+from hub import storage
+from hub.actions import placements, shares, webhooks
+from hub.actions.sources import readers_for
+from hub.errors import Conflict
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt
+from hub.models import Cache, Event, Job, Placement, User
+
+SCRUB_EVERY = timedelta(days=30)
+MOST_DAMAGED = 5000
+_TURN_BYTES = 256 * 2**20
+_SCRUB_PAUSE_SECONDS = 10
+
+
+def start_verify(actor: User, ref: str, *, repair: bool = False, **where: str) -> Job:
+    placement = placements.find(actor, ref, "verify a version", **where)
+    _require_ready(placement)
+    return _enqueue("verify", placement, repair=repair, user=actor, priority=queue.NORMAL)
+
+
+def start_due_scrub(cache: Cache) -> None:
+    """One at a time on each cache."""
+    due = cache.placements.filter(state=Placement.State.READY, verified_at__lt=timezone.now() - SCRUB_EVERY)
+    if not cache.jobs.unfinished().filter(kind="scrub").exists() and (placement := due.order_by("verified_at").first()):
+        _enqueue("scrub", placement, repair=True, user=None, priority=queue.BACKGROUND)
+
+
+def check_files(attempt: Attempt) -> None:
+    """One turn of the check, which then queues the next."""
+    placement = _placement_of(attempt)
+    with storage.open_manifest(placement.version.current_manifest) as manifest:
+        rest = manifest.starting_at(attempt.slice.args["after"] + "\0" if attempt.slice.args else "")
+        batch = next(weighed(rest, lambda entry: entry.size, count=5000, limit=_TURN_BYTES), [])
+    found = trees.damaged(placement.tree, batch, attempt.progress, attempt.tick)
+    with attempt.finishing() as job:
+        job.memo["damaged"] = [*job.memo.get("damaged", ()), *found]
+        job.memo["cut_short"] = len(job.memo["damaged"]) >= MOST_DAMAGED
+        job.save(update_fields=["memo"])
+        pause = _SCRUB_PAUSE_SECONDS * attempt.progress.bytes / _TURN_BYTES if job.kind == "scrub" else 0
+        more = batch and not job.memo["cut_short"]
+        queue.add_steps(
+            job, [queue.Step("check_files", {"after": batch[-1].path}, delay=pause) if more else queue.Step("mend")]
+        )
+
+
+def mend(attempt: Attempt) -> None:
+    placement, memo = _placement_of(attempt), attempt.job.memo
+    found, site = [Entry(*row) for row in memo["damaged"]], shares.site_of(placement, attempt.job.id)
+    contents = list({entry.sha256: entry for entry in found}.values())
+    advice = ""
+    with site.root.translating_errors():
+        for entry in attempt.ticking(contents):
+            if entry.sha256 and not trees.is_sound(site.blobs.path(entry.sha256), entry):
+                site.blobs.discard(entry.sha256)  # So that no fill links it.
+        if contents and attempt.job.args["repair"]:
+            advice = _fetch_again(attempt, site, contents)
+        for holder in (
+            [placement, *(other for other in shares.neighbours(placement) if other.is_ready)] if found else []
+        ):
+            _mend_tree(attempt, holder, site, contents)
+        publishing.remove_trees(site)
+        disk.remove_tree(site.work)
+    remaining = [entry.path for entry in trees.damaged(placement.tree, found, Progress(), attempt.tick)]
+    with attempt.finishing() as job:
+        placement = _placement_of(attempt)
+        flaws = bool(remaining) or memo["cut_short"]
+        Placement.objects.filter(id=placement.id).update(damaged=flaws, verified_at=timezone.now())
+        repaired = sorted({entry.path for entry in found}.difference(remaining))
+        job.result = {"ref": placement.version.ref, "cache": placement.cache.name, "files": placement.version.files}
+        job.result |= {"damaged": remaining, "repaired": repaired, "complete": not memo["cut_short"], "advice": advice}
+        job.save(update_fields=["result"])
+        if remaining and job.kind == "scrub":
+            news = f"has {count(len(remaining), 'damaged file')} that could not be repaired."
+            webhooks.announce_placement(Event.FAILED, placement, news, code="damaged")
+
+
+def _fetch_again(attempt: Attempt, site: FillSite, entries: list[Entry]) -> str:
+    """Returns why some could not be fetched."""
+    site.create()
+    scratch = site.begin_attempt(attempt.slice.id, attempt.number)
+    mover = Transfer(site, Work(0), entries, readers_for(entry.source for entry in entries), scratch, Progress())
+    try:
+        concurrency.run(mover.fetch(), attempt.tick)
+    except WarmsetError as error:
+        return error.detail
+    return mover.faults.error("Some files could not be fetched again.").detail if mover.faults else ""
+
+
+def _mend_tree(attempt: Attempt, holder: Placement, site: FillSite, contents: list[Entry]) -> None:
+    """Relink each path that has one of these contents, or flag the tree if it stays damaged."""
+    wanted, damaged, touched = {entry.sha256: entry for entry in contents}, False, False
+    for path, sha256 in attempt.ticking(holder.version.columns("path", "sha256")):
+        if entry := wanted.get(sha256):
+            touched = True
+            if attempt.job.args["repair"] and site.blobs.holds(sha256, entry.size):
+                with suppress(FileNotFoundError):  # It was evicted meanwhile.
+                    trees.relink(holder.tree, path, sha256, site.blobs, str(site.work))
+            else:
+                damaged = damaged or not trees.is_sound(f"{holder.tree}/{path}", entry)
+    rows = Placement.objects.filter(id=holder.id)
+    if damaged:
+        rows.update(damaged=True)
+    elif touched and holder.damaged:
+        rows.update(verified_at=timezone.now() - SCRUB_EVERY)  # It may have other flaws, so a scrub clears its flag.
+
+
+def _enqueue(kind: str, placement: Placement, *, repair: bool, user: User | None, priority: int) -> Job:
+    version = placement.version
+    return queue.enqueue(
+        kind,
+        first_step="check_files",
+        queue=placement.cache.queue,
+        cache=placement.cache,
+        team=version.dataset.team,
+        user=user,
+        priority=priority,
+        args={"placement": placement.id, "ready_at": str(placement.ready_at), "repair": repair},
+        total_files=version.files,
+        total_bytes=version.bytes,
+    )
+
+
+def _placement_of(attempt: Attempt) -> Placement:
+    placement = Placement.objects.get(id=attempt.job.args["placement"])
+    _require_ready(placement)
+    if str(placement.ready_at) != attempt.job.args["ready_at"]:
+        raise Conflict("not_ready", f"{placement.version.ref} was cached anew during the check. Check it again.")
+    placement.cache.on_disk().check()
+    return placement
+
+
+def _require_ready(placement: Placement) -> None:
+    if not placement.is_ready:
+        raise Conflict(
+            "not_ready", f"{placement.version.ref} is {placement.state}, and only a ready copy can be checked."
+        )

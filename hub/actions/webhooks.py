@@ -1,0 +1,97 @@
+"""Telling other systems what happened. Deliveries are signed as the Standard Webhooks specification says."""
+
+import base64
+import hmac
+import html
+import json
+import secrets
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import urllib3
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from caching.errors import WarmsetError, show
+from hub import crypto, names
+from hub.errors import Conflict, NotFound
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt, Postponed
+from hub.models import Cache, Event, Placement, User, Webhook
+from hub.models.jobs import HUB_QUEUE
+
+_TRIES = 10  # Over about 17 minutes.
+
+
+def add_webhook(actor: User, name: str, url: str, events: Sequence[str] = ()) -> tuple[Webhook, str]:
+    """Returns the signing secret, this once."""
+    actor.require_admin("add a webhook")
+    try:
+        address = urllib3.util.parse_url(url)
+    except ValueError:
+        address = urllib3.util.Url()
+    if address.scheme not in ("http", "https") or not address.host or address.auth:
+        raise WarmsetError("invalid_url", "A webhook's address looks like https://HOST/PATH, with no user or password.")
+    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    fields = {
+        "host": urlsplit(url).netloc,
+        "sealed": crypto.seal([url, secret]),
+        "events": list(events or Event.values),
+    }
+    try:
+        with transaction.atomic():
+            return Webhook.objects.create(name=names.check_name(name, "webhook"), **fields), secret
+    except IntegrityError:
+        raise Conflict("name_taken", f"Webhook {name} exists already. Pick another name.") from None
+
+
+def remove_webhook(actor: User, name: str) -> None:
+    actor.require_admin("remove a webhook")
+    if not Webhook.objects.filter(name__iexact=name).delete()[0]:
+        raise NotFound(f"There is no webhook {show(name)}. See them with `warmset webhook ls`.")
+
+
+def announce(event: Event, cache: Cache, text: str, **data: Any) -> None:
+    """Inside the transaction of the change, so that neither happens without the other."""
+    for webhook in Webhook.objects.all():
+        if event in webhook.events:
+            body = {
+                "type": event.value,
+                "timestamp": timezone.now().isoformat(),
+                "text": html.escape(text, quote=False),  # Slack shows this field, and takes <...> for links and pings.
+                "data": {"cache": cache.name, **data},
+            }
+            args = {"webhook": webhook.id, "id": f"msg_{uuid.uuid4().hex}", "body": json.dumps(body)}
+            queue.enqueue("webhook", queue=HUB_QUEUE, args=args)
+
+
+def announce_placement(event: Event, placement: Placement, news: str, **data: Any) -> None:
+    ref = placement.version.ref
+    announce(event, placement.cache, f"{ref} on cache {placement.cache.name} {news}", ref=ref, **data)
+
+
+def deliver(attempt: Attempt) -> None:
+    args = attempt.job.args
+    webhook = Webhook.objects.filter(id=args["webhook"]).first()
+    if not webhook:
+        return
+    url, secret = crypto.unseal(webhook.sealed, f"Webhook {webhook.name}")
+    headers = {"Content-Type": "application/json", "webhook-id": args["id"], "webhook-timestamp": str(int(time.time()))}
+    signed = f"{args['id']}.{headers['webhook-timestamp']}.{args['body']}".encode()
+    signature = hmac.digest(base64.b64decode(secret.removeprefix("whsec_")), signed, "sha256")
+    headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
+    try:
+        with urllib3.PoolManager(retries=False, timeout=5) as pool:
+            reply = pool.request("POST", url, body=args["body"], headers=headers, redirect=False, preload_content=False)
+            reply.close()
+        error = "" if 200 <= reply.status < 300 else f"It answered {reply.status}."
+    except urllib3.exceptions.HTTPError as failure:
+        error = f"It cannot be reached ({type(failure).__name__})."  # The failure's own text has the address in it.
+    Webhook.objects.filter(id=webhook.id).update(last_error=error)
+    if error and attempt.number < _TRIES:
+        raise Postponed(error, 2**attempt.number)
+    if error:
+        raise WarmsetError("webhook_failed", f"Webhook {webhook.name} took no delivery. {error}")

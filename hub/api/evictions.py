@@ -1,0 +1,67 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import evictions, last_copies, tending, verification
+from hub.api.base import Input, PageQuery, View, operation, page, page_of
+from hub.api.datasets import RefInput
+from hub.api.jobs import JobSerializer
+from hub.api.placements import PlacementInput
+from hub.models import Cache, Eviction, Job
+
+
+class EvictionSerializer(serializers.Serializer):
+    ref = serializers.CharField(source="placement.version.ref")
+    cause = serializers.CharField(help_text="stale, pressure, room, quota, drain, asked or deleted.")
+    reason = serializers.CharField()
+    freed_bytes = serializers.IntegerField()
+    created_at = serializers.DateTimeField()
+
+
+class EvictInput(PlacementInput):
+    force = serializers.BooleanField(
+        required=False, help_text="Also a last copy, a pin, or for administrators a lease."
+    )
+
+
+class VerifyInput(PlacementInput):
+    repair = serializers.BooleanField(required=False)
+
+
+class PruneInput(Input):
+    dry_run = serializers.BooleanField(required=False)
+
+
+class Evict(View):
+    @operation("evict", body=EvictInput, reply=JobSerializer, status=202)
+    def post(self, **fields: Any) -> Job:
+        return evictions.start_evict(self.actor, **fields)
+
+
+class Verify(View):
+    @operation("verify", body=VerifyInput, reply=JobSerializer, status=202)
+    def post(self, **fields: Any) -> Job:
+        """Hash the cached files. The job's result has the paths that are `damaged`, and those `repaired`."""
+        return verification.start_verify(self.actor, **fields)
+
+
+class Keep(View):
+    @operation("keep", body=RefInput, reply=JobSerializer, status=202)
+    def post(self, ref: str) -> Job:
+        """Copy a version into the store, from a cache if one has it, so that it no longer needs its source."""
+        return last_copies.start_keep(self.actor, ref)
+
+
+class Prune(View):
+    @operation("prune_cache", body=PruneInput, reply=JobSerializer, status=202)
+    def post(self, name: str, **fields: bool) -> Job:
+        """Apply the policy now. The job's result has `evict` and `keep`, with a reason for each placement."""
+        return tending.start_prune(self.actor, name, **fields)
+
+
+class History(View):
+    @operation("list_evictions", query=PageQuery, reply=page_of(EvictionSerializer))
+    def get(self, name: str, **paging: int) -> Any:
+        """Newest first."""
+        rows = Eviction.objects.visible_to(self.actor).filter(placement__cache=Cache.objects.named(name))
+        return page(rows.select_related("placement__version__dataset__team"), **paging)

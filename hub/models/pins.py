@@ -1,0 +1,30 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from hub.models.people import User
+from hub.models.placements import Placement
+
+
+class PinQuerySet(models.QuerySet["Pin"]):
+    def in_force(self) -> Self:
+        return self.exclude(until__lte=timezone.now())
+
+
+class Pin(models.Model):
+    placement = models.ForeignKey(Placement, models.CASCADE, related_name="pins")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    reason = models.TextField(blank=True)
+    until = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = PinQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["placement", "user"], name="one_pin_per_person")]
+
+    @property
+    def summary(self) -> str:
+        return f"pinned by {self.user.username}" + (f" until {self.until:%Y-%m-%d %H:%M} UTC" if self.until else "")

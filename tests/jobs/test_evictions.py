@@ -1,0 +1,131 @@
+import os
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from hub import storage
+from hub.actions import collection, deletion, evictions, last_copies, pushes, runs, tending, upkeep, verification
+from hub.actions.steps import STEPS
+from hub.jobs import running
+from hub.models import Eviction, Job, Placement, Run, Usage, Version
+from tests.harness.caches import leftovers
+from tests.harness.interruptions import before, state_of
+from tests.harness.system import read_tree
+
+FILES = {"a": b"first", "sub/b": b"second"}
+LONG_AGO = timezone.now() - timedelta(days=400)
+
+
+@pytest.fixture
+def stale(world):
+    placement = world.ready(FILES)
+    world.configure(stale_after="1d")
+    Placement.objects.update(last_used_at=LONG_AGO, verified_at=LONG_AGO)
+    for path in [placement.tree, *placement.tree.rglob("*")]:
+        os.utime(path, (0, 0))
+    return placement
+
+
+def test_a_lease_taken_after_the_victim_was_chosen_saves_it(world, stale, monkeypatch):
+    before(monkeypatch, last_copies, "vet", lambda: runs.start_run(world.admin, data={"a": stale.version.ref}))
+    world.prune()
+    assert (Run.objects.count(), state_of(stale), read_tree(stale.tree)) == (1, "ready", FILES)
+
+
+def test_a_run_that_comes_during_the_removal_waits_for_a_fresh_copy(world, stale):
+    tending.start_prune(world.admin, "local")
+    removal = world.work_until("remove")
+    lease = runs.start_run(world.admin, data={"a": stale.version.ref}).run.inputs.get()
+    assert (state_of(stale), lease.ready_at) == ("evicting", None)
+    running.run(STEPS, removal)
+    world.work()
+    lease.refresh_from_db()
+    assert (state_of(stale), read_tree(stale.tree), bool(lease.ready_at)) == ("ready", FILES, True)
+
+
+def test_a_displaced_remover_cannot_take_the_next_copy(world, stale, monkeypatch):
+    evictions.start_evict(world.admin, stale.version.ref)
+    displaced = world.work_until("remove")
+
+    def be_replaced_and_refilled():
+        world.give_up_on_workers()
+        world.warm(stale.version.ref)
+        world.work()
+
+    confirm = displaced.confirm
+    monkeypatch.setattr(displaced, "confirm", lambda: (confirm(), be_replaced_and_refilled()))
+    running.run(STEPS, displaced)
+    assert (state_of(stale), read_tree(stale.tree), leftovers(world.root)) == ("ready", FILES, [])
+
+
+def test_the_scrub_mends_damage_and_is_no_use(world, stale):
+    (stale.tree / "a").chmod(0o644)
+    (stale.tree / "a").write_bytes(b"FIRST")
+    verification.start_due_scrub(world.cache)
+    world.work()
+    assert Job.objects.get(kind="scrub").result["repaired"] == ["a"]
+    assert os.stat(stale.tree / "sub/b").st_atime == 0
+    assert read_tree(stale.tree) == FILES
+    verification.start_due_scrub(world.cache)
+    assert Job.objects.filter(kind="scrub").count() == 1, "the next is due in a month"
+
+
+def test_old_runs_and_evictions_are_pruned_and_their_figures_stay(world, stale):
+    runs.finish(world.admin, runs.start_run(world.admin, data={"a": stale.version.ref}).run_id)
+    evictions.start_evict(world.admin, stale.version.ref)
+    world.work()
+    upkeep.forget_old_rows()
+    assert (Run.objects.count(), Eviction.objects.count()) == (1, 1)
+    Run.objects.update(finished_at=LONG_AGO)
+    Eviction.objects.update(created_at=LONG_AGO)
+    upkeep.forget_old_rows()
+    assert (Run.objects.count(), Eviction.objects.count(), sum(Usage.objects.values_list("hits", flat=True))) == (
+        0,
+        0,
+        1,
+    )
+
+
+@pytest.fixture
+def garbage(world, settings):
+    """A deleted version whose files are in the store, past their grace. Returns the rows that a push would send."""
+    ref = world.version(FILES)
+    last_copies.start_keep(world.admin, ref)
+    world.work()
+    rows = [{"path": e.path, "size": e.size, "sha256": e.sha256} for e in Version.objects.get().entries()]
+    deletion.delete_version(world.admin, ref)
+    for item in storage.store().scan(""):
+        os.utime(f"{settings.WARMSET.store_url}/v1/{item.key}", (0, 0))
+    collection.start_collection()
+    world.work()
+    assert len(list(storage.store().scan("files"))) == 2, "a deleted version has its grace"
+    Version.objects.update(deleted_at=LONG_AGO)
+    return rows
+
+
+def test_unreferenced_store_files_are_collected(world, garbage):
+    kept = world.version({"a": FILES["a"]}, "default/other")
+    last_copies.start_keep(world.admin, kept)
+    world.work()
+    collection.start_collection()
+    world.work()
+    assert [item.key[-64:] for item in storage.store().scan("files")] == [garbage[0]["sha256"]]
+    assert len(list(storage.store().scan("manifests"))) == 2, "the manifest and side file of the one that stays"
+
+
+@pytest.mark.parametrize("moment", ["before the marking", "between marking and deleting"])
+def test_a_push_that_relies_on_garbage_keeps_it(world, garbage, monkeypatch, moment):
+    push = pushes.open_push(world.admin, "default/again")
+
+    def ask():
+        assert pushes.add_page(push, 0, garbage, [], []) == []
+
+    ask() if moment == "before the marking" else before(monkeypatch, collection, "_has_written", ask)
+    collection.start_collection()
+    world.work()
+    pushes.commit_push(push, 1)
+    world.work()
+    placement = world.warm("default/again")
+    world.work()
+    assert read_tree(placement.tree) == FILES

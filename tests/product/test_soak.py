@@ -1,0 +1,135 @@
+"""SIGKILLs at random points of import, fill, publish and evict. `make soak` does 200, and `make test` a few."""
+
+import json
+import os
+import random
+import signal
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from caching import disk
+from caching.concurrency import RANGE_BYTES
+from tests.harness.caches import leftovers, space_in_trees
+from tests.harness.hub import Hub
+from tests.harness.system import eventually
+
+KILLS = int(os.environ.get("SOAK_KILLS", 8))
+
+
+class Soak:
+    def __init__(self, hub, minio, rng):
+        self.hub, self.minio, self.rng = hub, minio, rng
+        self.root, self.bucket = hub.home / "cache", minio.new_bucket(versioned=True)
+        self.versions, self.enough = {}, threading.Event()
+        hub.add_lake(minio.endpoint, self.bucket)
+        hub.cli("cache", "set", "local", "--capacity", "70MB", "--grace", "0s")
+
+    def be_a_user(self, number):
+        """Clients sit out a dead hub once their work has begun, and are run again if it was dead before."""
+        rng, name = random.Random(number), f"default/user-{number}"
+        files = {f"{n % 9}/{n}": rng.randbytes(rng.randint(0, 9000)) for n in range(300)}
+        changed = files
+        while not self.enough.is_set():
+            changed = {
+                **changed,
+                "large": rng.randbytes(3 * RANGE_BYTES),
+                **{p: rng.randbytes(500) for p in rng.sample(list(files), 20)},
+            }
+            self.minio.put_many(self.bucket, changed, f"{number}/")
+            files, changed = files | changed, {}
+            ref = self.insist("import", name, f"s3://{self.bucket}/{number}")["ref"]
+            self.versions[ref] = files
+            self.insist("warm", ref, "--wait")
+            self.check_trees()
+            if rng.random() < 0.4:
+                self.insist("evict", ref)
+
+    def insist(self, *command):
+        while True:
+            client = self.hub.spawn(*command, "--json")
+            output, error = client.communicate(timeout=240)
+            if client.returncode == 0:
+                return json.loads(output)
+            if "is not on cache" in error:
+                return None
+            assert "cannot be reached" in error or "was evicted before" in error, error
+
+    def check_trees(self):
+        for tree in list(self.root.glob("export/*/*/v*")):
+            # A tree that is evicted meanwhile may vanish under us, but one that stays must be whole.
+            with suppress(FileNotFoundError):
+                inode, expected = (
+                    tree.stat().st_ino,
+                    self.versions["@".join(str(tree.relative_to(self.root / "export")).rsplit("/", 1))],
+                )
+                wrong = [path for path, data in expected.items() if read_or_none(tree / path) != data]
+                assert not wrong or tree.stat().st_ino != inode, f"{tree} is wrong at {wrong[:3]}"
+
+    def kill_something(self):
+        victim = self.rng.choices(["workers", "web", "scheduler", "everything"], [12, 2, 1, 2])[0]
+        if victim != "everything":
+            self.hub.signal(self.hub.pids(f"-m workers {victim.rstrip('s')}"), signal.SIGKILL)
+            return
+        self.hub.kill()
+        self.lose_unsynced_bytes()
+        self.check_trees()
+        self.hub.start()
+
+    def lose_unsynced_bytes(self):
+        """As a power cut may: zero each download with no blob name, and each range that no checkpoint records."""
+        for file in self.root.glob("work/*/attempts/*/*"):
+            if file.is_file() and file.stat().st_nlink == 1:
+                file.chmod(0o600)
+                file.write_bytes(bytes(file.stat().st_size))
+        for part in self.root.glob("work/*/parts/*"):
+            group, row = part.name.split(".")
+            records = [
+                r.read_bytes() or b'{"ranges": []}'
+                for r in (part.parent.parent / "checkpoints" / group).rglob("*.json")
+            ]
+            synced = {
+                offset for record in records for of_row, offset in json.loads(record)["ranges"] if of_row == int(row)
+            }
+            for offset in set(range(0, part.stat().st_size, RANGE_BYTES)) - synced:
+                with part.open("r+b") as file:
+                    os.pwrite(file.fileno(), bytes(min(RANGE_BYTES, part.stat().st_size - offset)), offset)
+
+
+def read_or_none(path):
+    with suppress(FileNotFoundError), disk.open_quietly(str(path)) as file:
+        return file.read()
+
+
+def test_no_kill_publishes_a_wrong_tree_or_leaks(minio, tmp_path):
+    with Hub(tmp_path / "home", env={"WARMSET_STALL_AFTER": "2s", "WARMSET_WORKERS": "2"}) as hub:
+        soak = Soak(hub, minio, random.Random(0))
+        with ThreadPoolExecutor(2) as pool:
+            users = [pool.submit(soak.be_a_user, number) for number in range(2)]
+            try:
+                for _ in range(KILLS):
+                    # Only once a worker is at work again, so that the kills land inside jobs.
+                    eventually(lambda: any(u.done() for u in users) or is_working(hub), "a worker to be at work", 60)
+                    time.sleep(soak.rng.uniform(0, 0.15))
+                    if not any(user.done() for user in users):
+                        soak.kill_something()
+            finally:
+                soak.enough.set()
+            for user in users:
+                user.result()
+        soak.insist("cache", "prune", "local")
+        eventually(lambda: not leftovers(soak.root), "nothing to be left over")
+        soak.check_trees()
+        assert (hub.cache()["used_bytes"], hub.cache()["reserved_bytes"]) == (space_in_trees(soak.root), 0)
+    interrupted = hub.log.read_text().count("went silent")
+    print(f"\n{KILLS} kills, {interrupted} interrupted slices, {len(soak.versions)} versions")
+    assert interrupted > 0
+
+
+def is_working(hub):
+    """Whether a worker has claimed a slice, or sent a heartbeat, just now."""
+    query = "SELECT 1 FROM hub_slice WHERE state = 'running' AND heartbeat_at > strftime('%Y-%m-%d %H:%M:%f', 'now', '-0.15 seconds')"
+    with closing(sqlite3.connect(hub.home / "db.sqlite3", timeout=30)) as db:
+        return db.execute(query).fetchone()
