@@ -1,8 +1,10 @@
 """Running many reads at once, in bounded memory."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 import uvloop
@@ -45,3 +47,20 @@ async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], a
                 group.create_task(take_turns())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+
+
+class RangeWindow:
+    """Limits the large reads in flight, which are what a crash loses. It widens only while they end quickly."""
+
+    def __init__(self) -> None:
+        self._width = 4
+        self._slots = asyncio.Semaphore(self._width)
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        async with self._slots:
+            started = time.monotonic()
+            yield
+            if self._width < RANGES_IN_FLIGHT and time.monotonic() - started < 2:
+                self._width += 1
+                self._slots.release()

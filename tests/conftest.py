@@ -102,7 +102,8 @@ def lake():
 
 @pytest.fixture
 def site(hub, tmp_path):
-    return Site(hub, tmp_path)
+    yield (site := Site(hub, tmp_path))
+    hub.request("PATCH", f"caches/{site.name}/", {"stale_after": "14d"})  # Or it would be tended every second.
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from caching import disk
 from caching.blobs import MODE
-from caching.concurrency import RANGE_BYTES, RANGES_IN_FLIGHT, for_each
+from caching.concurrency import RANGE_BYTES, RangeWindow, for_each
 from caching.fill.checkpoints import Checkpoints
 from caching.fill.faults import Faults
 from caching.fill.parts import PartFile
@@ -55,7 +55,7 @@ class Transfer:
         self._scratch = scratch
         self._progress = progress
         self._checkpoints = Checkpoints(site, work.group, work.start)
-        self._large_reads = asyncio.Semaphore(RANGES_IN_FLIGHT)
+        self._large_reads = RangeWindow()
         self._checkpointing = threading.Lock()
         self._faulty: set[int] = set()
         self._parts: dict[int, PartFile] = {}
@@ -146,7 +146,7 @@ class Transfer:
             if entry.size > RANGE_BYTES:
                 await self._take_range(piece, entry)
             elif entry.size > _INLINE_BYTES:
-                async with self._large_reads:
+                async with self._large_reads.slot():
                     await self._take_whole(piece, entry)
             else:
                 await self._take_whole(piece, entry)
@@ -165,7 +165,7 @@ class Transfer:
     async def _take_range(self, piece: _Piece, entry: Entry) -> None:
         part = self._parts[piece.row]
         if piece.stop > piece.start:
-            async with self._large_reads:
+            async with self._large_reads.slot():
                 if piece.row in self._faulty:
                     return
                 await asyncio.to_thread(part.write, piece.start, await self._read(piece, entry))

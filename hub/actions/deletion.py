@@ -26,7 +26,7 @@ def _delete(actor: User, dataset: Dataset, only: int | None) -> list[Version]:
     caches = Cache.objects.lock_all(Cache.objects.active().values_list("id", flat=True))
     Team.objects.lock(dataset.team_id)
     live = dataset.versions.filter(deleted_at=None)
-    versions = list(live.filter(id=only) if only else live)
+    versions = list(live.filter(id=only) if only else live.all())
     evictions.lock_versions(version.id for version in versions)
     present = list(Placement.objects.filter(version__in=versions).present())
     for placement in present:

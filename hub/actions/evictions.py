@@ -148,6 +148,7 @@ def remove(attempt: Attempt) -> None:
             Event.EVICTED, placement, news, cause=eviction.cause, freed_bytes=eviction.freed_bytes
         )
         if left is not None:
+            Job.objects.filter(id=job.id).update(memo={"tree_taken": True})
             queue.add_steps(job, [queue.Step("sweep")])
         if placement.wanted_again and not placement.version.deleted_at:
             placements.start_fill(None, placement, queue.AWAITED)

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 def reconcile(attempt: Attempt, cache: Cache, *, thorough: bool) -> None:
     """The caller has checked that the cache's own volume is there."""
+    _finish_for_dead_jobs(cache)
     _refill_lost_trees(cache)
     found_leftovers = _remove_leftovers(cache)
     # Finding orphans means looking at every blob, so it is done when there is a reason to expect some.
@@ -31,6 +32,17 @@ def reconcile(attempt: Attempt, cache: Cache, *, thorough: bool) -> None:
     if thorough or found_leftovers or due:
         complete = all([_collect_orphans(attempt, cache, team) for team in Team.objects.all()])  # noqa: C419
         Cache.objects.filter(id=cache.id).update(swept_at=timezone.now() if complete else None)
+
+
+def _finish_for_dead_jobs(cache: Cache) -> None:
+    """A clean-up or a removal that crashed, or whose workers kept dying, would hold its space for ever."""
+    unsettled = [Placement.State.QUEUED, Placement.State.FILLING]
+    fills = Job.objects.filter(placements__cache=cache, placements__state__in=unsettled)
+    for jobs in (fills, cache.jobs.filter(kind="remove")):
+        for job in jobs.filter(state=Job.State.FAILED):
+            log.warning("Job %s left work undone on cache %s, and is taken up again", job.id, cache.name)
+            step = job.cleanup or ("sweep" if job.memo.get("tree_taken") else "remove")
+            queue.reopen(job.id, step, keep_error=bool(job.cleanup))
 
 
 def _refill_lost_trees(cache: Cache) -> None:

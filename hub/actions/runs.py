@@ -99,7 +99,9 @@ def _add_inputs(run: Run, wanted: Mapping[str, str]) -> None:
         for alias, p in placed.items()
     )
     for p in placed.values():
-        usage.count(p, hits=p.is_ready, misses=not p.is_ready, saved_bytes=p.version.bytes if p.is_ready else 0)
+        usage.count(
+            p, hits=int(p.is_ready), misses=int(not p.is_ready), saved_bytes=p.version.bytes if p.is_ready else 0
+        )
     leases.grant([run.id])
 
 

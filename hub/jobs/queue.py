@@ -68,6 +68,16 @@ def fail(job: Job, error: WarmsetError) -> None:
     advance(job)
 
 
+@transaction.atomic
+def reopen(job_id: int, step: str, *, keep_error: bool) -> None:
+    job = Job.objects.lock(job_id)
+    if job.finished_at:
+        job.state, job.finished_at, job.error = Job.State.RUNNING, None, job.error if keep_error else None
+        job.save(update_fields=["state", "finished_at", "error"])
+        add_steps(job, [Step(step)])
+        advance(job)
+
+
 def raise_priority(job_id: int, priority: int) -> None:
     if Job.objects.filter(id=job_id, priority__lt=priority).update(priority=priority):
         Slice.objects.filter(job_id=job_id).update(priority=priority)

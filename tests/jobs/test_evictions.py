@@ -10,7 +10,7 @@ from hub.actions.steps import STEPS
 from hub.jobs import running
 from hub.models import Eviction, Job, Placement, Run, Usage, Version
 from tests.harness.caches import leftovers
-from tests.harness.interruptions import before, state_of
+from tests.harness.interruptions import before, raising, state_of
 from tests.harness.system import read_tree
 
 FILES = {"a": b"first", "sub/b": b"second"}
@@ -57,6 +57,16 @@ def test_a_displaced_remover_cannot_take_the_next_copy(world, stale, monkeypatch
     monkeypatch.setattr(displaced, "confirm", lambda: (confirm(), be_replaced_and_refilled()))
     running.run(STEPS, displaced)
     assert (state_of(stale), read_tree(stale.tree), leftovers(world.root)) == ("ready", FILES, [])
+
+
+def test_a_removal_that_crashed_is_taken_up_again(world, stale, monkeypatch):
+    before(monkeypatch, evictions, "collect_unclaimed", raising(ValueError("a bug")))
+    evictions.start_evict(world.admin, stale.version.ref)
+    world.work()
+    assert state_of(stale) == "evicting"
+    world.prune()
+    world.cache.refresh_from_db()
+    assert (state_of(stale), world.cache.used_bytes, leftovers(world.root)) == ("evicted", 0, [])
 
 
 def test_the_scrub_mends_damage_and_is_no_use(world, stale):

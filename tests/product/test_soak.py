@@ -130,6 +130,7 @@ def test_no_kill_publishes_a_wrong_tree_or_leaks(minio, tmp_path):
 
 def is_working(hub):
     """Whether a worker has claimed a slice, or sent a heartbeat, just now."""
-    query = "SELECT 1 FROM hub_slice WHERE state = 'running' AND heartbeat_at > strftime('%Y-%m-%d %H:%M:%f', 'now', '-0.15 seconds')"
+    just_now = "strftime('%Y-%m-%d %H:%M:%f', 'now', '-0.15 seconds')"
+    query = f"SELECT 1 FROM hub_slice WHERE state = 'running' AND heartbeat_at > {just_now}"
     with closing(sqlite3.connect(hub.home / "db.sqlite3", timeout=30)) as db:
         return db.execute(query).fetchone()

@@ -16,7 +16,7 @@ def resident(id, hours_ago, team=1, **facts):
 
 
 def ledger(**shares):
-    return {frozenset(map(int, holders[1:])): Space(size, 1) for holders, size in shares.items()}
+    return {frozenset(map(int, holders[1:])): Space(size, size) for holders, size in shares.items()}
 
 
 def policy(capacity=100, **changes):
