@@ -1,6 +1,7 @@
 """Taking files out of a draft by a list that a person or a script wrote."""
 
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from caching.draft import Draft
 from caching.errors import Findings, WarmsetError, show
@@ -29,5 +30,6 @@ def _spellings(line: str) -> list[str]:
     """As written first, since a name may really hold a space, a quote or a backslash."""
     bare = line.strip()
     unquoted = bare[1:-1].replace('""', '"') if len(bare) > 1 and bare[0] == bare[-1] == '"' else bare
-    forms = (line, bare, unquoted, unquoted.replace("\\", "/"))
+    slashed = unquoted.replace("\\", "/")
+    forms = (line, bare, unquoted, slashed, normalize("NFC", slashed), normalize("NFD", slashed))  # A Mac writes NFD.
     return [form.removeprefix("./").removesuffix("/") for form in forms]

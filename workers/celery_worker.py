@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import time
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -30,7 +31,8 @@ def work(queues: Sequence[str] | None) -> None:
     if queues is None:
         app.steps["consumer"].add(_FollowCaches)
     signals.setup_logging.connect(_keep_our_logging)
-    os.environ.setdefault("C_FORCE_ROOT", "true")  # The refusal is about pickle, which is not accepted here.
+    # Ganesha needs root. Celery's objection to that is about pickle, which is not accepted here.
+    warnings.filterwarnings("ignore", message="You're running the worker with superuser")
     names = queues or _all_queues()
     connection.close()  # The pool's processes must not inherit it.
     app.worker_main(

@@ -113,6 +113,7 @@ def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         placement.save(update_fields=["state", "reserved_bytes", "ready_at", "last_used_at", "verified_at"])
         shares.record(cache, placement, overlap.split)
         leases.grant_on(cache)
+        usage.record_space(cache.id)
         fetched = Job.objects.get(id=job.id).fetched_bytes
         usage.count(placement, fetched_bytes=fetched, saved_bytes=max(placement.version.bytes - fetched, 0))
         webhooks.announce_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")

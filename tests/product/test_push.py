@@ -71,9 +71,9 @@ def test_a_base_refuses_what_would_go_wrong_unseen(hub, name, tmp_path):
         "./d/a, b.jpg\r\n\r\n  d\\é.jpg \r\n".encode("utf-8-sig"),
         'Bad images\n\nscore;File Name\n0,5;"d/a, b.jpg"\n0,7;d/é.jpg\n;\n'.encode("cp1252"),
         'path\n"d/a, b.jpg"\nd/é.jpg'.encode("utf-16"),
-        "./d/a, b.jpg\0./d/é.jpg\0".encode(),
+        "./d/a, b.jpg\0./d/e\u0301.jpg\0".encode(),
     ],
-    ids=["notepad", "spreadsheet", "powershell", "find -print0"],
+    ids=["notepad", "spreadsheet", "powershell", "find -print0 on a Mac"],
 )
 def test_removal_lists_as_people_save_them(hub, name, tmp_path, saved):
     hub.cli("push", name, write_tree(tmp_path / "data", dict.fromkeys(["d/a, b.jpg", "d/é.jpg", "d/keep"], b"x")))

@@ -54,6 +54,11 @@ def test_users_text_cannot_give_orders_to_the_terminal(hub, name, tmp_path):
     assert "\\x1b]0;title\\x07" in hub.cli("versions", name).stdout
 
 
+def test_a_name_outside_the_locales_encoding(hub, name, tmp_path):
+    hub.cli("push", name, write_tree(tmp_path, {"猫": b""}))
+    assert hub.cli("files", name, env={"PYTHONIOENCODING": "latin-1"}).stdout == "\\u732b\n"
+
+
 def test_every_command_but_run_takes_json():
     commands = [sub for top in main.commands.values() for sub in getattr(top, "commands", {"": top}).values()]
     assert [c.name for c in commands if not any("--json" in option.opts for option in c.params)] == ["run"]

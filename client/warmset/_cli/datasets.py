@@ -47,6 +47,8 @@ def push(folder: str, remove_from: str | None, **request: Any) -> Result:
         raise click.UsageError("--remove-from needs --base.")
     os.scandir(folder).close()
     remove = _path_list.read_path_list(remove_from) if remove_from else []
+    if remove_from and not remove:
+        say(f"Warning: {remove_from} lists no paths, so nothing is removed.")
     with Meter() as meter:
         return _new_version(_push.push(Hub(), folder, remove, meter, **request))
 

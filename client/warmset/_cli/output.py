@@ -1,5 +1,6 @@
 """What every command shares: `--json`, errors and exit codes, and tables."""
 
+import io
 import json
 import os
 import sys
@@ -27,6 +28,8 @@ def reported(command: Callable[..., Result]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
     @wraps(command)
     def run(as_json: bool, **arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale's encoding.
         try:
             result = command(**arguments)
             lines = _json_lines(result.value) if as_json else map(_text.plain, result.lines)
