@@ -21,7 +21,7 @@ lint:
 soak:
 	@scripts/python-env dev
 	@scripts/system-tools test
-	SOAK_KILLS=200 $(BIN)/pytest -s --timeout=0 tests/product/test_soak.py $(ARGS)
+	SOAK_KILLS=100 $(BIN)/pytest -s --timeout=0 tests/product/test_soak.py $(ARGS)
 
 # ARGS names the cases to run.
 bench:

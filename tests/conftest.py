@@ -94,6 +94,21 @@ def any_nfs_hub(request, nfs_is_possible):
     return request.getfixturevalue(request.param)
 
 
+@pytest.fixture(params=["embedded", "production"])
+def own_hub(request, tmp_path):
+    """For tests that kill it. It gives up on a silent worker sooner than by default."""
+    env = {"WARMSET_STALL_AFTER": "3s"}
+    if request.param == "embedded":
+        with Hub(tmp_path / "home", env=env) as hub:
+            yield hub
+        return
+    database = request.getfixturevalue("new_database")()
+    with services.redis(tmp_path) as broker:
+        env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker}
+        with Hub(tmp_path / "home", env=env) as hub:
+            yield hub
+
+
 @pytest.fixture
 def lake():
     with Lake() as scripted:

@@ -31,6 +31,8 @@ def run(host: str, port: int, nfs_port: int | None) -> None:
         database.migrate()
         admin = first_start.ensure_defaults(home)
         cache = first_start.open_local_cache(home)
+        if nfs_port and not cache:
+            raise WarmsetError("no_nfs", "--nfs-port exports the cache local, which was removed. Leave it out.")
         _start_parts(supervisor, host, port)
         address = nfs.start(supervisor, cache, host, nfs_port, by="up") if cache and nfs_port else None
         if cache and not address:

@@ -91,11 +91,13 @@ def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
 
 
 @transaction.atomic
-def remove_cache(actor: User, name: str) -> None:
-    """Its root is left as it is, with nothing cached in it."""
+def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
+    """Its root is left as it is. `force` is for a volume that is lost for good: what it held is forgotten."""
     cache = _locked(actor, name, "remove a cache")
-    cache.placements.filter(state=Placement.State.FAILED).update(state=Placement.State.EVICTED)
-    if left := cache.placements.present().count() or cache.jobs.unfinished().filter(kind="remove").count():
+    forgotten = cache.placements.all() if force else cache.placements.filter(state=Placement.State.FAILED)
+    forgotten.update(state=Placement.State.EVICTED, reserved_bytes=0)
+    deleting = 0 if force else cache.jobs.unfinished().filter(kind="remove").count()
+    if left := cache.placements.present().count() or deleting:
         raise Conflict(
             "cache_in_use",
             f"Cache {cache.name} still holds {count(left, 'version')}. First: warmset cache drain {cache.name}",
@@ -103,6 +105,8 @@ def remove_cache(actor: User, name: str) -> None:
     if source := Source.objects.filter(via=cache).first():
         raise Conflict("cache_in_use", f"Source {source.name} is listed by the workers of cache {cache.name}.")
     Cache.objects.filter(id=cache.id).update(removed_at=timezone.now(), draining=True)
+    cache.shares.all().delete()
+    cache.jobs.unfinished().update(cleanup="")  # No worker will serve its queue again.
     for job in cache.jobs.unfinished():
         queue.fail(Job.objects.lock(job.id), WarmsetError("cache_removed", f"Cache {cache.name} was removed."))
 

@@ -71,7 +71,7 @@ def commit_version(
 def amend(version: Version, change: Callable[[Iterator[Entry]], Iterable[Entry]]) -> None:
     """Record what was learned of a version's files, in a new side file."""
     while True:
-        version.refresh_from_db(fields=["side_file", "sources", "unhashed"])
+        version.refresh_from_db(fields=["side_file", "old_side_files", "sources", "unhashed"])
         with storage.temporary_manifest(change(version.entries())) as (file, summary):
             unchanged = all(old == new for old, new in zip(version.entries(), Manifest(file), strict=True))
             if unchanged or replace_side_file(version, version.side_file, file, summary):

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from django.db import transaction
+from django.db.models import Q
 
 from caching.nfs.address import NfsAddress
 from hub.actions import caches, people
@@ -27,7 +28,7 @@ def ensure_defaults(home: Path) -> User:
 
 def open_local_cache(home: Path) -> Cache | None:
     """The cache in the home folder. It follows the folder, if that was moved."""
-    cache = Cache.objects.active().filter(name=LOCAL, managed=True).first()
+    cache = Cache.objects.active().filter(Q(managed=True) | Q(root=str(home / "cache")), name=LOCAL).first()
     if cache and not Path(cache.root).exists() and (home / "cache").is_dir():
         old_export, cache.root = cache.on_disk().export, str(home / "cache")
         cache.save(update_fields=["root"])

@@ -50,9 +50,11 @@ def watch(*, just_started: bool = False) -> None:
         return
     last = Schedule.objects.get_or_create(name="leases", defaults={"ran_at": now})[0].ran_at
     if just_started or now - last > _OUTAGE:
-        for seconds in set(running.filter(started_at__lt=last).values_list("lease_seconds", flat=True)):
+        # With no runs this does not note the time, so a run that began since then has seen no pause.
+        paused = running if just_started else running.filter(started_at__lt=last)
+        for seconds in set(paused.values_list("lease_seconds", flat=True)):
             until = now + timedelta(seconds=max(seconds, _LEAST_AFTER_OUTAGE))
-            running.filter(lease_seconds=seconds, started_at__lt=last, expires_at__lt=until).update(expires_at=until)
+            paused.filter(lease_seconds=seconds, expires_at__lt=until).update(expires_at=until)
     if abs(now - last) >= timedelta(seconds=1):
         Schedule.objects.filter(name="leases").update(ran_at=now)
         if (expired := running.filter(expires_at__lt=now)).exists():

@@ -28,7 +28,9 @@ def start_due_tending() -> None:
     now = timezone.now()
     busy = Job.objects.unfinished().filter(kind="tend", cache__isnull=False).values("cache")
     for cache in Cache.objects.active().filter(prepared=True).exclude(id__in=busy):
-        every = timedelta(seconds=min(max(cache.stale_after_seconds / 4, 1), 60))
+        # Several looks within each period of the policy, since a direct read shows only until the next look.
+        shortest = min(cache.stale_after_seconds, cache.grace_in_force or cache.stale_after_seconds)
+        every = timedelta(seconds=min(max(shortest / 4, 1), 60))
         due = not cache.tended_at or now - cache.tended_at > every
         if due and Cache.objects.filter(id=cache.id, tended_at=cache.tended_at).update(tended_at=now):
             queue.enqueue("tend", queue=cache.queue, cache=cache, priority=queue.AWAITED)

@@ -76,6 +76,10 @@ class CacheChangeInput(Input):
     draining = serializers.BooleanField(required=False, help_text="Take no new versions, and evict all that can go.")
 
 
+class RemovalQuery(Input):
+    force = serializers.BooleanField(default=False, help_text="Forget what it holds: its volume is lost for good.")
+
+
 class QuotaInput(Input):
     team = text()
     size = text(help_text="Such as 2TB, or `none`.")
@@ -116,10 +120,10 @@ class OneCache(View):
     def patch(self, name: str, **fields: Any) -> Cache:
         return caches.change_cache(self.actor, name, **fields)
 
-    @operation("remove_cache", status=204)
-    def delete(self, name: str) -> None:
+    @operation("remove_cache", query=RemovalQuery, status=204)
+    def delete(self, name: str, force: bool) -> None:
         """It must be empty: drain it first."""
-        caches.remove_cache(self.actor, name)
+        caches.remove_cache(self.actor, name, force=force)
 
 
 class Quotas(View):

@@ -76,3 +76,12 @@ def test_nothing_is_forgotten_while_the_volume_is_away(hub, site, tmp_path):
     (tmp_path / "elsewhere").replace(site.root)
     assert hub.json("cache", "check", site.name)["health"] == "ok"
     assert read_tree(site.tree(ref)) == FILES
+
+
+def test_a_volume_that_is_lost_for_good_can_be_replaced(hub, site):
+    ref = site.cached(FILES)
+    disk.remove_tree(site.root)
+    hub.cli("cache", "rm", site.name, "--force")
+    assert ref not in [row["ref"] for row in hub.json("status")]
+    hub.cli("cache", "add", site.name, "--cluster", site.name, "--root", site.root, "--capacity", "1GB")
+    assert read_tree(site.warm(ref)["path"]) == FILES

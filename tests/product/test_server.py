@@ -9,7 +9,6 @@ import subprocess
 import pytest
 
 from caching.concurrency import RANGE_BYTES
-from tests.harness import services
 from tests.harness.caches import assert_tidy
 from tests.harness.hub import BIN, Client, Hub
 from tests.harness.nfs import nfs_cat
@@ -77,20 +76,6 @@ def test_mistakes_at_the_start_come_with_a_hint(hub, new_database, tmp_path):
     assert "WARMSET_DATABASE_URL" in refusal(*up, free_port(), WARMSET_DATABASE_URL=f"postgresql://{nowhere}/x")
     env = {"WARMSET_DATABASE_URL": new_database(), "WARMSET_BROKER_URL": f"redis://{nowhere}"}
     assert "WARMSET_BROKER_URL" in refusal(*up, free_port(), **env)
-
-
-@pytest.fixture(params=["embedded", "production"])
-def own_hub(request, tmp_path):
-    env = {"WARMSET_STALL_AFTER": "5s"}
-    if request.param == "embedded":
-        with Hub(tmp_path / "home", env=env) as hub:
-            yield hub
-        return
-    database = request.getfixturevalue("new_database")()
-    with services.redis(tmp_path) as broker:
-        env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker}
-        with Hub(tmp_path / "home", env=env) as hub:
-            yield hub
 
 
 def test_a_killed_fill_resumes_without_fetching_finished_work_again(own_hub, lake):

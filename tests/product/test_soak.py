@@ -1,22 +1,26 @@
-"""SIGKILLs at random points of import, fill, publish and evict. `make soak` does 200, and `make test` a few."""
+"""SIGKILLs at random points of import, fill, publish and evict. `make soak` does 100 in each mode, and `make test` a few."""
 
 import json
 import os
 import random
+import re
 import signal
 import sqlite3
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+
+import psycopg
 
 from caching import disk
 from caching.concurrency import RANGE_BYTES
 from tests.harness.caches import leftovers, space_in_trees
-from tests.harness.hub import Hub
 from tests.harness.system import eventually
 
-KILLS = int(os.environ.get("SOAK_KILLS", 8))
+KILLS = int(os.environ.get("SOAK_KILLS", 6))
 
 
 class Soak:
@@ -103,34 +107,38 @@ def read_or_none(path):
         return file.read()
 
 
-def test_no_kill_publishes_a_wrong_tree_or_leaks(minio, tmp_path):
-    with Hub(tmp_path / "home", env={"WARMSET_STALL_AFTER": "2s", "WARMSET_WORKERS": "2"}) as hub:
-        soak = Soak(hub, minio, random.Random(0))
-        with ThreadPoolExecutor(2) as pool:
-            users = [pool.submit(soak.be_a_user, number) for number in range(2)]
-            try:
-                for _ in range(KILLS):
-                    # Only once a worker is at work again, so that the kills land inside jobs.
-                    eventually(lambda: any(u.done() for u in users) or is_working(hub), "a worker to be at work", 60)
-                    time.sleep(soak.rng.uniform(0, 0.15))
-                    if not any(user.done() for user in users):
-                        soak.kill_something()
-            finally:
-                soak.enough.set()
-            for user in users:
-                user.result()
-        soak.insist("cache", "prune", "local")
-        eventually(lambda: not leftovers(soak.root), "nothing to be left over")
-        soak.check_trees()
-        assert (hub.cache()["used_bytes"], hub.cache()["reserved_bytes"]) == (space_in_trees(soak.root), 0)
-    interrupted = hub.log.read_text().count("went silent")
-    print(f"\n{KILLS} kills, {interrupted} interrupted slices, {len(soak.versions)} versions")
-    assert interrupted > 0
+def test_no_kill_publishes_a_wrong_tree_or_leaks(own_hub, minio):
+    hub, soak = own_hub, Soak(own_hub, minio, random.Random(0))
+    with ThreadPoolExecutor(2) as pool, closing(connect_to_database(hub)) as db:
+        users = [pool.submit(soak.be_a_user, number) for number in range(2)]
+        try:
+            for _ in range(KILLS):
+                # Only once a worker is at work again, so that the kills land inside jobs.
+                eventually(lambda: any(user.done() for user in users) or is_working(db), "a worker to be at work", 60)
+                time.sleep(soak.rng.uniform(0, 0.15))
+                if not any(user.done() for user in users):
+                    soak.kill_something()
+        finally:
+            soak.enough.set()
+        for user in users:
+            user.result()
+    soak.insist("cache", "prune", "local")
+    eventually(lambda: not leftovers(soak.root), "nothing to be left over")
+    soak.check_trees()
+    eventually(lambda: hub.cache()["used_bytes"] == space_in_trees(soak.root), "the accounts to match the disk")
+    assert hub.cache()["reserved_bytes"] == 0
+    interrupted = Counter(re.findall(r"on step (\w+) went silent", hub.log.read_text()))
+    print(f"\n{KILLS} kills, {len(soak.versions)} versions; interrupted steps: {dict(interrupted)}")
+    assert interrupted
 
 
-def is_working(hub):
+def connect_to_database(hub):
+    url = hub.server_environment.get("WARMSET_DATABASE_URL")
+    return psycopg.connect(url, autocommit=True) if url else sqlite3.connect(hub.home / "db.sqlite3", timeout=30)
+
+
+def is_working(db):
     """Whether a worker has claimed a slice, or sent a heartbeat, just now."""
-    just_now = "strftime('%Y-%m-%d %H:%M:%f', 'now', '-0.15 seconds')"
-    query = f"SELECT 1 FROM hub_slice WHERE state = 'running' AND heartbeat_at > {just_now}"
-    with closing(sqlite3.connect(hub.home / "db.sqlite3", timeout=30)) as db:
-        return db.execute(query).fetchone()
+    just_now = datetime.now(UTC) - timedelta(seconds=0.15)
+    moment = just_now.replace(tzinfo=None) if isinstance(db, sqlite3.Connection) else just_now
+    return db.execute(f"SELECT 1 FROM hub_slice WHERE state = 'running' AND heartbeat_at > '{moment}'").fetchall()

@@ -133,10 +133,11 @@ def drain(name: str, undo: bool) -> Result:
 
 @cache.command("rm")
 @click.argument("name")
+@click.option("--force", is_flag=True, help="Forget what it holds, for a volume that is lost for good.")
 @reported
-def remove(name: str) -> Result:
+def remove(name: str, force: bool) -> Result:
     """Remove a cache that has been drained."""
-    Hub().send("DELETE", f"caches/{segment(name)}/")
+    Hub().send("DELETE", f"caches/{segment(name)}/?force={force}")
     return Result({"name": name}, [f"Removed cache {name}."])
 
 
