@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from caching import witness
@@ -13,8 +13,8 @@ from caching.layout import MARKER
 from caching.nfs.address import NfsAddress
 from caching.nfs.health import check_export
 from caching.units import count, parse_duration, parse_size
-from hub import names
 from hub.actions import shares
+from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
@@ -25,11 +25,7 @@ CHECK_EVERY = timedelta(minutes=1)
 
 def add_cluster(actor: User, name: str) -> Cluster:
     actor.require_admin("add a cluster")
-    try:
-        with transaction.atomic():
-            return Cluster.objects.create(name=names.check_name(name, "cluster"))
-    except IntegrityError:
-        raise Conflict("name_taken", f"Cluster {name} exists already. Pick another name.") from None
+    return save_new(Cluster(name=name))
 
 
 @transaction.atomic
@@ -38,16 +34,10 @@ def add_cache(
 ) -> tuple[Cache, Job]:
     """The job prepares the root on one of the cache's workers. If that fails, the cache is removed again."""
     actor.require_admin("add a cache")
-    cache = Cache(name=names.check_name(name, "cache"), root=_folder(root), capacity_bytes=_capacity(capacity))
+    cache = Cache(name=name, root=_folder(root), capacity_bytes=_capacity(capacity))
     site = Mount(cluster=Cluster.objects.named(cluster), cache=cache, nfs=_address(nfs))
     site.folder = _folder(mount) if mount else str(cache.on_disk().export)
-    try:
-        with transaction.atomic():
-            cache.save()
-    except IntegrityError:
-        raise Conflict(
-            "name_taken", f"Cache {name} exists already. Pick another name, or change it with `warmset cache set`."
-        ) from None
+    save_new(cache)
     site.save()
     return cache, _enqueue_check(cache, actor)
 

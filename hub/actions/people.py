@@ -2,12 +2,13 @@ import re
 import secrets
 from datetime import timedelta
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError, show
-from hub import crypto, names
-from hub.errors import Conflict, NotFound
+from hub import crypto
+from hub.actions.naming import save_new
+from hub.errors import NotFound
 from hub.models import Membership, Role, SignInLink, Team, Token, User
 
 LINK_LIFETIME = timedelta(days=3)
@@ -15,11 +16,7 @@ LINK_LIFETIME = timedelta(days=3)
 
 def add_team(actor: User, name: str) -> Team:
     actor.require_admin("add a team")
-    try:
-        with transaction.atomic():
-            return Team.objects.create(name=names.check_name(name, "team"))
-    except IntegrityError:
-        raise Conflict("name_taken", f"Team {name} exists already. Pick another name.") from None
+    return save_new(Team(name=name))
 
 
 @transaction.atomic

@@ -2,13 +2,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.db import IntegrityError, transaction
-
 from caching.errors import WarmsetError
 from caching.manifest import STORE
 from caching.sources import Reader, parse_address
-from hub import crypto, names, storage
-from hub.errors import Conflict
+from hub import crypto, storage
+from hub.actions.naming import save_new
 from hub.models import Cache, Source, Team, User
 
 Keys = Mapping[str, str]
@@ -17,17 +15,10 @@ Keys = Mapping[str, str]
 def add_source(actor: User, name: str, url: str, *, via: str | None = None, **access: Any) -> Source:
     """`access` is as for `change_source`."""
     actor.require_admin("add a source")
-    source = Source(name=names.check_name(name, "source"), url=str(parse_address(url)))
+    source = Source(name=name, url=str(parse_address(url)))
     source.via = Cache.objects.named(via) if via else None
     _set_access(source, **access)
-    try:
-        with transaction.atomic():
-            source.save()
-    except IntegrityError:
-        raise Conflict(
-            "name_taken", f"Source {name} exists already. Pick another name, or change it with `warmset source set`."
-        ) from None
-    return source
+    return save_new(source)
 
 
 def change_source(actor: User, name: str, **access: Any) -> Source:

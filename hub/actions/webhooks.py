@@ -12,12 +12,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import urllib3
-from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError, show
-from hub import crypto, names
-from hub.errors import Conflict, NotFound
+from hub import crypto
+from hub.actions.naming import save_new
+from hub.errors import NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Cache, Event, Placement, User, Webhook
@@ -41,11 +41,7 @@ def add_webhook(actor: User, name: str, url: str, events: Sequence[str] = ()) ->
         "sealed": crypto.seal([url, secret]),
         "events": list(events or Event.values),
     }
-    try:
-        with transaction.atomic():
-            return Webhook.objects.create(name=names.check_name(name, "webhook"), **fields), secret
-    except IntegrityError:
-        raise Conflict("name_taken", f"Webhook {name} exists already. Pick another name.") from None
+    return save_new(Webhook(name=name, **fields)), secret
 
 
 def remove_webhook(actor: User, name: str) -> None:

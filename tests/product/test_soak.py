@@ -1,4 +1,4 @@
-"""SIGKILLs at random points of import, fill, publish and evict. `make soak` does 100 in each mode, and `make test` a few."""
+"""SIGKILLs at random points of import, fill, publish and evict. `make soak` does 100 in each mode."""
 
 import json
 import os
