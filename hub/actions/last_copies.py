@@ -67,7 +67,8 @@ def release_holds(version_id: int) -> None:
 def start_keep(actor: User, ref: str) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
-    ready = version.placements.filter(state=Placement.State.READY).exclude(cache__health=Cache.Health.DOWN).first()
+    copies = version.placements.filter(state=Placement.State.READY)
+    ready = copies.exclude(cache__health=Cache.Health.DOWN).first() or copies.first()  # Down may mean only its NFS.
     source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
     near = ready.cache if ready else source.via if source else None
     fields: dict[str, Any] = {

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def reconcile(attempt: Attempt, cache: Cache, *, thorough: bool) -> None:
     """The caller has checked that the cache's own volume is there."""
     _finish_for_dead_jobs(cache)
-    _refill_lost_trees(cache)
+    refill_lost_trees(cache)
     found_leftovers = _remove_leftovers(cache)
     # Finding orphans means looking at every blob, so it is done when there is a reason to expect some.
     due = not cache.swept_at or timezone.now() - cache.swept_at > _ORPHANS_EVERY
@@ -45,7 +45,7 @@ def _finish_for_dead_jobs(cache: Cache) -> None:
             queue.reopen(job.id, step, keep_error=bool(job.cleanup))
 
 
-def _refill_lost_trees(cache: Cache) -> None:
+def refill_lost_trees(cache: Cache) -> None:
     """The blobs are usually still there, so the new fill fetches nothing, and a last copy survives."""
     for placement in cache.placements.filter(state=Placement.State.READY).select_related(
         "version__dataset__team", "cache"

@@ -16,11 +16,11 @@ from caching.manifest import Entry
 from caching.progress import Progress
 from caching.units import count
 from hub import storage
-from hub.actions import placements, shares, webhooks
+from hub.actions import placements, reconciliation, shares, webhooks
 from hub.actions.sources import readers_for
 from hub.errors import Conflict
 from hub.jobs import queue
-from hub.jobs.attempt import Attempt
+from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Cache, Event, Job, Placement, User
 
 SCRUB_EVERY = timedelta(days=30)
@@ -44,12 +44,15 @@ def start_due_scrub(cache: Cache) -> None:
 
 def check_files(attempt: Attempt) -> None:
     """One turn of the check, which then queues the next."""
+    if not attempt.slice.args:
+        _begin(attempt)
     placement = _placement_of(attempt)
     with storage.open_manifest(placement.version.current_manifest) as manifest:
         rest = manifest.starting_at(attempt.slice.args["after"] + "\0" if attempt.slice.args else "")
         batch = next(weighed(rest, lambda entry: entry.size, count=5000, limit=_TURN_BYTES), [])
     found = trees.damaged(placement.tree, batch, attempt.progress, attempt.tick)
     with attempt.finishing() as job:
+        job.memo["ready_at"] = attempt.job.memo["ready_at"]
         job.memo["damaged"] = [*job.memo.get("damaged", ()), *found]
         job.memo["cut_short"] = len(job.memo["damaged"]) >= MOST_DAMAGED
         job.save(update_fields=["memo"])
@@ -89,6 +92,17 @@ def mend(attempt: Attempt) -> None:
         if remaining and job.kind == "scrub":
             news = f"has {count(len(remaining), 'damaged file')} that could not be repaired."
             webhooks.announce_placement(Event.FAILED, placement, news, code="damaged")
+
+
+def _begin(attempt: Attempt) -> None:
+    """Note which copy is being checked. If its whole folder was deleted, a repair waits for it to be linked again."""
+    placement = Placement.objects.get(id=attempt.job.args["placement"])
+    if attempt.job.args["repair"]:
+        reconciliation.refill_lost_trees(placement.cache)
+        placement.refresh_from_db()
+        if placement.state in (Placement.State.QUEUED, Placement.State.FILLING):
+            raise Postponed(f"Waiting for {placement.version.ref} to be filled again.", 1)
+    attempt.job.memo["ready_at"] = str(placement.ready_at)
 
 
 def _fetch_again(attempt: Attempt, site: FillSite, entries: list[Entry]) -> str:
@@ -131,7 +145,7 @@ def _enqueue(kind: str, placement: Placement, *, repair: bool, user: User | None
         team=version.dataset.team,
         user=user,
         priority=priority,
-        args={"placement": placement.id, "ready_at": str(placement.ready_at), "repair": repair},
+        args={"placement": placement.id, "repair": repair},
         total_files=version.files,
         total_bytes=version.bytes,
     )
@@ -140,7 +154,7 @@ def _enqueue(kind: str, placement: Placement, *, repair: bool, user: User | None
 def _placement_of(attempt: Attempt) -> Placement:
     placement = Placement.objects.get(id=attempt.job.args["placement"])
     _require_ready(placement)
-    if str(placement.ready_at) != attempt.job.args["ready_at"]:
+    if str(placement.ready_at) != attempt.job.memo["ready_at"]:
         raise Conflict("not_ready", f"{placement.version.ref} was cached anew during the check. Check it again.")
     placement.cache.on_disk().check()
     return placement

@@ -61,6 +61,9 @@ def test_a_deleted_tree_is_linked_again_from_its_blobs(hub, site, lake, name):
     site.prune()
     eventually(site.ready)
     assert read_tree(site.tree(ref)) == FILES
+    disk.remove_tree(site.tree(ref))
+    assert site.json("verify", ref, "--repair")["damaged"] == []
+    assert read_tree(site.tree(ref)) == FILES
     site.assert_accounted()
 
 
