@@ -74,6 +74,7 @@ def production_hub(scratch, new_database, minio):
         env = {
             "WARMSET_DATABASE_URL": new_database(),
             "WARMSET_BROKER_URL": broker,
+            "WARMSET_WORKERS": "3",
             "WARMSET_STORE_URL": f"s3://{minio.new_bucket()}/hub",
             "WARMSET_STORE_ENDPOINT": minio.endpoint,
             "WARMSET_STORE_ACCESS_KEY_ID": services.ACCESS_KEY,
@@ -97,7 +98,7 @@ def any_nfs_hub(request, nfs_is_possible):
 @pytest.fixture(params=["embedded", "production"])
 def own_hub(request, tmp_path):
     """For tests that kill it. It gives up on a silent worker sooner than by default."""
-    env = {"WARMSET_STALL_AFTER": "3s"}
+    env = {"WARMSET_STALL_AFTER": "4s"}
     if request.param == "embedded":
         with Hub(tmp_path / "home", env=env) as hub:
             yield hub

@@ -59,7 +59,7 @@ def test_an_outsider_gets_the_answer_for_something_that_does_not_exist(world):
     for method, route in [("GET", run), ("POST", run + "heartbeat/"), ("POST", run + "finish/")]:
         world.outsider.api(method, route, status=404)
     world.outsider.api("GET", f"placements/{world.placement['id']}/", status=404)
-    world.outsider.api("POST", "runs/", {"data": {"a": world.dataset}}, 404)
+    world.outsider.api("POST", "runs/", {"cluster": "local", "data": {"a": world.dataset}}, 404)
     world.outsider.api("POST", "runs/", {"experiment": f"{world.team}/secret-plan"}, 404)
     world.outsider.api("POST", "pushes/", {"dataset": world.dataset}, 404)
 

@@ -14,13 +14,13 @@ from tests.harness.hub import unique
 from tests.harness.system import eventually, free_port, write_tree
 
 REPORT_SIGNALS = """
-import signal, sys
+import os, signal, sys, time
 for number in (signal.SIGINT, signal.SIGUSR1, signal.SIGHUP):
-    signal.signal(number, lambda received, _: print("got", signal.Signals(received).name, flush=True))
+    signal.signal(number, lambda received, _: os.write(1, f"got {signal.Signals(received).name}\\n".encode()))
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
-print("started", flush=True)
+os.write(1, b"started\\n")
 while True:
-    signal.pause()
+    time.sleep(0.05)
 """
 
 

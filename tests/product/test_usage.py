@@ -44,7 +44,7 @@ def test_reading_v2_over_nfs_keeps_it_but_not_v1_and_checks_are_no_use(hub, nfs_
         checked = site.cached({"a": b"only ever verified"})
         url = site.rows()[second]["nfs_url"]
         nfs_cat(url, path)
-        site.set(stale_after="4s")
+        site.set(stale_after="7s")
 
         def read_until_the_others_are_gone():
             nfs_cat(url, path)
@@ -120,7 +120,7 @@ def test_signed_webhooks_for_each_event(hub, site, lake, name):
         lake.objects.clear()
         site.fails("warm", lost, "--wait")
         idle = site.cached(1)
-        site.set(stale_after="6s", capacity="70kB", high_watermark="50%", grace="1h")
+        site.set(stale_after="14s", capacity="70kB", high_watermark="50%", grace="1h")
         assert received("evicted")[0]["data"]["ref"] == idle
         assert idle in [body["data"]["ref"] for body in received("expiring")]
         assert {body["data"]["ref"] for body in received("ready")} == {held, idle}, "the refused one came again"
