@@ -1,10 +1,14 @@
 """Two sorted lists of files, side by side."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import pyarrow.compute as pc
 
 from caching.errors import WarmsetError, show
-from caching.manifest import STORE, Entry
+from caching.manifest import SCHEMA, STORE, Entry, Manifest, rows_of
 
 
 class Change(NamedTuple):
@@ -30,8 +34,8 @@ def pairs(old: Iterable[Entry], new: Iterable[Entry]) -> Iterator[tuple[Entry | 
             a, b = next(olds, None), next(news, None)
 
 
-def diff(old: Iterable[Entry], new: Iterable[Entry]) -> Iterator[Change]:
-    for a, b in pairs(old, new):
+def diff(old: Manifest, new: Manifest) -> Iterator[Change]:
+    for a, b in chain.from_iterable(pairs(_not_in(x, y), _not_in(y, x)) for x, y in _aligned(old, new)):
         if a and b:
             if not same_content(a, b):
                 yield Change("changed", a.path, a.size, b.size)
@@ -39,6 +43,27 @@ def diff(old: Iterable[Entry], new: Iterable[Entry]) -> Iterator[Change]:
             yield Change("removed", a.path, a.size, None)
         elif b:
             yield Change("added", b.path, None, b.size)
+
+
+def _aligned(old: Manifest, new: Manifest) -> Iterator[tuple[Any, Any]]:
+    """Pairs of tables that cover the same range of paths."""
+    sides = [side.tables(Entry._fields) for side in (old, new)]
+    held = [SCHEMA.empty_table()] * 2
+    while True:
+        held = [table if len(table) else next(side, table) for table, side in zip(held, sides, strict=True)]
+        if not (ends := [table["path"][-1].as_py() for table in held if len(table)]):
+            return
+        cuts = [bisect_right(table["path"], min(ends), key=lambda cell: cell.as_py()) for table in held]
+        yield held[0][: cuts[0]], held[1][: cuts[1]]
+        held = [table[cut:] for table, cut in zip(held, cuts, strict=True)]
+
+
+def _not_in(table: Any, other: Any) -> Iterator[Entry]:
+    """Without the rows that plainly equal the other's. Those are nearly all, and never become Python's objects."""
+    twin = other.select(["size", "identity", "sha256"]).take(pc.index_in(table["path"], other["path"]))
+    equal = pc.and_(pc.equal(table["size"], twin["size"]), pc.equal(table["identity"], twin["identity"]))
+    equal = pc.and_(equal.fill_null(False), pc.equal(table["sha256"], twin["sha256"]).fill_null(True))
+    return map(Entry._make, rows_of(table.filter(pc.invert(equal))))
 
 
 def same_content(a: Entry, b: Entry) -> bool:

@@ -33,6 +33,11 @@ def file_system_type(folder: str | Path) -> str | None:
     return found
 
 
+def is_networked(folder: str | Path) -> bool:
+    """A file system that is not known to be local is taken for one that other machines mount too."""
+    return file_system_type(folder) not in {None, "fuseblk", *_LOCAL_TYPES}
+
+
 class Syncer:
     """Makes batches of files durable: one `syncfs` on a local Linux disk, else an `fsync` of each file.
 

@@ -34,6 +34,10 @@ class CacheRoot:
     def work(self) -> Path:
         return self.path / "work"
 
+    @property
+    def lobby(self) -> Path:
+        return self.path / "lobby"
+
     def marker_text(self) -> bytes:
         return json.dumps({"format": FORMAT, "id": self.id}).encode() + b"\n"
 

@@ -4,7 +4,6 @@ import hashlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ MAX_FILES = 100_000_000
 STORE = 0  # The `source` of a file whose bytes are in the hub's own store.
 
 _FORMAT_KEY = b"warmset.manifest"
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     [
         ("path", pa.string()),
         ("size", pa.int64()),
@@ -68,10 +67,10 @@ def write_groups(file: Path, groups: Iterable[Sequence[Entry]]) -> Summary:
     files = size = unhashed = 0
     sources: set[int] = set()
     options = {"compression": "zstd", "use_dictionary": ["source"], "write_statistics": ["path"]}
-    with pq.ParquetWriter(file, _SCHEMA, write_page_checksum=True, **options) as writer:
+    with pq.ParquetWriter(file, SCHEMA, write_page_checksum=True, **options) as writer:
         for group in groups:
             columns = list(zip(*group, strict=True))
-            writer.write_table(pa.table(columns, schema=_SCHEMA), row_group_size=len(group))
+            writer.write_table(pa.table(columns, schema=SCHEMA), row_group_size=len(group))
             digest.update("".join(f"{e.path}\0{e.size}\0{e.identity}\0" for e in group).encode())
             files += len(group)
             size += sum(e.size for e in group)
@@ -80,51 +79,73 @@ def write_groups(file: Path, groups: Iterable[Sequence[Entry]]) -> Summary:
     return Summary(f"sha256:{digest.hexdigest()}", files, size, frozenset(sources), unhashed)
 
 
-class Manifest:
-    """Reads a manifest one row group at a time, so memory does not grow with the number of files."""
+class SortedFile:
+    """A Parquet file of ours, sorted by its first column. It is read one row group at a time."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: Any, format_key: bytes, known: int) -> None:
         self._file = pq.ParquetFile(file, page_checksum_verification=True)
-        self._last: tuple[int, list[Entry]] = (-1, [])
-        found = int((self._file.schema_arrow.metadata or {}).get(_FORMAT_KEY, 0))
-        if found != FORMAT:
+        self._metadata = self._file.schema_arrow.metadata or {}
+        self._last_table: tuple[int, Any] = (-1, None)
+        found = int(self._metadata.get(format_key, 0))
+        if found != known:
             raise WarmsetError(
                 "unknown_format",
-                f"This manifest has format {found}, and this server reads format {FORMAT}. Upgrade warmset-server.",
+                f"This {format_key.decode().removeprefix('warmset.')} has format {found}, and this server reads "
+                f"format {known}. Upgrade warmset-server.",
             )
 
     def __len__(self) -> int:
         return int(self._file.metadata.num_rows)
 
-    def __iter__(self) -> Iterator[Entry]:
-        for group in self.groups():
-            yield from group
-
     @property
     def group_count(self) -> int:
         return int(self._file.num_row_groups)
 
-    def groups(self) -> Iterator[list[Entry]]:
-        return map(self.group, range(self._file.num_row_groups))
-
-    def group(self, number: int) -> list[Entry]:
-        if self._last[0] != number:
-            self._last = (number, list(map(Entry._make, self._rows(number, Entry._fields))))
-        return self._last[1]
+    def tables(self, names: Sequence[str]) -> Iterator[Any]:
+        return (self._table(number, names) for number in range(self.group_count))
 
     def columns(self, *names: str) -> Iterator[tuple[Any, ...]]:
         """Every row, with only the named columns read."""
-        for number in range(self._file.num_row_groups):
-            yield from self._rows(number, names)
+        for table in self.tables(names):
+            yield from rows_of(table)
+
+    def rows_from(self, key: str) -> Iterator[tuple[Any, ...]]:
+        """The rows at or after `key`. Code point order, which Python uses, is also UTF-8 byte order."""
+        numbers, metadata = range(self.group_count), self._file.metadata
+        first = bisect_left(numbers, key, key=lambda n: metadata.row_group(n).column(0).statistics.max)
+        for number in numbers[first:]:
+            if self._last_table[0] != number:
+                self._last_table = (number, self._table(number))
+            table = self._last_table[1]
+            start, step = bisect_left(table.column(0), key, key=lambda cell: cell.as_py()), 16
+            while start < len(table):  # Most callers stop soon, and making Python's objects is the cost.
+                yield from rows_of(table.slice(start, step))
+                start, step = start + step, 4 * step
+
+    def _table(self, number: int, names: Sequence[str] | None = None) -> Any:
+        return self._file.read_row_group(number, columns=names and list(names), use_threads=False)
+
+
+class Manifest(SortedFile):
+    def __init__(self, file: Any) -> None:
+        super().__init__(file, _FORMAT_KEY, FORMAT)
+        self._last: tuple[int, list[Entry]] = (-1, [])
+
+    def __iter__(self) -> Iterator[Entry]:
+        for group in self.groups():
+            yield from group
+
+    def groups(self) -> Iterator[list[Entry]]:
+        return map(self.group, range(self.group_count))
+
+    def group(self, number: int) -> list[Entry]:
+        if self._last[0] != number:
+            self._last = (number, list(map(Entry._make, rows_of(self._table(number)))))
+        return self._last[1]
 
     def starting_at(self, path: str) -> Iterator[Entry]:
-        """The entries at or after `path`. Code point order, which Python uses, is also UTF-8 byte order."""
-        numbers = range(self._file.num_row_groups)
-        first = bisect_left(numbers, path, key=lambda n: self._file.metadata.row_group(n).column(0).statistics.max)
-        for number in numbers[first:]:
-            group = self.group(number)
-            yield from islice(group, bisect_left(group, path, key=lambda entry: entry.path), None)
+        return map(Entry._make, self.rows_from(path))
 
-    def _rows(self, number: int, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-        table = self._file.read_row_group(number, columns=list(names), use_threads=False)
-        return zip(*(table[name].to_pylist() for name in names), strict=True)
+
+def rows_of(table: Any) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in table.columns), strict=True)

@@ -3,11 +3,12 @@
 import base64
 import difflib
 import os
+import re
 import secrets
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,10 +21,23 @@ from caching import disk
 from caching.errors import WarmsetError
 from caching.units import parse_duration
 
+
+@dataclass(frozen=True, repr=False)
+class Oidc:
+    issuer: str = ""
+    client_id: str = ""
+    client_secret: str = ""
+    scopes: str = "openid profile email"
+    groups_claim: str = "groups"
+    admin_group: str = ""
+
+
 _STORE_SETTINGS = ("ENDPOINT", "REGION", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
 _SERVER_NAMES = (
     *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
     *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "STORE_GRACE", "KEEP_HISTORY", "DEBUG"),
+    *("RATE_LIMIT", "PROXIES"),
+    *(f"OIDC_{field.name.upper()}" for field in fields(Oidc)),
     *(f"STORE_{name}" for name in _STORE_SETTINGS),
 )
 _CLIENT_NAMES = ("URL", "TOKEN", "CLUSTER", "LOGIN_URL", "RUN_ID")
@@ -39,12 +53,16 @@ class Config:
     store_settings: dict[str, str]
     secret_key: str
     encryption_keys: list[str]
+    key_file: Path | None  # Where those are, unless they are in the environment.
     public_url: str
     allowed_hosts: list[str]
     workers: int
     stall_seconds: int
     store_grace_seconds: int
     history_seconds: int
+    rate_limit: int
+    proxies: int
+    oidc: Oidc
     debug: bool
 
 
@@ -87,12 +105,17 @@ def load(environ: Mapping[str, str]) -> Config:
         store_settings=reader.store_settings(),
         secret_key=reader.secret_key(),
         encryption_keys=reader.encryption_keys(),
+        key_file=None if reader.get("ENCRYPTION_KEYS") else reader.home / _KEY_FILES["ENCRYPTION_KEYS"],
         public_url=reader.public_url(),
         allowed_hosts=reader.allowed_hosts(),
-        workers=reader.workers(),
+        # One more than the cores, so that the network stays busy while a worker waits for its disk.
+        workers=reader.number("WORKERS", min(max((os.cpu_count() or 1) + 1, 3), 8), 1, 256),
         stall_seconds=reader.seconds("STALL_AFTER", "20s"),
         store_grace_seconds=reader.seconds("STORE_GRACE", "1d"),
         history_seconds=reader.seconds("KEEP_HISTORY", "365d"),
+        rate_limit=reader.number("RATE_LIMIT", 300_000, 1, 10**9),
+        proxies=reader.number("PROXIES", 0, 0, 10),
+        oidc=reader.oidc(),
         debug=reader.get("DEBUG").lower() in ("1", "true", "yes"),
     )
     if reader.mistakes:
@@ -148,7 +171,7 @@ class _Reader:
 
     def secret_key(self) -> str:
         key = self._key("SECRET_KEY")
-        self.require(not key or len(key) >= 32, "SECRET_KEY", "is too short. Make one with: openssl rand -base64 48")
+        self.require(not key or len(key) >= 50, "SECRET_KEY", "is too short. Make one with: openssl rand -base64 48")
         return key
 
     def encryption_keys(self) -> list[str]:
@@ -169,12 +192,19 @@ class _Reader:
     def allowed_hosts(self) -> list[str]:
         return ["localhost", "127.0.0.1", "[::1]", *self.get("ALLOWED_HOSTS").replace(",", " ").split()]
 
-    def workers(self) -> int:
-        # One more than the cores, so that the network stays busy while a worker waits for its disk.
-        text = self.get("WORKERS") or str(min(max((os.cpu_count() or 1) + 1, 3), 8))
-        sound = text.isascii() and text.isdigit() and 1 <= int(text) <= 256
-        self.require(sound, "WORKERS", "must be a number from 1 to 256")
+    def number(self, name: str, default: int, least: int, most: int) -> int:
+        text = self.get(name) or str(default)
+        sound = text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most
+        self.require(sound, name, f"must be a number from {least} to {most:,}")
         return int(text) if sound else 0
+
+    def oidc(self) -> Oidc:
+        oidc = Oidc(**{f.name: value for f in fields(Oidc) if (value := self.get(f"OIDC_{f.name.upper()}"))})
+        self.require(bool(oidc.issuer) == bool(oidc.client_id), "OIDC_ISSUER", "and _CLIENT_ID must be set together")
+        safe = not oidc.issuer or re.match(r"https://|http://(localhost|127\.0\.0\.1)([:/]|$)", oidc.issuer)
+        self.require(safe and _is_web_address(oidc.issuer), "OIDC_ISSUER", "must look like https://HOST/PATH")
+        self.require("openid" in oidc.scopes.split(), "OIDC_SCOPES", "must include openid")
+        return oidc
 
     def seconds(self, name: str, default: str) -> int:
         seconds = 0

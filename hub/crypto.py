@@ -1,10 +1,13 @@
 import hashlib
 import json
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 
+from caching import disk
 from caching.errors import WarmsetError
 
 
@@ -27,5 +30,19 @@ def unseal(sealed: str, what: str) -> Any:
         ) from None
 
 
+def add_key(file: Path) -> None:
+    """The key that was in use stays behind it, for what is being sealed at this moment."""
+    keys = [Fernet.generate_key().decode(), _keys()[0]]
+    disk.write_atomically(file, "\n".join([*keys, ""]).encode(), 0o600)
+
+
+def _keys() -> list[str]:
+    """The file is read each time, so that a new key needs no restart."""
+    with suppress(OSError):
+        if file := settings.WARMSET.key_file:
+            return str(file.read_text()).replace(",", " ").split()
+    return list(settings.WARMSET.encryption_keys)
+
+
 def _fernet() -> MultiFernet:
-    return MultiFernet([Fernet(key) for key in settings.WARMSET.encryption_keys])
+    return MultiFernet([Fernet(key) for key in _keys()])

@@ -24,5 +24,26 @@ class TooLarge(WarmsetError):
         super().__init__("too_large", detail)
 
 
+class Unauthenticated(WarmsetError):
+    def __init__(self, detail: str) -> None:
+        super().__init__("authentication_failed", detail)
+
+
+class TooMany(WarmsetError):
+    def __init__(self, detail: str, seconds: int) -> None:
+        super().__init__("rate_limited", detail, retry_after=seconds)
+
+
+_STATUS = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    TooMany: 429,
+    Transient: 503,
+}
+
+
 def status_of(error: WarmsetError) -> int:
-    return {NotFound: 404, Forbidden: 403, Conflict: 409, TooLarge: 413, Transient: 503}.get(type(error), 400)
+    return _STATUS.get(type(error), 400)

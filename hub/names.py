@@ -7,6 +7,8 @@ from caching.errors import WarmsetError, show
 
 # Names become folders, URL segments, queue names and shell words, and need quoting in none of them.
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+USERNAME = r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,149}"
+EVERYONE = "everyone"
 _NAME_RULE = "up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
 
 
@@ -76,3 +78,16 @@ def check_aliases(aliases: list[str]) -> None:
             )
         if (other := seen.setdefault(variable_of(alias), alias)) != alias:
             raise WarmsetError("invalid_alias", f"{other} and {alias} would both set {variable_of(alias)}. Rename one.")
+
+
+def parse_group(text: str) -> int | None:
+    """A POSIX group is given by number, which is all that NFS carries. A name may mean another on each machine."""
+    if text.lower() in ("", "none"):
+        return None
+    if not re.fullmatch(r"[1-9][0-9]{0,9}", text) or int(text) >= 2**31 or int(text) in (65534, 65535):
+        raise WarmsetError(
+            "invalid_group",
+            f"{show(text)} is not usable as a group. Give the number that `getent group NAME` shows on the nodes, "
+            "other than root's or nobody's; or `none`.",
+        )
+    return int(text)

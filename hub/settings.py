@@ -18,7 +18,14 @@ SECRET_KEY = WARMSET.secret_key
 DEBUG = WARMSET.debug
 ALLOWED_HOSTS = [*WARMSET.allowed_hosts, *filter(None, [urlsplit(WARMSET.public_url).hostname])]
 CSRF_TRUSTED_ORIGINS = list(filter(None, [WARMSET.public_url]))
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = WARMSET.public_url.startswith("https://")
+if WARMSET.public_url.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(WARMSET.public_url).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20  # A card of 1 MiB, escaped.
 SESSION_COOKIE_NAME = "warmset_session"
 CSRF_COOKIE_NAME = "warmset_csrf"
 

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
 from caching import manifest
 from caching.errors import WarmsetError
 from caching.manifest import Entry, Manifest, Summary
+from caching.outline import Outline
 from caching.store import Store, chunks_of, open_store
 
 
@@ -22,15 +24,24 @@ def store() -> Store:
 
 @contextmanager
 def open_manifest(key: str) -> Iterator[Manifest]:
+    with _opened(key) as file:
+        yield Manifest(file)
+
+
+@contextmanager
+def open_outline(key: str) -> Iterator[Outline]:
+    with _opened(key) as file:
+        yield Outline(file)
+
+
+def _opened(key: str) -> closing[Any]:
     try:
-        file = store().open(key)
+        return closing(store().open(key))
     except FileNotFoundError:
         raise WarmsetError(
             "manifest_missing",
             f"The store has no {key}. Check that every server and worker has the same WARMSET_STORE_URL.",
         ) from None
-    with closing(file):
-        yield Manifest(file)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.shortcuts import render
 from django.urls import include, is_valid_path, path, register_converter
-from django.urls.converters import StringConverter
+from django.urls.converters import IntConverter, StringConverter
 from django.utils.http import escape_leading_slashes
 
 from hub import names
@@ -16,6 +16,16 @@ class _Sha256(StringConverter):
     regex = "[0-9a-f]{64}"
 
 
+class _Username(StringConverter):
+    regex = names.USERNAME
+
+
+class _Id(IntConverter):
+    regex = "[0-9]{1,18}"  # Any more would not fit the database's integers.
+
+
+register_converter(_Id, "id")
+register_converter(_Username, "username")
 register_converter(_Name, "name")
 register_converter(_Sha256, "sha256")
 

@@ -113,6 +113,20 @@ def nfs(cache: str, host: str, port: int) -> None:
         export.serve(cache, host, port)
 
 
+@main.command("rotate-key")
+@home_option
+def rotate_key() -> None:
+    """Encrypt the stored secrets anew: with a new key in the home folder, or the first of WARMSET_ENCRYPTION_KEYS."""
+    with _django():
+        from django.conf import settings
+
+        from hub.actions import keys
+
+        done, file = keys.rotate(), settings.WARMSET.key_file
+        following = f"Back up {file} again." if file else "You can now remove the others from WARMSET_ENCRYPTION_KEYS."
+        click.echo(f"Secrets now under the newest key: {done}. {following}")
+
+
 @contextmanager
 def _django(*, create_keys: bool = False, need_schema: bool = True) -> Iterator[None]:
     import django

@@ -7,7 +7,8 @@ from pathlib import Path
 from django.urls import reverse
 
 from caching import disk
-from hub.actions import people
+from hub import crypto
+from hub.actions import sign_in, tokens
 from hub.actions.first_start import LOCAL
 from hub.models import User
 
@@ -24,9 +25,9 @@ class ClientEnv:
     def write(self, url: str, admin: User) -> str:
         """Returns the sign-in link. The token is the last start's, so that shells that have it keep working."""
         token = self._previous_token()
-        if people.use_token(token) != admin:
-            token = people.create_token(admin, "client.env")[1]
-        link = url + reverse("sign-in-link", args=[people.new_sign_in_link(admin)])
+        if not admin.tokens.filter(fingerprint=crypto.fingerprint(token)).exists():
+            token = tokens.create_token(admin, "client.env", expires="never")[1]
+        link = url + reverse("sign-in-link", args=[sign_in.new_link(admin)])
         values = {"URL": url, "TOKEN": token, "CLUSTER": LOCAL, "LOGIN_URL": link}
         lines = "".join(f"export WARMSET_{name}={shlex.quote(value)}\n" for name, value in values.items())
         disk.write_atomically(self.path, lines.encode(), 0o600)

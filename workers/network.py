@@ -1,3 +1,4 @@
+import ipaddress
 import os
 import socket
 
@@ -18,6 +19,15 @@ def loopback_for(host: str) -> str:
 def public_name(host: str) -> str:
     """How other machines do."""
     return socket.getfqdn() if host in _ANY else host
+
+
+def own_networks(host: str) -> list[str]:
+    """Where this machine's requests come from, when it reaches itself as other machines do."""
+    try:
+        found = socket.getaddrinfo(public_name(host), None, type=socket.SOCK_STREAM)
+    except OSError:
+        return []
+    return [str(ipaddress.ip_network(str(address[4][0]).partition("%")[0])) for address in found]
 
 
 def require_free(host: str, port: int, flag: str) -> None:

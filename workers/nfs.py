@@ -1,5 +1,7 @@
 """Running NFS-Ganesha for a cache: under `up`, or on its own."""
 
+import threading
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,11 +16,12 @@ from caching.nfs.health import check_export
 from hub.actions import caches, first_start
 from hub.models import Cache
 from workers.network import bracketed, loopback_for, public_name, require_free
+from workers.nfs_rules import Rules
 from workers.supervisor import Supervisor
 
 
 def serve(name: str, host: str, port: int) -> None:
-    """Once it has started, it needs neither the database nor any other part."""
+    """Once it has started, it serves without the database or any other part."""
     cache = Cache.objects.named(name)
     require_possible(Path(cache.root), host, port, "--port")
     caches.prepare(cache)
@@ -37,14 +40,14 @@ def require_possible(root: Path, host: str, port: int, flag: str) -> None:
 
 def start(supervisor: Supervisor, cache: Cache, host: str, port: int, *, by: str) -> NfsAddress:
     """Returns when a file can be read through it."""
-    pseudo = f"/{cache.name}"
-    server = ganesha.Ganesha(settings.WARMSET.home / "nfs" / cache.name, cache.on_disk().export, pseudo, host, port)
-    supervisor.start("NFS server", server.prepare)
+    server = ganesha.Ganesha(settings.WARMSET.home / "nfs" / cache.name, cache.on_disk(), host, port)
+    rules = Rules(cache, server, partial(supervisor.send, "NFS server"))
+    supervisor.start("NFS server", rules.command)
     failures: list[WarmsetError] = []
 
     def serves() -> bool:
         try:
-            check_export(cache.on_disk(), NfsAddress(bracketed(loopback_for(host)), port, pseudo))
+            check_export(cache.on_disk(), NfsAddress(bracketed(loopback_for(host)), port, server.pseudo))
         except WarmsetError as error:
             failures[:] = [error]
             return False
@@ -59,9 +62,10 @@ def start(supervisor: Supervisor, cache: Cache, host: str, port: int, *, by: str
             raise failures[0]
     except WarmsetError as error:
         raise WarmsetError(error.code, f"{error.detail} The NFS server's log is {server.log}.") from None
+    threading.Thread(target=rules.follow, name="rules", daemon=True).start()
     # The hub's public name is this machine's only under `up`.
     name = (by == "up" and urlsplit(settings.WARMSET.public_url).hostname) or public_name(host)
-    address = NfsAddress(bracketed(name), port, pseudo)
+    address = NfsAddress(bracketed(name), port, server.pseudo)
     first_start.record_export(cache, address, by=by)
     caches.check(cache)
     return address

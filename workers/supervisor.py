@@ -59,6 +59,12 @@ class Supervisor:
         """`command` is called before each start, so it can prepare for it."""
         self._children.append(_Child(name, command, _spawn(command()), time.monotonic()))
 
+    def send(self, name: str, number: int) -> None:
+        """A signal for a child, if it is running."""
+        for child in self._children:
+            if child.name == name:
+                child.process.send_signal(number)
+
     def wait_until(self, ready: Callable[[], bool], seconds: float) -> bool:
         """While starting up, a child that dies is an error."""
         deadline = time.monotonic() + seconds

@@ -18,7 +18,7 @@ from hub.actions import caches, first_start
 from hub.jobs import nudges
 from workers import database, nfs
 from workers.client_env import ClientEnv
-from workers.network import bracketed, loopback_for, public_name, require_free
+from workers.network import bracketed, loopback_for, own_networks, public_name, require_free
 from workers.supervisor import Supervisor
 
 
@@ -29,7 +29,7 @@ def run(host: str, port: int, nfs_port: int | None) -> None:
         env.withdraw()
         _check_surroundings(home, host, port, nfs_port)
         database.migrate()
-        admin = first_start.ensure_defaults(home)
+        admin = first_start.ensure_defaults(home, own_networks(host))
         cache = first_start.open_local_cache(home)
         if nfs_port and not cache:
             raise WarmsetError("no_nfs", "--nfs-port exports the cache local, which was removed. Leave it out.")

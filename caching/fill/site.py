@@ -21,8 +21,8 @@ class FillSite:
         self._made = {""}
 
     def create(self) -> None:
-        for folder in (self.tree.parent.parent, self.tree.parent, self.tree):
-            disk.make_dir(folder, 0o755)
+        """The dataset's folder must be there already, since that is where access is decided."""
+        disk.make_dir(self.tree, 0o755)
         for folder in (self.work, self.work / "parts", self.work / "attempts", self.work / "checkpoints"):
             disk.make_dir(folder, 0o700)
 

@@ -39,6 +39,9 @@ class Source(Reader, Protocol):
         A location that names one file gives that file. A listing that cannot be completed raises.
         """
 
+    def probe(self, location: str) -> str:
+        """Try, quickly, what an import and a fill would need. It says what worked, or raises."""
+
 
 @dataclass(frozen=True)
 class Address:

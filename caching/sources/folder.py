@@ -46,6 +46,16 @@ class FolderSource:
             for future in running:
                 yield from future.result()
 
+    def probe(self, location: str) -> str:
+        try:
+            if os.path.isdir(location):
+                os.scandir(location).close()
+            else:
+                os.close(os.open(location, os.O_RDONLY | os.O_NONBLOCK))
+        except OSError as error:
+            raise _unreadable(location, error) from None
+        return f"a worker can read {show(location)}"
+
     async def read(self, entry: Entry, start: int, stop: int) -> bytes:
         return await asyncio.to_thread(self._read, entry, start, stop)
 
@@ -63,10 +73,7 @@ class FolderSource:
             if stat.S_ISDIR(info.st_mode):
                 os.scandir(top).close()
         except OSError as error:
-            raise WarmsetError(
-                "source_unreadable",
-                f"Cannot read {show(location)}: {error.strerror}. Check the path, and that the workers can see it.",
-            ) from None
+            raise _unreadable(location, error) from None
         pending: list[tuple[str, str, tuple[str, ...]]] = []
         if stat.S_ISDIR(info.st_mode):
             pending.append(("", top, ()))
@@ -175,6 +182,11 @@ class FolderSource:
         finally:
             for fd in opened:
                 os.close(fd)
+
+
+def _unreadable(location: str, error: OSError) -> WarmsetError:
+    detail = f"Cannot read {show(location)}: {error.strerror}. Check the path, and that the workers can see it."
+    return WarmsetError("source_unreadable", detail)
 
 
 def _sha256(fd: int) -> str:

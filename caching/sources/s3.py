@@ -26,7 +26,8 @@ from caching.sources.s3_clients import S3Clients
 
 _TRIES = 7
 _ODD_KEY = re.compile(r"[\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)")  # obstore would refuse it, or read another key
-_BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId"}
+_EXPIRED = {"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}
+_BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", *_EXPIRED}
 _PASSING = {"SlowDown", "RequestTimeout", "InternalError", "Throttling"}
 
 
@@ -70,8 +71,20 @@ class S3Source:
             raise WarmsetError(
                 "source_denied" if refusal.status == 403 else "source_refused",
                 f"Source {self._name} refused to list {show(f's3://{self._bucket}/{prefix}')} ({refusal}), so no "
-                "version was made. Check the bucket's name, and that the source's keys may list it.",
+                "version can be made. Check the bucket's name, and that the source's keys may list it.",
             ) from None
+
+    def probe(self, location: str) -> str:
+        first = next((item for item in self.list(location, Selection()) if isinstance(item, Entry)), None)
+        if not first:
+            return "it can be listed, but holds no files"
+        try:
+            self._read_carefully(first, 0, min(first.size, 1))
+        except FileFault as fault:
+            detail = f"Source {self._name} lists {show(first.key)}, but cannot read it: {fault.kind}. Check its keys."
+            raise WarmsetError("source_denied", detail) from None
+        versions = "keeps object versions" if first.object_version else "gives no object versions"
+        return f"it can be listed and read, and {versions}"
 
     async def read(self, entry: Entry, start: int, stop: int) -> Data:
         if self._key_prefix:
@@ -214,7 +227,8 @@ class S3Source:
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             code = show(error.response.get("Error", {}).get("Code") or "with no code")
             if code in _BAD_KEYS:
-                raise self._bad_keys(f"has keys that were refused ({status} {code})") from None
+                fate = "have expired" if code in _EXPIRED else "were refused"
+                raise self._bad_keys(f"has keys that {fate} ({status} {code})") from None
             if code in _PASSING or status in (408, 429) or (status >= 500 and status != 501):
                 raise self._unreachable(f"it answers {status} {code}") from None
             raise _Refused(status, code) from None

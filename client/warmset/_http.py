@@ -68,7 +68,7 @@ class Hub:
             raise Unreachable(detail, "unreachable") from None
         if response.status == 204:
             return None
-        failure = Unreachable if response.status >= 500 else WarmsetError
+        failure = Unreachable if response.status >= 500 or response.status == 429 else WarmsetError
         try:
             reply = json.loads(response.data)
             if response.status < 300:

@@ -37,11 +37,12 @@ def require_visible(placement: dict[str, Any]) -> None:
     """A mount with default options remembers "not found" for up to a minute."""
     require_mounted(placement)
     path, deadline = placement["path"], time.monotonic() + _NFS_FORGETS_SECONDS
-    while not os.path.isdir(path):
+    while not _opens(placement):
         if time.monotonic() > deadline:
             raise WarmsetError(
                 f"{placement['ref']} is ready, but this machine does not see {path}. "
-                "Check that this user may read the folders above it, and that nobody has deleted it.",
+                "Check that nobody has deleted it, and that this machine's address is among the nodes granted to "
+                "your team: see `warmset team ls`.",
                 "not_visible",
             )
         parent = os.path.dirname(path)
@@ -49,3 +50,17 @@ def require_visible(placement: dict[str, Any]) -> None:
             with suppress(OSError):
                 os.close(os.open(folder, os.O_RDONLY))  # Opening a folder makes NFS look at it afresh.
         time.sleep(0.2)
+
+
+def _opens(placement: dict[str, Any]) -> bool:
+    try:
+        os.stat(placement["path"])
+    except PermissionError:
+        raise WarmsetError(
+            f"{placement['ref']} is ready, but this user may not read {placement['path']}. "
+            "You must be in the dataset's POSIX group, and NFS does not take root for a member.",
+            "not_permitted",
+        ) from None
+    except OSError:
+        return False
+    return True

@@ -77,7 +77,7 @@ def wait_for_turn(placement: Placement) -> None:
         # One that waits for room may wait for ever, and for this very fill's run.
         earlier = other.job and other.job.id < (placement.job_id or 0) and not other.job.memo.get("crowded")
         if earlier or other.state == Placement.State.FILLING:
-            raise _behind(other)
+            raise _behind(other.version.ref)
 
 
 def _remembered_need(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> tuple[Overlap, Need]:
@@ -105,11 +105,13 @@ def _wait_for_shared_fills(overlap: Overlap, need: Need) -> None:
     filling = {other.id: other for other in overlap.others if not other.is_ready}
     coming = {holders: held.bytes for holders, held in overlap.split.items() if holders and holders <= filling.keys()}
     if sum(coming.values()) * 100 > overlap.split[frozenset()].bytes + need.unknown:
-        raise _behind(filling[min(max(coming, key=coming.__getitem__))])
+        first = filling[min(max(coming, key=coming.__getitem__))].version
+        nameable = overlap.placement.version.dataset.may_name().filter(id=first.dataset_id).exists()
+        raise _behind(first.ref if nameable else "another version")
 
 
-def _behind(other: Placement) -> Postponed:
-    return Postponed(f"Waiting for {other.version.ref} to finish filling, to reuse its files.")
+def _behind(what: str) -> Postponed:
+    return Postponed(f"Waiting for {what} to finish filling, to reuse its files.")
 
 
 def _is_overfull(cache: Cache) -> bool:

@@ -1,43 +1,51 @@
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from caching import witness
+from caching import disk, witness
 from caching.errors import Transient, WarmsetError, show
 from caching.layout import MARKER
 from caching.nfs.address import NfsAddress
 from caching.nfs.health import check_export
 from caching.units import count, parse_duration, parse_size
-from hub.actions import shares
+from hub.actions import audit, gates, shares, usage
 from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Cluster, Job, Mount, Placement, Source, Team, User
+from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Source, Team, User
 
 CHECK_EVERY = timedelta(minutes=1)
 
 
 def add_cluster(actor: User, name: str) -> Cluster:
     actor.require_admin("add a cluster")
-    return save_new(Cluster(name=name))
+    return save_new(actor, Cluster(name=name))
 
 
 @transaction.atomic
 def add_cache(
-    actor: User, name: str, *, cluster: str, root: str, capacity: str, nfs: str = "", mount: str = ""
+    actor: User,
+    name: str,
+    *,
+    cluster: str,
+    root: str,
+    capacity: str,
+    nfs: str = "",
+    mount: str = "",
+    trusted: bool = False,
 ) -> tuple[Cache, Job]:
     """The job prepares the root on one of the cache's workers. If that fails, the cache is removed again."""
     actor.require_admin("add a cache")
-    cache = Cache(name=name, root=_folder(root), capacity_bytes=_capacity(capacity))
+    cache = Cache(name=name, root=_folder(root), capacity_bytes=_capacity(capacity), trusted=trusted)
     site = Mount(cluster=Cluster.objects.named(cluster), cache=cache, nfs=_address(nfs))
     site.folder = _folder(mount) if mount else str(cache.on_disk().export)
-    save_new(cache)
+    save_new(actor, cache, root=cache.root, capacity=capacity, nfs=nfs, trusted=trusted)
     site.save()
     return cache, _enqueue_check(cache, actor)
 
@@ -45,10 +53,29 @@ def add_cache(
 @transaction.atomic
 def change_cache(actor: User, name: str, **changes: Any) -> Cache:
     """Sizes, durations and watermarks come as typed. The policy is applied at once."""
-    cache = _locked(actor, name, "change a cache")
+    cache = with_policy(_locked(actor, name, "change a cache"), changes)
+    cache.tended_at, cache.trusted = None, changes.get("trusted", cache.trusted)
+    if "mount" in changes:
+        cache.mounts.update(folder=_folder(changes["mount"]))
+    if "nfs" in changes:
+        cache.mounts.update(nfs=_address(changes["nfs"]))
+        ours = not changes["nfs"] or NfsServer.objects.running().filter(cache=cache).exists()
+        cache.served_by, cache.managed = "", cache.managed and ours
+        _enqueue_check(cache, actor)
+    cache.save()
+    if changes.keys() & {"mount", "nfs", "trusted"}:
+        gates.renew(actor, [cache])
+    audit.record(actor, "cache.change", cache.name, **changes)
+    usage.record_level(cache)
+    shares.wake_waiting(cache)
+    return cache
+
+
+def with_policy(cache: Cache, changes: Mapping[str, Any]) -> Cache:
+    """It saves nothing, so a dry run can use it too."""
     for key, value in changes.items():
-        if key in _SETTINGS:
-            field, parse = _SETTINGS[key]
+        if key in POLICY:
+            field, parse = POLICY[key]
             setattr(cache, field, parse(value))
     if "high_watermark" in changes and "low_watermark" not in changes:
         cache.low_watermark = min(cache.low_watermark, cache.high_watermark)
@@ -56,15 +83,6 @@ def change_cache(actor: User, name: str, **changes: Any) -> Cache:
         raise WarmsetError(
             "invalid_watermark", f"The low watermark must not be above the high one, {cache.high_watermark}%."
         )
-    cache.tended_at = None
-    cache.save()
-    if "mount" in changes:
-        cache.mounts.update(folder=_folder(changes["mount"]))
-    if "nfs" in changes:
-        cache.mounts.update(nfs=_address(changes["nfs"]))
-        Cache.objects.filter(id=cache.id).update(served_by="")
-        _enqueue_check(cache, actor)
-    shares.wake_waiting(cache)
     return cache
 
 
@@ -76,6 +94,7 @@ def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
     if size.lower() != "none":
         cache.quotas.create(team=owner, bytes=parse_size(size))
     Cache.objects.filter(id=cache.id).update(tended_at=None)
+    audit.record(actor, "cache.quota", cache.name, of=owner.name, size=size)
     shares.wake_waiting(cache)
     return cache
 
@@ -96,6 +115,8 @@ def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
         raise Conflict("cache_in_use", f"Source {source.name} is listed by the workers of cache {cache.name}.")
     Cache.objects.filter(id=cache.id).update(removed_at=timezone.now(), draining=True)
     cache.shares.all().delete()
+    cache.exports.all().delete()
+    audit.record(actor, "cache.remove", cache.name, force=force)
     cache.jobs.unfinished().update(cleanup="")  # No worker will serve its queue again.
     for job in cache.jobs.unfinished():
         queue.fail(Job.objects.lock(job.id), WarmsetError("cache_removed", f"Cache {cache.name} was removed."))
@@ -131,7 +152,7 @@ def prepare(cache: Cache) -> None:
     """On a machine that sees the cache's root."""
     if not cache.prepared:
         cache.on_disk().prepare(map(str, Cache.objects.exclude(removed_at=None).values_list("uid", flat=True)))
-        Cache.objects.filter(id=cache.id).update(prepared=True)
+        Cache.objects.filter(id=cache.id).update(prepared=True, networked=disk.is_networked(cache.root))
 
 
 def check(cache: Cache) -> None:
@@ -193,7 +214,7 @@ def _percentage(text: str) -> int:
     return int(text.rstrip("% "))
 
 
-_SETTINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+POLICY: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "capacity": ("capacity_bytes", _capacity),
     "stale_after": ("stale_after_seconds", _stale_after),
     "grace": ("grace_seconds", lambda text: None if text == "auto" else parse_duration(text)),

@@ -79,7 +79,7 @@ def _referred_to(cutoff: datetime) -> Iterator[str]:
     on_disk = Placement.objects.filter(~Q(state=Placement.State.EVICTED) | Q(evictions__job__slices__isnull=False))
     needed = Q(deleted_at=None) | Q(deleted_at__gt=cutoff) | Q(id__in=bases) | Q(id__in=on_disk.values("version"))
     for version in Version.objects.filter(needed):
-        yield from (version.manifest, version.side_file)
+        yield from (version.manifest, version.outline, version.side_file)
         yield from (key for key, retired_at in version.old_side_files if retired_at > cutoff.timestamp())
         if STORE in version.sources:
             yield from (key for source, key in version.columns("source", "key") if source == STORE)

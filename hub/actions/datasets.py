@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from caching import compare
+from django.db import transaction
+
+from caching import compare, outline
 from caching.errors import Findings, WarmsetError
 from caching.manifest import STORE, Entry, Manifest, Summary
 from hub import names, storage
+from hub.actions import audit
+from hub.errors import Conflict
 from hub.jobs.attempt import Attempt
 from hub.models import Dataset, Role, Tag, Team, User, Version
 
@@ -37,10 +41,25 @@ def writable_team(actor: User, dataset: str, tags: Iterable[str]) -> tuple[Team,
     return team, name
 
 
+@transaction.atomic
+def create_dataset(actor: User, full_name: str) -> Dataset:
+    """An import or a push does this by itself. It is for writing a card, or sharing, before there is data."""
+    team, name = writable_team(actor, full_name, ())
+    Team.objects.lock(team.id)
+    if team.datasets.filter(name__iexact=name, deleted_at=None).exists():
+        raise Conflict("name_taken", f"Dataset {full_name} exists already. Pick another name.")
+    dataset = _live_dataset(team, name)
+    dataset.save()
+    audit.record(actor, "dataset.create", dataset)
+    return dataset
+
+
+@transaction.atomic
 def tag_version(actor: User, ref: str, tag: str) -> Version:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "tag a version")
     _set_tag(version, names.check_tag(tag))
+    audit.record(actor, "version.tag", version, tag=tag)
     return version
 
 
@@ -105,6 +124,8 @@ def _equals(version: Version, listed: Path, summary: Summary) -> bool:
 def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, moved: Path | None) -> Version:
     """An unsaved version whose manifests are in the store. The row comes last, so it never points at nothing."""
     assert attempt.job.user
+    outlined = listed.with_name("outline.parquet")
+    outline.write(outlined, attempt.ticking(Manifest(listed).columns("path", "size")))
     return Version(
         digest=summary.digest,
         files=summary.files,
@@ -112,6 +133,7 @@ def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, m
         message=new.message,
         origin=new.origin,
         manifest=storage.save_manifest(listed),
+        outline=storage.save_manifest(outlined),
         side_file=storage.save_manifest(moved) if moved else "",
         sources=[STORE] if moved else sorted(summary.sources),
         sources_as_imported=sorted(summary.sources),
@@ -127,15 +149,16 @@ def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version
             raise _Overtaken
         created = version.pk is None
         if created:
-            dataset = new.team.datasets.filter(name__iexact=new.dataset_name).first()
-            dataset = dataset or Dataset(team=new.team, name=new.dataset_name)
+            dataset = _live_dataset(new.team, new.dataset_name)
             dataset.last_number += 1
-            dataset.deleted_at = None
             dataset.save()
             version.dataset, version.number = dataset, dataset.last_number
             version.save()
         for tag in new.tags:
             _set_tag(version, tag)
+        if created or new.tags:
+            action = "version.create" if created else "version.tag"
+            audit.record(job.user, action, version, digest=version.digest, tags=new.tags)
         job.result = {
             "ref": version.ref,
             "digest": version.digest,
@@ -147,6 +170,13 @@ def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version
             "skipped_paths": sorted(skipped.named),
         }
         job.save(update_fields=["result"])
+
+
+def _live_dataset(team: Team, name: str) -> Dataset:
+    """Under the team's lock, and not yet saved. A deleted one comes back, so that its numbers are not given again."""
+    dataset = team.datasets.filter(name__iexact=name).first() or Dataset(team=team, name=name)
+    dataset.deleted_at = None
+    return dataset
 
 
 def _set_tag(version: Version, tag: str) -> None:

@@ -1,6 +1,6 @@
 """Evicting. Victims are vetted while still ready, and marked under the cache's lock if the plan still holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from caching.errors import Transient, WarmsetError
 from caching.planner import Need
 from caching.trash import Trash
 from caching.units import count, format_size
-from hub.actions import last_copies, placements, shares, usage, webhooks
+from hub.actions import audit, caches, last_copies, placements, shares, usage, webhooks
 from hub.actions.last_copies import Safety
 from hub.actions.shares import Outdated
 from hub.errors import Conflict
@@ -25,13 +25,21 @@ Cleared = dict[int, Safety]
 
 
 def vetted_outlook(
-    attempt: Attempt, cache_id: int, need: Need | None, *, dry_run: bool = False
+    attempt: Attempt,
+    cache_id: int,
+    need: Need | None,
+    *,
+    dry_run: bool = False,
+    policy: Mapping[str, Any] | None = None,
 ) -> tuple[Outlook, Cleared]:
-    """Plan, look at each victim's disk and source, and plan again whenever that turns something up."""
+    """Plan, look at each victim's disk and source, and plan again whenever that turns something up.
+
+    A dry run may try out changes to the `policy`.
+    """
     cleared: Cleared = {}
     looked_at: set[int] = set()
     while True:
-        view = outlook(Cache.objects.get(id=cache_id), need)
+        view = outlook(caches.with_policy(Cache.objects.get(id=cache_id), policy or {}), need)
         for victim in attempt.ticking(view.placements[d.id] for d in view.plan.evict if d.id not in cleared):
             if victim.id not in looked_at:
                 looked_at.add(victim.id)
@@ -72,15 +80,19 @@ def begin(cache: Cache, placement: Placement, safety: Safety, cause: str, reason
     placement.state, placement.hold, placement.held_until = Placement.State.EVICTING, "", None
     placement.wanted_again = RunInput.objects.leasing().filter(placement=placement, ready_at=None).exists()
     placement.save(update_fields=["state", "hold", "held_until", "wanted_again"])
-    job = queue.enqueue("remove", queue=cache.queue, cache=cache, priority=queue.URGENT)
+    audit.record(None, "placement.remove", placement, cause=cause, reason=reason)
+    job = queue.enqueue("remove", subject=placement.version.ref, queue=cache.queue, cache=cache, priority=queue.URGENT)
     placement.evictions.create(job=job, cause=cause, reason=reason, freed_bytes=freed, pending_bytes=freed)
     shares.record(cache, placement, None)
 
 
+@transaction.atomic
 def start_evict(actor: User, ref: str, *, force: bool = False, **where: str) -> Job:
     placement = placements.find(actor, ref, "evict a version", **where)
     _require_evictable(actor, placement, force=force)
+    audit.record(actor, "placement.evict", placement, force=force)
     fields: dict[str, Any] = {
+        "subject": placement.version.ref,
         "user": actor,
         "team": placement.version.dataset.team,
         "cache": placement.cache,

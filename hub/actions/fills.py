@@ -20,11 +20,11 @@ from caching.fill.site import FillSite
 from caching.fill.transfer import Transfer
 from caching.manifest import Entry, Manifest
 from caching.units import format_size
-from hub.actions import admission, caches, datasets, last_copies, leases, shares, usage, webhooks
-from hub.actions.sources import readers_for
+from hub.actions import admission, caches, datasets, gates, last_copies, leases, shares, usage, webhooks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Stopped
 from hub.models import Event, Job, Placement
+from hub.reads.sources import readers_for
 
 # Once one file has failed the fill, the rest are looked at for this long, so that the error can name them all.
 SURVEY_SECONDS = 60
@@ -53,6 +53,7 @@ def _fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable
 def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     admission.wait_for_turn(placement)
     siblings, version = admission.siblings_of(placement), placement.version
+    gates.open_for(placement)
     site.create()
     write_plan(attempt, placement, site)
     with attempt.finishing() as job:
@@ -94,6 +95,7 @@ def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
 def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     if attempt.job.memo.get("faults"):
         raise _faults_error(placement, attempt.job, complete=True)
+    gates.await_export(placement)
     tree = publishing.take_tree(site, attempt.number)
     listing = site.work / f"files.{attempt.number}.parquet"
     summary = manifest.write(listing, attempt.ticking(publishing.hashed_entries(site, shares.plan_of(placement))))

@@ -1,28 +1,32 @@
 """What `warmset-server up` sets up, so that a new install can be used at once."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from django.db import transaction
 from django.db.models import Q
 
 from caching.nfs.address import NfsAddress
-from hub.actions import caches, people
+from hub.actions import caches, gates, people
 from hub.models import Cache, Cluster, Role, Team, User
 
 LOCAL = "local"
+_LOOPBACK = ("127.0.0.1/32", "::1/128")
 
 
 @transaction.atomic
-def ensure_defaults(home: Path) -> User:
-    """Returns the first administrator."""
+def ensure_defaults(home: Path, own_addresses: Sequence[str] = ()) -> User:
+    """Returns the first administrator. At first, the only node of the cluster is this machine."""
     if admin := User.objects.filter(is_admin=True, deleted_at=None).order_by("id").first():
         return admin
     admin = people.create_user("admin", is_admin=True)
-    admin.memberships.create(team=Team.objects.create(name="default"), role=Role.OWNER)
+    team, cluster = Team.objects.create(name="default"), Cluster.objects.create(name=LOCAL)
+    admin.memberships.create(team=team, role=Role.OWNER)
+    team.grants.create(cluster=cluster, nodes=list(dict.fromkeys([*_LOOPBACK, *own_addresses])))
     capacity = shutil.disk_usage(home).free // 2
     cache = Cache.objects.create(name=LOCAL, root=str(home / "cache"), managed=True, capacity_bytes=capacity)
-    cache.mounts.create(cluster=Cluster.objects.create(name=LOCAL), folder=str(cache.on_disk().export))
+    cache.mounts.create(cluster=cluster, folder=str(cache.on_disk().export))
     return admin
 
 
@@ -41,6 +45,7 @@ def open_local_cache(home: Path) -> Cache | None:
 def record_export(cache: Cache, address: NfsAddress, *, by: str) -> None:
     cache.mounts.update(nfs=str(address))
     Cache.objects.filter(id=cache.id).update(managed=True, served_by=by)
+    gates.apply_all(cache.id)  # Folders that were shut while it was an external cache.
 
 
 def forget_own_export(cache: Cache) -> None:

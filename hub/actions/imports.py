@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from django.db import transaction
+
 from caching import compare
 from caching.contents import Contents
 from caching.copy_in import Copier
@@ -15,12 +17,11 @@ from caching.paths import Selection
 from caching.progress import Progress
 from caching.sources import parse_address
 from hub import storage
-from hub.actions import collection, datasets
-from hub.actions.sources import readers_for
+from hub.actions import audit, collection, datasets
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Job, Source, User
-from hub.models.jobs import HUB_QUEUE
+from hub.reads.sources import readers_for
 
 _UNPINNED = (
     "This bucket gives no object versions, so once its objects change, {ref} cannot be fetched again, and a cached "
@@ -28,6 +29,7 @@ _UNPINNED = (
 )
 
 
+@transaction.atomic
 def start_import(
     actor: User,
     dataset: str,
@@ -56,9 +58,9 @@ def start_import(
         "skip_invalid": skip_invalid,
         "copy": copy,
     }
-    return queue.enqueue(
-        "import", queue=source.via.queue if source.via else HUB_QUEUE, user=actor, team=team, args=args
-    )
+    subject = f"{team.name}/{name}"
+    audit.record(actor, "version.import", subject, team=team, url=str(address), source=source.name)
+    return queue.enqueue("import", subject=subject, queue=source.queue, user=actor, team=team, args=args)
 
 
 def run_import(attempt: Attempt) -> None:

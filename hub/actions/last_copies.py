@@ -17,12 +17,12 @@ from caching.manifest import STORE, Entry, Manifest
 from caching.progress import Progress
 from caching.trees import TreeReader
 from hub import storage
-from hub.actions import collection, datasets, webhooks
-from hub.actions.sources import readers_for
+from hub.actions import audit, collection, datasets, webhooks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Dataset, Event, Job, Placement, Role, Source, User, Version
 from hub.models.jobs import HUB_QUEUE
+from hub.reads.sources import readers_for
 
 
 class Safety(Enum):
@@ -64,6 +64,7 @@ def release_holds(version_id: int) -> None:
     Placement.objects.filter(version=version_id).exclude(hold="").update(hold="", held_until=None)
 
 
+@transaction.atomic
 def start_keep(actor: User, ref: str) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
@@ -71,7 +72,9 @@ def start_keep(actor: User, ref: str) -> Job:
     ready = copies.exclude(cache__health=Cache.Health.DOWN).first() or copies.first()  # Down may mean only its NFS.
     source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
     near = ready.cache if ready else source.via if source else None
+    audit.record(actor, "version.keep", version)
     fields: dict[str, Any] = {
+        "subject": version.ref,
         "total_files": version.files,
         "total_bytes": version.bytes,
         "user": actor,

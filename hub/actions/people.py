@@ -1,82 +1,133 @@
-import re
-import secrets
-from datetime import timedelta
+"""People and service accounts, and their roles."""
 
-from django.db import transaction
+import re
+
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError, show
-from hub import crypto
-from hub.actions.naming import save_new
-from hub.errors import NotFound
-from hub.models import Membership, Role, SignInLink, Team, Token, User
-
-LINK_LIFETIME = timedelta(days=3)
-
-
-def add_team(actor: User, name: str) -> Team:
-    actor.require_admin("add a team")
-    return save_new(Team(name=name))
+from hub import names
+from hub.actions import audit, sign_in
+from hub.errors import Conflict, NotFound
+from hub.models import Membership, Pin, Role, Team, User
 
 
 @transaction.atomic
-def add_user(actor: User, username: str, team_name: str, role: str) -> tuple[User, str | None]:
-    """Put a person in a team, or change their role. One who has yet to set a password gets an invitation's secret."""
-    actor.require_admin("add a person")
-    if not re.fullmatch(r"[A-Za-z0-9][\w.@+-]{0,149}", username, re.ASCII):
+def add_user(actor: User, username: str, team: str, role: str, *, service: bool = False) -> tuple[User, str | None]:
+    """Put someone in a team, or change their role there. A new person gets an invitation's secret.
+
+    A link signs its holder in as that person in all their teams, so only an administrator gets another later.
+    """
+    owned = _owned_team(actor, team)
+    user = User.objects.filter(username__iexact=username).first()
+    new = user is None
+    user = user or create_user(username, is_service=service)
+    is_here = user.memberships.filter(team=owned).exists()
+    if (user.deleted_at and not actor.is_admin) or (service and not user.is_service):
+        raise _taken(username)
+    if user.is_service and not is_here and not new and (user.memberships.exists() or not actor.is_admin):
+        raise _taken(username)
+    if user.is_service and role == Role.OWNER:
+        raise WarmsetError("invalid_role", "A service account cannot own a team. Make it a member or a viewer.")
+    if user.deleted_at:
+        user.deleted_at = None
+        user.save(update_fields=["deleted_at"])
+    Membership.objects.update_or_create(user=user, team=owned, defaults={"role": Role(role), "from_sso": False})
+    _require_an_owner(actor, owned)
+    audit.record(actor, "user.add", user.username, team=owned, role=role, service=user.is_service or None)
+    can_sign_in = user.has_usable_password() or user.sso_identity or user.last_login
+    invited = not user.is_service and not user.is_admin and not can_sign_in and (new or actor.is_admin)
+    return user, sign_in.new_link(user) if invited else None
+
+
+def create_user(username: str, **fields: object) -> User:
+    if not re.fullmatch(names.USERNAME, username):
         raise WarmsetError(
             "invalid_name", f"{show(username)} cannot be a user name. Use letters, digits and . @ + - _, up to 150."
         )
-    team = Team.objects.named(team_name)
-    user = User.objects.filter(username__iexact=username).first() or create_user(username)
-    Membership.objects.update_or_create(user=user, team=team, defaults={"role": Role(role)})
-    return user, None if user.has_usable_password() else new_sign_in_link(user)
-
-
-def create_user(username: str, *, is_admin: bool = False) -> User:
-    user = User(username=username, is_admin=is_admin)
+    user = User(username=username, **fields)
     user.set_unusable_password()
-    user.save()
+    try:
+        with transaction.atomic():
+            user.save()
+    except IntegrityError:
+        raise _taken(username) from None
     return user
 
 
-def create_token(actor: User, name: str, username: str | None = None) -> tuple[Token, str]:
-    """The secret is returned this once, and only its hash is kept."""
-    owner: User | None = actor
-    if username and username.lower() != actor.username.lower():
-        actor.require_admin("make a token for someone else")
-        owner = User.objects.filter(username__iexact=username, deleted_at=None).first()
-    if not owner:
-        raise NotFound(f"There is no user {show(username or '')}. Add them with `warmset user add`.")
-    secret = "wst_" + secrets.token_urlsafe(32)
-    return Token.objects.create(user=owner, name=name, fingerprint=crypto.fingerprint(secret)), secret
+@transaction.atomic
+def remove_member(actor: User, username: str, team: str) -> None:
+    """A service account has no other team, so it is removed altogether."""
+    owned = _owned_team(actor, team)
+    membership = owned.memberships.filter(user__username__iexact=username).select_related("user").first()
+    if not membership:
+        raise NotFound(f"There is no user {show(username)} in team {owned.name}. See them with `warmset user ls`.")
+    membership.delete()
+    _require_an_owner(actor, owned)
+    if membership.user.is_service:
+        _close_account(membership.user)
+    Pin.objects.filter(user=membership.user).drop_unseen()
+    audit.record(actor, "user.leave", membership.user.username, team=owned)
 
 
-def revoke_token(actor: User, token_id: int) -> None:
-    tokens = Token.objects.all() if actor.is_admin else actor.tokens.all()
-    if not tokens.filter(id=token_id).delete()[0]:
-        raise NotFound(f"You have no token {token_id}. See them with `warmset token ls`.")
+@transaction.atomic
+def remove_user(actor: User, username: str) -> None:
+    """Their sessions, tokens, links, roles and pins end now. Their name stays on what they did."""
+    user = _someone_else(actor, username, "remove a person from the hub")
+    _close_account(user)
+    audit.record(actor, "user.remove", user.username)
 
 
-def use_token(secret: str) -> User | None:
-    tokens = Token.objects.filter(fingerprint=crypto.fingerprint(secret), user__deleted_at=None)
-    token = tokens.select_related("user").first()
-    now = timezone.now()
-    if token and (not token.last_used_at or now - token.last_used_at > timedelta(minutes=1)):
-        Token.objects.filter(id=token.id).update(last_used_at=now)
-    return token.user if token else None
+@transaction.atomic
+def set_admin(actor: User, username: str, is_admin: bool) -> User:
+    user = _someone_else(actor, username, "appoint or dismiss an administrator")
+    if user.is_service and is_admin:  # Its team's owners make its tokens.
+        raise WarmsetError("invalid_role", "A service account cannot be an administrator. Appoint a person.")
+    user.is_admin, user.admin_from_sso = is_admin, False
+    user.save(update_fields=["is_admin", "admin_from_sso"])
+    audit.record(actor, "user.change", user.username, admin=is_admin)
+    return user
 
 
-def new_sign_in_link(user: User) -> str:
-    """It replaces the user's earlier links."""
-    secret = secrets.token_urlsafe(32)
-    user.sign_in_links.all().delete()
-    user.sign_in_links.create(fingerprint=crypto.fingerprint(secret), expires_at=timezone.now() + LINK_LIFETIME)
-    return secret
+@transaction.atomic
+def invite(actor: User, username: str) -> tuple[User, str]:
+    """A new link, for someone who lost theirs or forgot their password."""
+    actor.require_admin("make a sign-in link")
+    user = User.objects.named(username, seen_by=actor)
+    if user.is_service:
+        raise Conflict("service_account", f"{user.username} is a service account, which has tokens and cannot sign in.")
+    audit.record(actor, "user.invite", user.username)
+    return user, sign_in.new_link(user)
 
 
-def use_sign_in_link(secret: str) -> User | None:
-    live = SignInLink.objects.filter(expires_at__gt=timezone.now(), user__deleted_at=None)
-    link = live.filter(fingerprint=crypto.fingerprint(secret)).select_related("user").first()
-    # Of two requests at once, only one deletes the row.
-    return link.user if link and live.filter(id=link.id).delete()[0] else None
+def _owned_team(actor: User, name: str) -> Team:
+    team = Team.objects.visible_to(actor).named(name)
+    actor.require_role(team, Role.OWNER, "manage a team's people")
+    return Team.objects.lock(team.id)
+
+
+def _require_an_owner(actor: User, team: Team) -> None:
+    if not actor.is_admin and not team.memberships.filter(role=Role.OWNER).exists():
+        raise Conflict("last_owner", f"Team {team.name} would have no owner. Make someone else an owner first.")
+
+
+def _someone_else(actor: User, username: str, doing: str) -> User:
+    """So that there is always an administrator, even if two remove each other at once."""
+    actor.require_admin(doing)
+    admins = User.objects.select_for_update(no_key=True).filter(is_admin=True).order_by("id")
+    user = User.objects.named(username, seen_by=actor)
+    if user == actor or actor not in admins:
+        raise Conflict("own_account", "You cannot do that to your own account. Ask another administrator.")
+    return user
+
+
+def _close_account(user: User) -> None:
+    user.deleted_at, user.is_admin = timezone.now(), False
+    user.set_unusable_password()  # Sessions are tied to it, so none comes back if the account does.
+    user.save()
+    for rows in (user.tokens, user.sign_in_links, user.memberships, Pin.objects.filter(user=user)):
+        rows.all().delete()
+
+
+def _taken(username: str) -> Conflict:
+    return Conflict("name_taken", f"The name {username} is taken. Pick another, or ask an administrator.")

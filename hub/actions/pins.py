@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from caching.errors import WarmsetError, show
 from caching.units import parse_duration
-from hub.actions import placements
+from hub.actions import audit, placements
 from hub.errors import Conflict
 from hub.models import Mount, Placement, Role, User
 
@@ -18,18 +18,21 @@ def pin(actor: User, ref: str, *, reason: str = "", until: str = "", **where: st
     end = _moment(until) if until else None
     placement, mount = placements.warm(actor, ref, **where)
     placement.pins.update_or_create(user=actor, defaults={"reason": reason, "until": end})
+    audit.record(actor, "placement.pin", placement, reason=reason, until=end and end.isoformat())
     return placement, mount
 
 
+@transaction.atomic
 def unpin(actor: User, ref: str, **where: str) -> Placement:
     """One's own pin. With none, an owner removes the others'."""
-    placement = placements.find(actor, ref, "unpin a version", **where)
+    placement = placements.find_shared(actor, ref, "unpin a version", **where)
     pins = placement.pins.in_force()
     if not pins.filter(user=actor).delete()[0]:
         if not (other := pins.first()):
             raise Conflict("not_pinned", f"{placement.version.ref} is not pinned on cache {placement.cache.name}.")
         actor.require_role(placement.version.dataset.team, Role.OWNER, f"unpin what is {other.summary}")
         pins.delete()
+    audit.record(actor, "placement.unpin", placement)
     return placement
 
 

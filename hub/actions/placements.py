@@ -6,27 +6,36 @@ from django.db import transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError
-from hub.errors import Conflict, NotFound
+from hub.actions import audit, gates
+from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
-from hub.models import Cache, Cluster, Dataset, Job, Mount, Placement, Role, User, Version
+from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, Placement, Role, Team, User, Version
 
 
+@transaction.atomic
 def warm(actor: User, ref: str, *, cluster: str | None = None, cache: str | None = None) -> tuple[Placement, Mount]:
-    version = Dataset.objects.visible_to(actor).resolve(ref)
-    actor.require_role(version.dataset.team, Role.MEMBER, "warm a version")
-    mount = choose_mount(version, cluster=cluster, cache=cache)
-    with transaction.atomic():
-        placement = place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL)
-        placement.last_used_at = timezone.now()
-        placement.save(update_fields=["last_used_at"])
+    version = version_to_cache(actor, ref, "warm a version")
+    mount = choose_mount(actor, version, cluster=cluster, cache=cache)
+    placement = place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL)
+    placement.last_used_at = timezone.now()
+    placement.save(update_fields=["last_used_at"])
+    audit.record(actor, "placement.warm", placement)
     return placement, mount
+
+
+def version_to_cache(actor: User, ref: str, doing: str) -> Version:
+    version = Dataset.objects.visible_to(actor).resolve(ref)
+    if not version.dataset.allows_caching_by(actor):
+        raise Forbidden(f"To {doing}, you need the role member in a team that may read it. Ask one of its owners.")
+    return version
 
 
 @transaction.atomic
 def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | None = None) -> tuple[Placement, Mount]:
     """Count a use of a ready version. It starts no fill."""
     version = Dataset.objects.visible_to(actor).resolve(ref)
-    mount = choose_mount(version, cluster=cluster, cache=cache, new=False)
+    mount = choose_mount(actor, version, cluster=cluster, cache=cache, new=False)
+    gates.require_private(version.dataset, mount.cache)
     placements = version.placements.filter(cache=Cache.objects.lock(mount.cache_id))
     if placements.filter(state=Placement.State.READY).update(last_used_at=timezone.now()):
         return placements.get(), mount
@@ -38,11 +47,16 @@ def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | Non
     )
 
 
-def find(actor: User, ref: str, doing: str, *, cluster: str | None = None, cache: str | None = None) -> Placement:
-    """A placement that is not evicted, for a member of its team to act on."""
-    version = Dataset.objects.visible_to(actor).resolve(ref)
-    actor.require_role(version.dataset.team, Role.MEMBER, doing)
-    mount = choose_mount(version, cluster=cluster, cache=cache, new=False)
+def find(actor: User, ref: str, doing: str, **where: str) -> Placement:
+    """A placement that is not evicted, for a member of the team that owns it to act on."""
+    actor.require_role(Dataset.objects.visible_to(actor).resolve(ref).dataset.team, Role.MEMBER, doing)
+    return find_shared(actor, ref, doing, **where)
+
+
+def find_shared(actor: User, ref: str, doing: str, *, cluster: str = "", cache: str = "") -> Placement:
+    """The same, for a member of any team that may read it."""
+    version = version_to_cache(actor, ref, doing)
+    mount = choose_mount(actor, version, cluster=cluster, cache=cache, new=False)
     if placement := version.placements.present().filter(cache=mount.cache).first():
         return placement
     raise Conflict(
@@ -52,13 +66,17 @@ def find(actor: User, ref: str, doing: str, *, cluster: str | None = None, cache
 
 @transaction.atomic
 def cancel(actor: User, ref: str, **where: str) -> Placement:
-    placement = find(actor, ref, "cancel a fill", **where)
+    placement = find_shared(actor, ref, "cancel a fill", **where)
     Cache.objects.lock(placement.cache_id)
     placement.refresh_from_db()
     if not placement.job_id or placement.state not in (Placement.State.QUEUED, Placement.State.FILLING):
         raise Conflict("not_filling", f"{placement.version.ref} is {placement.state}, so there is no fill to cancel.")
+    job = Job.objects.lock(placement.job_id)
+    if job.user != actor or placement.run_inputs.leasing().exclude(run__user=actor).exists():
+        actor.require_role(placement.version.dataset.team, Role.MEMBER, "cancel a fill that others asked for")
     detail = f"{actor.username} cancelled the fill of {placement.version.ref}. Warm it to start again."
-    queue.fail(Job.objects.lock(placement.job_id), WarmsetError("cancelled", detail))
+    queue.fail(job, WarmsetError("cancelled", detail))
+    audit.record(actor, "placement.cancel", placement)
     return placement
 
 
@@ -74,6 +92,8 @@ def place(actor: User, version: Version, cache: Cache, priority: int) -> Placeme
     """Under the cache's lock, which is what makes any number of requests one fill."""
     if Version.objects.filter(id=version.id).exclude(deleted_at=None).exists():
         raise NotFound(f"{version.ref} has been deleted.")
+    _require_grant(actor, version.dataset, cache)
+    gates.require_private(version.dataset, cache)
     placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
     if placement.is_ready:
         return placement
@@ -98,6 +118,7 @@ def start_fill(actor: User | None, placement: Placement, priority: int) -> None:
     placement.wanted_again, placement.damaged, placement.hold, placement.held_until = False, False, "", None
     placement.job = queue.enqueue(
         "fill",
+        subject=version.ref,
         first_step="plan",
         cleanup="abandon",
         queue=cache.queue,
@@ -111,22 +132,24 @@ def start_fill(actor: User | None, placement: Placement, priority: int) -> None:
     placement.save()
 
 
-def choose_cluster(name: str | None) -> Cluster:
+def choose_cluster(actor: User, name: str | None) -> Cluster:
     if name:
-        return Cluster.objects.named(name)
-    clusters = list(Cluster.objects.all()[:10])
+        return Cluster.objects.visible_to(actor).named(name)
+    clusters = list(Cluster.objects.visible_to(actor)[:10])
     if len(clusters) != 1:
-        choices = ", ".join(cluster.name for cluster in clusters) or "none yet"
+        choices = ", ".join(cluster.name for cluster in clusters) or "none that your teams are granted"
         raise WarmsetError("cluster_needed", f"Name a cluster with --cluster or WARMSET_CLUSTER. There are: {choices}.")
     return clusters[0]
 
 
-def choose_mount(version: Version, *, cluster: str | None = None, cache: str | None = None, new: bool = True) -> Mount:
+def choose_mount(
+    actor: User, version: Version, *, cluster: str | None = None, cache: str | None = None, new: bool = True
+) -> Mount:
     """`new` says that the caller may start a fill, and so should avoid a cache that is being drained."""
     if not cache:
-        return mount_in(choose_cluster(cluster), version, new=new)
-    mounts = Cache.objects.named(cache).mounts.select_related("cache", "cluster")
-    mount = (mounts.filter(cluster=Cluster.objects.named(cluster)) if cluster else mounts).first()
+        return mount_in(choose_cluster(actor, cluster), version, new=new)
+    mounts = Cache.objects.visible_to(actor).named(cache).mounts.select_related("cache", "cluster")
+    mount = (mounts.filter(cluster=choose_cluster(actor, cluster)) if cluster else mounts).first()
     if not mount:
         raise NotFound(f"Cluster {cluster} does not mount cache {cache}. Name only one of the two.")
     return mount
@@ -149,10 +172,20 @@ def mount_in(cluster: Cluster, version: Version, *, new: bool = True) -> Mount:
     return max(
         mounts,
         key=lambda m: (
-            not (new and m.cache.draining),
+            not (new and (m.cache.draining or version.dataset.refusal_on(m.cache))),
             (m.cache_id, version.id) in held,
             m.cache.capacity_bytes >= version.bytes,
             m.cache_id in related,
             m.cache.free_bytes,
         ),
     )
+
+
+def _require_grant(actor: User, dataset: Dataset, cache: Cache) -> None:
+    """Someone in two teams may not take one's data to the other's cluster."""
+    readers = Team.objects.visible_to(actor).filter(id__in=dataset.audience())
+    if not actor.is_admin and not Grant.objects.filter(team__in=readers, cluster__mounts__cache=cache).exists():
+        raise Forbidden(
+            f"None of your teams that may read {dataset.full_name} is granted the cluster of cache {cache.name}. "
+            "An administrator grants it with `warmset grant TEAM --cluster NAME`."
+        )

@@ -18,7 +18,7 @@ from caching.paths import path_problem
 from caching.removals import remove_listed
 from caching.units import count
 from hub import storage
-from hub.actions import collection, datasets
+from hub.actions import audit, collection, datasets
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
@@ -87,10 +87,14 @@ def add_part(push: Push, sha256: str, number: int, data: Data) -> None:
 
 
 @transaction.atomic
-def commit_push(push: Push, pages: int) -> Job:
-    push = Push.objects.select_for_update().get(id=push.id)
+def commit_push(actor: User, push_id: int, pages: int) -> Job:
+    push = Push.objects.select_for_update().get(id=find_push(actor, push_id).id)
     if not push.job:
-        push.job = queue.enqueue("push", queue=HUB_QUEUE, user=push.user, team=push.team, args={"pages": pages})
+        if push.base:  # It may have been unshared since the push was opened.
+            Dataset.objects.visible_to(actor).named(push.base.dataset.full_name)
+        subject, team = f"{push.team.name}/{push.dataset_name}", push.team
+        audit.record(actor, "version.push", subject, team=team)
+        push.job = queue.enqueue("push", subject=subject, queue=HUB_QUEUE, user=actor, team=team, args={"pages": pages})
         push.save(update_fields=["job"])
     return push.job
 

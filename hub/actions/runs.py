@@ -9,7 +9,7 @@ from django.utils import timezone
 from caching.errors import WarmsetError, show
 from caching.units import parse_duration
 from hub import names
-from hub.actions import experiments, leases, placements, usage
+from hub.actions import audit, experiments, leases, placements, usage
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Experiment, Node, Placement, Run, RunInput, User
@@ -38,8 +38,7 @@ def start_run(
     if key:
         User.objects.select_for_update(no_key=True).get(id=actor.id)  # Nodes that start together take turns.
     found = experiments.find_or_create(actor, experiment) if experiment else None
-    site = found.cluster if found and found.cluster and not cluster else None
-    site = site or placements.choose_cluster(cluster or default_cluster)
+    site = experiments.cluster_for(actor, found, cluster, default_cluster)
     wanted = _wanted(actor, found, data)
     run = _run_to_join(actor, key, found, site, wanted) if key else None
     if run:
@@ -77,6 +76,8 @@ def finish(actor: User, run_id: int, *, exit_code: int | None = None, node: int 
             run.state = Run.State.FAILED if run.exit_code else Run.State.SUCCEEDED
             run.finished_at = timezone.now()
             run.save(update_fields=["exit_code", "state", "finished_at"])
+            team = run.experiment.team if run.experiment else None
+            audit.record(actor, "run.finish", f"run {run.id}", team=team, cluster=run.cluster, exit_code=run.exit_code)
     return run
 
 
@@ -95,10 +96,21 @@ def _add_inputs(run: Run, wanted: Mapping[str, str]) -> None:
     versions = {alias: Dataset.objects.visible_to(run.user).resolve(ref) for alias, ref in wanted.items()}
     placed = placements.place_all(run.user, versions, run.cluster, queue.AWAITED)
     RunInput.objects.bulk_create(
-        RunInput(run=run, alias=alias, asked_for=wanted[alias], version=p.version, placement=p, hit=p.is_ready)
+        RunInput(
+            run=run,
+            alias=alias,
+            asked_for=wanted[alias],
+            dataset=p.version.dataset,
+            version=p.version,
+            placement=p,
+            hit=p.is_ready,
+        )
         for alias, p in placed.items()
     )
-    for p in placed.values():
+    team = run.experiment.team if run.experiment else None
+    audit.record(run.user, "run.start", f"run {run.id}", team=team, cluster=run.cluster, on=run.cluster.name)
+    for alias, p in placed.items():
+        audit.record(run.user, "run.read", p, run=run.id, alias=alias)
         usage.count(
             p, hits=int(p.is_ready), misses=int(not p.is_ready), saved_bytes=p.version.bytes if p.is_ready else 0
         )

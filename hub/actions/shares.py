@@ -11,6 +11,7 @@ from caching import space
 from caching.fill.site import FillSite
 from caching.manifest import Manifest
 from caching.space import Shares, Space
+from hub.actions import usage
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Eviction, Job, Placement, Share
@@ -117,6 +118,7 @@ def update_totals(cache: Cache) -> None:
     cache.used_bytes = space.total(ledger).bytes - promised + cache.releasing_bytes
     cache.reserved_bytes = promised + (cache.placements.aggregate(total=Sum("reserved_bytes"))["total"] or 0)
     cache.save(update_fields=["used_bytes", "reserved_bytes", "releasing_bytes"])
+    usage.record_level(cache)
 
 
 def states_of(placements: list[Placement]) -> list[list[object]]:

@@ -1,13 +1,17 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.db import transaction
+
 from caching.errors import WarmsetError
-from caching.manifest import STORE
-from caching.sources import Reader, parse_address
-from hub import crypto, storage
+from caching.sources import parse_address
+from hub import crypto
+from hub.actions import audit
 from hub.actions.naming import save_new
-from hub.models import Cache, Source, Team, User
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt
+from hub.models import Cache, Job, Source, User
 
 Keys = Mapping[str, str]
 
@@ -18,28 +22,33 @@ def add_source(actor: User, name: str, url: str, *, via: str | None = None, **ac
     source = Source(name=name, url=str(parse_address(url)))
     source.via = Cache.objects.named(via) if via else None
     _set_access(source, **access)
-    return save_new(source)
+    return save_new(actor, source, url=source.url, endpoint=source.endpoint, credentials=source.credentials)
 
 
+@transaction.atomic
 def change_source(actor: User, name: str, **access: Any) -> Source:
     """`access` may hold `endpoint`, `region`, `credentials` and `keys`. The address stays: versions rely on it."""
     actor.require_admin("change a source")
     source = Source.objects.named(name)
     _set_access(source, **access)
     source.save()
+    audit.record(actor, "source.change", source.name, endpoint=source.endpoint, credentials=source.credentials)
     return source
 
 
-def grant_source(actor: User, name: str, team: str) -> Source:
-    actor.require_admin("grant a source")
+def start_probe(actor: User, name: str) -> Job:
+    """On the workers that would list it, since the web server may reach what they cannot."""
+    actor.require_admin("test a source")
     source = Source.objects.named(name)
-    source.teams.add(Team.objects.named(team))
-    return source
+    return queue.enqueue("probe", subject=source.name, queue=source.queue, user=actor, priority=queue.URGENT)
 
 
-def readers_for(numbers: Iterable[int]) -> dict[int, Reader]:
-    """By the numbers that a manifest uses."""
-    return {n: storage.store().reader() if n == STORE else Source.objects.get(id=n).open() for n in set(numbers)}
+def run_probe(attempt: Attempt) -> None:
+    source = Source.objects.named(attempt.job.subject)
+    found = source.open().probe(parse_address(source.url).path)
+    with attempt.finishing() as job:
+        job.result = {"source": source.name, "detail": f"Source {source.name} works: {found}."}
+        job.save(update_fields=["result"])
 
 
 def _set_access(

@@ -1,7 +1,9 @@
 """The job that looks after a cache: reconcile, notice reads, apply the policy, warn, and scrub."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
@@ -9,19 +11,24 @@ from django.utils import timezone
 
 from caching.errors import WarmsetError
 from caching.units import format_duration, format_size
-from hub.actions import caches, evictions, reconciliation, shares, usage, verification, webhooks
+from hub.actions import audit, caches, evictions, gates, reconciliation, shares, usage, verification, webhooks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Event, Job, Pin, Placement, Team, User
+from hub.models import Cache, Event, Job, Pin, Placement, User
 from hub.reads.evictions import leases_on
 
 
-def start_prune(actor: User, name: str, *, dry_run: bool = False) -> Job:
+@transaction.atomic
+def start_prune(actor: User, name: str, *, dry_run: bool = False, policy: Mapping[str, Any] | None = None) -> Job:
+    """A dry run can show what changes to the `policy`, as `change_cache` takes them, would do."""
     actor.require_admin("prune a cache")
-    cache = Cache.objects.named(name)
-    return queue.enqueue(
-        "prune", queue=cache.queue, cache=cache, user=actor, priority=queue.URGENT, args={"dry_run": dry_run}
-    )
+    cache = caches.with_policy(Cache.objects.named(name), policy or {})
+    if policy and not dry_run:
+        raise WarmsetError("invalid_request", "Only a dry run takes a policy. To apply one, change the cache.")
+    if not dry_run:
+        audit.record(actor, "cache.prune", cache.name)
+    args = {"dry_run": dry_run, "policy": dict(policy or {})}
+    return queue.enqueue("prune", queue=cache.queue, cache=cache, user=actor, priority=queue.URGENT, args=args)
 
 
 def start_due_tending() -> None:
@@ -39,6 +46,7 @@ def start_due_tending() -> None:
 def run_tend(attempt: Attempt) -> None:
     cache = _open(attempt)
     with cache.on_disk().translating_errors():
+        gates.apply_all(cache.id)
         reconciliation.reconcile(attempt, cache, thorough=False)
         _glance(attempt, cache)
         usage.record_space(cache.id)
@@ -56,9 +64,9 @@ def run_prune(attempt: Attempt) -> None:
             reconciliation.reconcile(attempt, cache, thorough=True)
             _apply_policy(attempt, cache)
             return
-        view, _ = evictions.vetted_outlook(attempt, cache.id, None, dry_run=True)
+        view, _ = evictions.vetted_outlook(attempt, cache.id, None, dry_run=True, policy=attempt.job.args["policy"])
     with attempt.finishing() as job:
-        evictions.finish_after(job, [], view.described(_all_teams()))
+        evictions.finish_after(job, [], view.described())
 
 
 def _open(attempt: Attempt) -> Cache:
@@ -88,7 +96,7 @@ def _apply_policy(attempt: Attempt, cache: Cache) -> None:
             evictions.begin_planned(view, cleared)
             if job.kind == "prune":
                 going = locked.placements.filter(state=Placement.State.EVICTING).values_list("id", flat=True)
-                evictions.finish_after(job, list(going), view.described(_all_teams()))
+                evictions.finish_after(job, list(going), view.described())
 
 
 @transaction.atomic
@@ -114,7 +122,3 @@ def _warn(cache_id: int) -> None:
             left = format_duration(max((due - now).total_seconds(), 0))
             news = f"will be evicted in {left}, unless it is used or pinned."
             webhooks.announce_placement(Event.EXPIRING, placement, news, stale_at=due.isoformat())
-
-
-def _all_teams() -> set[int]:
-    return set(Team.objects.values_list("id", flat=True))

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.sessions.models import Session
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from hub.actions import caches, collection, leases, pushes, tending
+from hub.actions import caches, collection, leases, pushes, sign_in, tending, usage
 from hub.jobs import running
-from hub.models import Eviction, Job, Pin, Reply, Run, Schedule, SignInLink
+from hub.models import Eviction, Job, Pin, Reply, Run, Schedule, SignInLink, SignInTry
+from hub.models.jobs import ROUTINE
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +46,12 @@ def forget_old_rows() -> None:
     now = timezone.now()
     Reply.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
     SignInLink.objects.filter(expires_at__lt=now).delete()
-    Job.objects.filter(
-        kind__in=["check", "tend", "collect", "webhook"], finished_at__lt=now - timedelta(hours=1)
-    ).delete()
+    Job.objects.filter(kind__in=ROUTINE, finished_at__lt=now - timedelta(hours=1)).delete()
     Job.objects.filter(finished_at__lt=now - timedelta(days=30), placements=None).delete()
     pushes.expire_pushes()
+    usage.thin_levels()
+    SignInTry.objects.filter(at__lt=now - sign_in.WINDOW).delete()
+    Session.objects.filter(expire_date__lt=now).delete()
     Pin.objects.filter(until__lt=now).delete()
     history = now - timedelta(seconds=settings.WARMSET.history_seconds)
     Eviction.objects.filter(created_at__lt=history).exclude(job__slices__isnull=False).delete()

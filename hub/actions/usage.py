@@ -1,8 +1,10 @@
 """Counting use: hourly figures, and reads by people who use no client."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import groupby
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
@@ -10,17 +12,36 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from caching import witness
+from caching.batches import batched
 from caching.witness import Read, Reads
 from hub import storage
-from hub.models import Cache, Placement, RunInput, Usage
+from hub.models import Cache, Level, Placement, RunInput, Traffic, Usage
 
 
 def count(placement: Placement, **amounts: int) -> None:
     """Under the cache's lock."""
-    row, _ = Usage.objects.get_or_create(
-        hour=_hour(), cache_id=placement.cache_id, dataset_id=placement.version.dataset_id
-    )
-    Usage.objects.filter(id=row.id).update(**{name: F(name) + amount for name, amount in amounts.items()})
+    key: dict[str, Any] = {"hour": _hour(), "cache_id": placement.cache_id}
+    for rows, more in ((Usage.objects, {"dataset_id": placement.version.dataset_id}), (Traffic.objects, {})):
+        if not rows.filter(**key, **more).update(**{name: F(name) + amount for name, amount in amounts.items()}):
+            rows.create(**key, **more, **amounts)
+
+
+def record_level(cache: Cache) -> None:
+    """Under the cache's lock."""
+    now = {"used_bytes": cache.used_bytes, "capacity_bytes": cache.capacity_bytes}
+    if cache.levels.values(*now).last() != now:
+        cache.levels.create(**now)
+
+
+def thin_levels() -> None:
+    """It looks back a week, in case the scheduler has been away."""
+    end = _hour() - timedelta(days=1)
+    rows = Level.objects.filter(at__lt=end, at__gte=end - timedelta(days=7)).order_by("cache", "at", "id")
+    for _, group in groupby(list(rows), lambda level: (level.cache_id, level.at.date(), level.at.hour)):
+        levels = list(group)
+        spare = {level.id for level in levels} - {levels[-1].id, max(levels, key=lambda level: level.used_bytes).id}
+        for batch in batched(spare, 500):
+            Level.objects.filter(id__in=batch).delete()
 
 
 @transaction.atomic

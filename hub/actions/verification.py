@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from caching import concurrency, disk, trees
@@ -16,12 +17,12 @@ from caching.manifest import Entry
 from caching.progress import Progress
 from caching.units import count
 from hub import storage
-from hub.actions import placements, reconciliation, shares, webhooks
-from hub.actions.sources import readers_for
+from hub.actions import audit, placements, reconciliation, shares, webhooks
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Cache, Event, Job, Placement, User
+from hub.reads.sources import readers_for
 
 SCRUB_EVERY = timedelta(days=30)
 MOST_DAMAGED = 5000
@@ -29,9 +30,11 @@ _TURN_BYTES = 256 * 2**20
 _SCRUB_PAUSE_SECONDS = 10
 
 
+@transaction.atomic
 def start_verify(actor: User, ref: str, *, repair: bool = False, **where: str) -> Job:
     placement = placements.find(actor, ref, "verify a version", **where)
     _require_ready(placement)
+    audit.record(actor, "placement.verify", placement, repair=repair)
     return _enqueue("verify", placement, repair=repair, user=actor, priority=queue.NORMAL)
 
 
@@ -139,6 +142,7 @@ def _enqueue(kind: str, placement: Placement, *, repair: bool, user: User | None
     version = placement.version
     return queue.enqueue(
         kind,
+        subject=version.ref,
         first_step="check_files",
         queue=placement.cache.queue,
         cache=placement.cache,

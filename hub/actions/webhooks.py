@@ -12,10 +12,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import urllib3
+from django.db import transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError, show
 from hub import crypto
+from hub.actions import audit
 from hub.actions.naming import save_new
 from hub.errors import NotFound
 from hub.jobs import queue
@@ -41,13 +43,15 @@ def add_webhook(actor: User, name: str, url: str, events: Sequence[str] = ()) ->
         "sealed": crypto.seal([url, secret]),
         "events": list(events or Event.values),
     }
-    return save_new(Webhook(name=name, **fields)), secret
+    return save_new(actor, Webhook(name=name, **fields), host=fields["host"]), secret
 
 
+@transaction.atomic
 def remove_webhook(actor: User, name: str) -> None:
     actor.require_admin("remove a webhook")
     if not Webhook.objects.filter(name__iexact=name).delete()[0]:
         raise NotFound(f"There is no webhook {show(name)}. See them with `warmset webhook ls`.")
+    audit.record(actor, "webhook.remove", name)
 
 
 def announce(event: Event, cache: Cache, text: str, **data: Any) -> None:

@@ -2,11 +2,11 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
-from hub.actions.people import use_token
+from hub.actions.tokens import use_token
 from hub.models import User
+from hub.origins import address_of
 
 
 class TokenAuthentication(BaseAuthentication):
@@ -16,9 +16,9 @@ class TokenAuthentication(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        if user := use_token(secret.strip()):
-            return user, None
-        raise AuthenticationFailed("This token is unknown or revoked. Make another on the dashboard's Account page.")
+        user = use_token(secret.strip())
+        user.address = address_of(request._request)
+        return user, None
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

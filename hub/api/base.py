@@ -1,10 +1,12 @@
 """What every route shares: one declaration gives its parsing, its reply and its OpenAPI entry."""
 
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any
 
 from django.db.models import QuerySet
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -13,7 +15,7 @@ from rest_framework.views import APIView
 
 from hub.api import idempotency
 from hub.api.problems import MEDIA_TYPE, ProblemSerializer
-from hub.models import User
+from hub.models import Scope, User
 
 MAX_PAGE = 1000
 Shape = type[serializers.Serializer]
@@ -53,12 +55,21 @@ class TextMap(serializers.DictField):
         return {exact(250).run_validation(key): value for key, value in values.items()}
 
 
+class NameInput(Input):
+    name = text()
+
+
 class PageQuery(Input):
     limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE)
     after = serializers.IntegerField(default=0, min_value=0, max_value=2**31, help_text="The last page's `next`.")
 
 
-def page(rows: QuerySet, *, limit: int, after: int) -> dict[str, Any]:
+def plain(limit: int = 250) -> serializers.CharField:
+    """A filter, which is off when it is empty."""
+    return text(limit, default="", allow_blank=True)
+
+
+def page(rows: QuerySet | list[Any], *, limit: int, after: int) -> dict[str, Any]:
     found = list(rows[after : after + limit + 1])
     return {"results": found[:limit], "next": after + limit if len(found) > limit else None}
 
@@ -84,28 +95,40 @@ def operation(
     reply: Shape | None = None,
     status: int = 200,
     repeatable: bool = False,
+    scope: Scope | None = None,
+    media: Sequence[str] = (),
 ) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
     """The handler gets the URL's parts and the parsed fields as keywords, and returns what `reply` serialises.
 
-    `repeatable` says that doing it twice is harmless, so it needs no `Idempotency-Key`.
+    `repeatable` says that doing it twice is harmless, so it needs no `Idempotency-Key`. The token's `scope` must be
+    read for a GET and write for the rest, unless one is given. With `media`, the handler returns a whole response.
     """
 
     def decorate(handler: Callable[..., Any]) -> Callable[..., Response]:
         keyed = handler.__name__ == "post" and not repeatable
+        least = scope or (Scope.READ if handler.__name__ == "get" else Scope.WRITE)
+        replies: dict[Any, Any] = {(status, kind): OpenApiTypes.BINARY for kind in media} or {status: reply}
 
         @extend_schema(
             operation_id=name,
             parameters=[*([query] if query else []), *([_KEY_HEADER] if keyed else [])],
             request=body,
-            responses={status: reply, ("4XX", MEDIA_TYPE): ProblemSerializer},
+            responses=replies | {(failure, MEDIA_TYPE): ProblemSerializer for failure in ("4XX", 503)},
+            description=f"{inspect.getdoc(handler) or ''}\n\nToken scope: `{least}`.".strip(),
         )
         @wraps(handler)
-        def handle(view: View, request: Request, **parts: Any) -> Response:
+        def handle(view: View, request: Request, **parts: Any) -> Any:
+            assert view.actor.token
+            view.actor.token.require_scope(least)
             fields = _parse(query, request.query_params.dict()) | (_parse(body, request.data) if body else {})
 
-            def respond() -> Response:
+            def respond() -> Any:
                 result = handler(view, **parts, **fields)
-                return Response(reply(result).data if reply else None, status=status)
+                return (
+                    result
+                    if media
+                    else Response(reply(result, context={"actor": view.actor}).data if reply else None, status=status)
+                )
 
             return idempotency.once(request, view.actor, respond) if keyed else respond()
 

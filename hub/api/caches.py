@@ -3,12 +3,12 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions import caches
-from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
+from hub.api.base import Input, NameInput, PageQuery, View, exact, operation, optional, page, page_of, text
 from hub.api.jobs import JobSerializer
-from hub.api.people import NameInput
-from hub.models import Cache, Cluster, Job, Mount, Team
+from hub.models import Cache, Cluster, Job, Mount, Scope, Team
 
 _NFS_HELP = "Where ROOT/export is served: HOST:/PATH, or HOST:PORT:/PATH."
+_TRUSTED_HELP = "Anybody on the nodes of this external cache may read private datasets that have no group."
 _MOUNT_HELP = "Where nodes mount that. The default is ROOT/export."
 
 
@@ -34,6 +34,8 @@ class MountSerializer(serializers.Serializer):
 class CacheSerializer(serializers.Serializer):
     name = serializers.CharField()
     managed = serializers.BooleanField()
+    external = serializers.BooleanField(source="is_external", help_text="Something other than warmset exports it.")
+    trusted = serializers.BooleanField(help_text=_TRUSTED_HELP)
     capacity_bytes = serializers.IntegerField()
     used_bytes = serializers.IntegerField(help_text="In whole blocks, with shared files counted once.")
     reserved_bytes = serializers.IntegerField(help_text="Promised to fills under way.")
@@ -62,18 +64,23 @@ class CacheInput(Input):
     capacity = text(help_text="Such as 500GB or 1.5 TiB.")
     nfs = optional(1024, help_text=_NFS_HELP)
     mount = optional(1024, help_text=_MOUNT_HELP)
+    trusted = serializers.BooleanField(required=False, help_text=_TRUSTED_HELP)
 
 
-class CacheChangeInput(Input):
+class PolicyInput(Input):
     capacity = text(required=False)
-    nfs = optional(1024, help_text=_NFS_HELP)
-    mount = text(1024, required=False, help_text=_MOUNT_HELP)
     stale_after = text(required=False, help_text="A duration.")
     grace = text(required=False, help_text="A duration, or `auto`.")
     high_watermark = text(required=False, help_text="Such as 90%.")
     low_watermark = text(required=False)
     last_copy = serializers.ChoiceField(Cache.LastCopy.choices, required=False)
     draining = serializers.BooleanField(required=False, help_text="Take no new versions, and evict all that can go.")
+
+
+class CacheChangeInput(PolicyInput):
+    nfs = optional(1024, help_text=_NFS_HELP)
+    mount = text(1024, required=False, help_text=_MOUNT_HELP)
+    trusted = serializers.BooleanField(required=False, help_text=_TRUSTED_HELP)
 
 
 class RemovalQuery(Input):
@@ -93,9 +100,9 @@ class QuotaSerializer(serializers.Serializer):
 class Clusters(View):
     @operation("list_clusters", query=PageQuery, reply=page_of(ClusterSerializer))
     def get(self, **paging: int) -> Any:
-        return page(Cluster.objects.all(), **paging)
+        return page(Cluster.objects.visible_to(self.actor), **paging)
 
-    @operation("add_cluster", body=NameInput, reply=ClusterSerializer, status=201)
+    @operation("add_cluster", body=NameInput, reply=ClusterSerializer, status=201, scope=Scope.ADMIN)
     def post(self, name: str) -> Cluster:
         return caches.add_cluster(self.actor, name)
 
@@ -103,10 +110,10 @@ class Clusters(View):
 class Caches(View):
     @operation("list_caches", query=PageQuery, reply=page_of(CacheSerializer))
     def get(self, **paging: int) -> Any:
-        return page(Cache.objects.active().prefetch_related("mounts__cluster"), **paging)
+        return page(Cache.objects.visible_to(self.actor).active().prefetch_related("mounts__cluster"), **paging)
 
-    @operation("add_cache", body=CacheInput, reply=NewCacheSerializer, status=201)
-    def post(self, **fields: str) -> Any:
+    @operation("add_cache", body=CacheInput, reply=NewCacheSerializer, status=201, scope=Scope.ADMIN)
+    def post(self, **fields: Any) -> Any:
         cache, job = caches.add_cache(self.actor, **fields)
         return {"cache": cache, "job": job}
 
@@ -114,13 +121,13 @@ class Caches(View):
 class OneCache(View):
     @operation("get_cache", reply=CacheSerializer)
     def get(self, name: str) -> Cache:
-        return Cache.objects.named(name)
+        return Cache.objects.visible_to(self.actor).named(name)
 
-    @operation("change_cache", body=CacheChangeInput, reply=CacheSerializer)
+    @operation("change_cache", body=CacheChangeInput, reply=CacheSerializer, scope=Scope.ADMIN)
     def patch(self, name: str, **fields: Any) -> Cache:
         return caches.change_cache(self.actor, name, **fields)
 
-    @operation("remove_cache", query=RemovalQuery, status=204)
+    @operation("remove_cache", query=RemovalQuery, status=204, scope=Scope.ADMIN)
     def delete(self, name: str, force: bool) -> None:
         """It must be empty: drain it first."""
         caches.remove_cache(self.actor, name, force=force)
@@ -129,16 +136,18 @@ class OneCache(View):
 class Quotas(View):
     @operation("list_quotas", query=PageQuery, reply=page_of(QuotaSerializer))
     def get(self, name: str, **paging: int) -> Any:
-        quotas = Cache.objects.named(name).quotas.filter(team__in=Team.objects.visible_to(self.actor))
+        quotas = (
+            Cache.objects.visible_to(self.actor).named(name).quotas.filter(team__in=Team.objects.visible_to(self.actor))
+        )
         return page(quotas.select_related("team").order_by("team__name"), **paging)
 
-    @operation("set_quota", body=QuotaInput, status=204)
+    @operation("set_quota", body=QuotaInput, status=204, scope=Scope.ADMIN)
     def post(self, name: str, team: str, size: str) -> None:
         caches.set_quota(self.actor, name, team, size)
 
 
 class Check(View):
-    @operation("check_cache", reply=JobSerializer, status=202)
+    @operation("check_cache", reply=JobSerializer, status=202, scope=Scope.ADMIN)
     def post(self, name: str) -> Job:
         """Read the cache's marker file now, from its disk and over NFS. The outcome is the cache's `health`."""
         return caches.start_check(self.actor, name)

@@ -2,9 +2,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from hub.actions import datasets, deletion
-from hub.api.base import MAX_PAGE, Input, PageQuery, View, exact, operation, page, page_of, text
-from hub.models import Dataset, Version
+from hub.actions import cards, datasets, deletion
+from hub.api.base import Input, PageQuery, View, exact, operation, page, page_of, plain, text
+from hub.models import Card, Dataset, Version
 from hub.reads import datasets as reads
 
 REF_HELP = "team/name, with @v3, @TAG or @sha256:DIGEST, or alone for the latest."
@@ -12,6 +12,7 @@ REF_HELP = "team/name, with @v3, @TAG or @sha256:DIGEST, or alone for the latest
 
 class DatasetSerializer(serializers.Serializer):
     name = serializers.CharField(source="full_name")
+    public = serializers.BooleanField(help_text="It is shared with everyone.")
     latest = serializers.SerializerMethodField()
     files = serializers.IntegerField(source="latest_files", allow_null=True)
     bytes = serializers.IntegerField(source="latest_bytes", allow_null=True)
@@ -29,41 +30,29 @@ class VersionSerializer(serializers.Serializer):
     bytes = serializers.IntegerField()
     tags = serializers.SerializerMethodField()
     message = serializers.CharField()
-    origin = serializers.CharField(help_text="Where it was imported from. Empty for a push.")
+    origin = serializers.SerializerMethodField(
+        help_text="Where it was imported from. Empty for a push, or outside its team."
+    )
     created_by = serializers.CharField(source="created_by.username")
     created_at = serializers.DateTimeField()
+
+    def get_origin(self, version: Version) -> str:
+        return version.origin_for(self.context["actor"])
 
     def get_tags(self, version: Version) -> list[str]:
         return [tag.name for tag in version.tags.all()]
 
 
-class FileSerializer(serializers.Serializer):
-    path = serializers.CharField()
-    size = serializers.IntegerField()
-    sha256 = serializers.CharField(allow_null=True, help_text="For an import from a bucket, known after a first fill.")
+class DatasetUserSerializer(serializers.Serializer):
+    username = serializers.CharField()
+    runs = serializers.IntegerField()
+    last_used_at = serializers.DateTimeField()
+    newest = serializers.IntegerField(help_text="The number of the newest version that they read.")
 
 
-class FilePageSerializer(serializers.Serializer):
-    ref = serializers.CharField(help_text="Ask for later pages by this, in case a tag moves.")
-    results = FileSerializer(many=True)
-    next = serializers.CharField(allow_null=True)
-
-
-class ChangeSerializer(serializers.Serializer):
-    kind = serializers.ChoiceField(["added", "removed", "changed"])
-    path = serializers.CharField()
-    old_size = serializers.IntegerField(allow_null=True)
-    new_size = serializers.IntegerField(allow_null=True)
-
-
-class DiffSerializer(serializers.Serializer):
-    old = serializers.CharField()
-    new = serializers.CharField()
-    added = serializers.IntegerField()
-    removed = serializers.IntegerField()
-    changed = serializers.IntegerField()
-    changes = ChangeSerializer(many=True)
-    next = serializers.CharField(allow_null=True)
+class CardSerializer(serializers.Serializer):
+    text = serializers.CharField(help_text="Markdown, with optional YAML front matter.")
+    revision = serializers.IntegerField(help_text="0 if it has none.")
 
 
 class DeletedSerializer(serializers.Serializer):
@@ -82,18 +71,17 @@ class RefInput(Input):
     ref = text(help_text=REF_HELP)
 
 
-class PathPageQuery(Input):
-    limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE)
-    after = exact(default="", allow_blank=True, help_text="The last page's `next`.")
+class DatasetsQuery(PageQuery):
+    q = plain()
+    team = plain()
+    tag = plain()
+    cluster = text(default="", allow_blank=True, help_text="Only those with a version ready there. `*` is any.")
+    sort = serializers.ChoiceField(list(reads.SORTS), default="name")
 
 
-class FilesQuery(RefInput, PathPageQuery):
-    prefix = exact(default="", allow_blank=True)
-
-
-class DiffQuery(PathPageQuery):
-    old = text(help_text=REF_HELP)
-    new = text(help_text=REF_HELP)
+class CardInput(DatasetInput):
+    text = exact(2**21, allow_blank=True)
+    revision = serializers.IntegerField(required=False, help_text="Refuse if the card is no longer at this one.")
 
 
 class TagInput(RefInput):
@@ -101,9 +89,31 @@ class TagInput(RefInput):
 
 
 class Datasets(View):
-    @operation("list_datasets", query=PageQuery, reply=page_of(DatasetSerializer))
-    def get(self, **paging: int) -> Any:
-        return page(Dataset.objects.visible_to(self.actor).select_related("team").with_latest(), **paging)
+    @operation("list_datasets", query=DatasetsQuery, reply=page_of(DatasetSerializer))
+    def get(self, limit: int, after: int, **filters: str) -> Any:
+        return page(reads.search(self.actor, **filters), limit=limit, after=after)
+
+    @operation("create_dataset", body=DatasetInput, reply=DatasetSerializer, status=201)
+    def post(self, dataset: str) -> Dataset:
+        """With no version yet. An import or a push does this by itself."""
+        return Dataset.objects.with_latest().get(id=datasets.create_dataset(self.actor, dataset).id)
+
+
+class DatasetCard(View):
+    @operation("get_card", query=DatasetInput, reply=CardSerializer)
+    def get(self, dataset: str) -> Card:
+        return getattr(Dataset.objects.visible_to(self.actor).named(dataset), "card", Card(revision=0))
+
+    @operation("set_card", body=CardInput, reply=CardSerializer)
+    def put(self, dataset: str, **fields: Any) -> Card:
+        return cards.set_card(self.actor, dataset, **fields)
+
+
+class DatasetUsers(View):
+    @operation("list_dataset_users", query=VersionsQuery, reply=page_of(DatasetUserSerializer))
+    def get(self, dataset: str, **paging: int) -> Any:
+        """Who read it in its last 1,000 runs. Outside its team, only one's teammates."""
+        return page(reads.users(Dataset.objects.visible_to(self.actor).named(dataset), self.actor), **paging)
 
 
 class Versions(View):
@@ -119,23 +129,6 @@ class Resolve(View):
     def get(self, ref: str) -> Version:
         """The version that a reference names now."""
         return Dataset.objects.visible_to(self.actor).resolve(ref)
-
-
-class Files(View):
-    @operation("list_files", query=FilesQuery, reply=FilePageSerializer)
-    def get(self, ref: str, **paging: Any) -> Any:
-        """Sorted by the path's UTF-8 bytes."""
-        version = Dataset.objects.visible_to(self.actor).resolve(ref)
-        entries, following = reads.files(version, **paging)
-        return {"ref": version.ref, "results": entries, "next": following}
-
-
-class Diff(View):
-    @operation("diff_versions", query=DiffQuery, reply=DiffSerializer)
-    def get(self, old: str, new: str, **paging: Any) -> reads.Diff:
-        """The counts cover every file, and `changes` one page."""
-        visible = Dataset.objects.visible_to(self.actor)
-        return reads.diff(visible.resolve(old), visible.resolve(new), **paging)
 
 
 class Tags(View):

@@ -4,10 +4,11 @@ from rest_framework import serializers
 
 from hub.actions import evictions, last_copies, tending, verification
 from hub.api.base import Input, PageQuery, View, operation, page, page_of
+from hub.api.caches import PolicyInput
 from hub.api.datasets import RefInput
 from hub.api.jobs import JobSerializer
 from hub.api.placements import PlacementInput
-from hub.models import Cache, Eviction, Job
+from hub.models import Cache, Eviction, Job, Scope
 
 
 class EvictionSerializer(serializers.Serializer):
@@ -30,6 +31,7 @@ class VerifyInput(PlacementInput):
 
 class PruneInput(Input):
     dry_run = serializers.BooleanField(required=False)
+    policy = PolicyInput(required=False, help_text="Changes to try out in a dry run.")
 
 
 class Evict(View):
@@ -53,8 +55,8 @@ class Keep(View):
 
 
 class Prune(View):
-    @operation("prune_cache", body=PruneInput, reply=JobSerializer, status=202)
-    def post(self, name: str, **fields: bool) -> Job:
+    @operation("prune_cache", body=PruneInput, reply=JobSerializer, status=202, scope=Scope.ADMIN)
+    def post(self, name: str, **fields: Any) -> Job:
         """Apply the policy now. The job's result has `evict` and `keep`, with a reason for each placement."""
         return tending.start_prune(self.actor, name, **fields)
 
@@ -63,5 +65,7 @@ class History(View):
     @operation("list_evictions", query=PageQuery, reply=page_of(EvictionSerializer))
     def get(self, name: str, **paging: int) -> Any:
         """Newest first."""
-        rows = Eviction.objects.visible_to(self.actor).filter(placement__cache=Cache.objects.named(name))
+        rows = Eviction.objects.visible_to(self.actor).filter(
+            placement__cache=Cache.objects.visible_to(self.actor).named(name)
+        )
         return page(rows.select_related("placement__version__dataset__team"), **paging)

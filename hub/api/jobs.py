@@ -1,7 +1,8 @@
+from typing import Any
+
 from rest_framework import serializers
 
-from hub.api.base import View, operation
-from hub.errors import NotFound
+from hub.api.base import PageQuery, View, operation, page, page_of, plain
 from hub.models import Job
 
 
@@ -24,6 +25,7 @@ class ProgressSerializer(serializers.Serializer):
 class JobSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     kind = serializers.CharField()
+    subject = serializers.CharField()
     state = serializers.ChoiceField(Job.State.choices)
     progress = ProgressSerializer(source="*")
     result = serializers.JSONField(
@@ -35,10 +37,24 @@ class JobSerializer(serializers.Serializer):
     finished_at = serializers.DateTimeField(allow_null=True)
 
 
+class InForceSerializer(serializers.Serializer):
+    job = JobSerializer(allow_null=True, help_text="Ends when caches enforce the change. Null if none is concerned.")
+
+
+class JobsQuery(PageQuery):
+    kind = plain()
+    state = serializers.ChoiceField(Job.State.choices, required=False)
+
+
+class Jobs(View):
+    @operation("list_jobs", query=JobsQuery, reply=page_of(JobSerializer))
+    def get(self, limit: int, after: int, **filters: str) -> Any:
+        """Newest first. Routine ones, such as health checks, are left out unless `kind` names them."""
+        return page(Job.objects.visible_to(self.actor).matching(**filters), limit=limit, after=after)
+
+
 class OneJob(View):
     @operation("get_job", reply=JobSerializer)
     def get(self, id: int) -> Job:
         """Ask again until `state` is `done` or `failed`."""
-        if job := Job.objects.visible_to(self.actor).filter(id=id).first():
-            return job
-        raise NotFound(f"There is no job {id}.")
+        return Job.objects.visible_to(self.actor).numbered(id)

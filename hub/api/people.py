@@ -1,98 +1,85 @@
 from typing import Any
 
-from django.conf import settings
-from django.urls import reverse
+from django.db.models import QuerySet
 from rest_framework import serializers
 
 from hub.actions import people
-from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of, text
-from hub.models import Role, Team, Token, User
-
-
-class TeamSerializer(serializers.Serializer):
-    name = serializers.CharField()
+from hub.api.base import Input, PageQuery, View, operation, page, page_of, text
+from hub.models import Role, Scope, User
+from hub.origins import link_for
 
 
 class UserSerializer(serializers.Serializer):
     username = serializers.CharField()
     is_admin = serializers.BooleanField()
-    roles = serializers.SerializerMethodField(help_text="By team.")
+    is_service = serializers.BooleanField()
+    roles = serializers.SerializerMethodField(help_text="By team, for the teams that the caller is in.")
 
     def get_roles(self, user: User) -> dict[str, str]:
-        return dict(user.memberships.values_list("team__name", "role"))
+        return {membership.team.name: membership.role for membership in user.memberships.all()}
 
 
 class InvitationSerializer(serializers.Serializer):
     user = UserSerializer()
-    invitation_url = serializers.CharField(allow_null=True, help_text="Works once. Null if they have a password.")
-
-
-class TokenSerializer(serializers.Serializer):
-    id = serializers.IntegerField()
-    name = serializers.CharField()
-    user = serializers.CharField(source="user.username")
-    created_at = serializers.DateTimeField()
-    last_used_at = serializers.DateTimeField(allow_null=True)
-
-
-class NewTokenSerializer(TokenSerializer):
-    token = serializers.CharField(help_text="Shown this once.")
-
-
-class NameInput(Input):
-    name = text()
+    invitation_url = serializers.CharField(allow_null=True, help_text="Works once. Null if they need none.")
 
 
 class UserInput(Input):
     username = text()
     team = text()
     role = serializers.ChoiceField(Role.choices, default=Role.MEMBER)
+    service = serializers.BooleanField(default=False, help_text="An account for a program, which has only tokens.")
 
 
-class TokenInput(Input):
-    name = optional(100)
-    user = optional(help_text="For administrators. The default is the caller.")
+class UserChangeInput(Input):
+    is_admin = serializers.BooleanField()
 
 
-class Me(View):
+class PeopleView(View):
+    def people(self) -> QuerySet[User]:
+        return User.objects.with_roles_for(self.actor)
+
+    def invitation(self, user: User, secret: str | None) -> dict[str, Any]:
+        return {"user": self.people().get(id=user.id), "invitation_url": secret and link_for(self.request, secret)}
+
+
+class Me(PeopleView):
     @operation("get_me", reply=UserSerializer)
     def get(self) -> User:
         """Whose token this is."""
-        return self.actor
+        return self.people().get(id=self.actor.id)
 
 
-class Teams(View):
-    @operation("list_teams", query=PageQuery, reply=page_of(TeamSerializer))
+class Users(PeopleView):
+    @operation("list_users", query=PageQuery, reply=page_of(UserSerializer))
     def get(self, **paging: int) -> Any:
-        return page(Team.objects.visible_to(self.actor), **paging)
+        return page(self.people(), **paging)
 
-    @operation("add_team", body=NameInput, reply=TeamSerializer, status=201)
-    def post(self, name: str) -> Team:
-        return people.add_team(self.actor, name)
-
-
-class Users(View):
-    @operation("add_user", body=UserInput, reply=InvitationSerializer, status=201)
-    def post(self, username: str, team: str, role: str) -> Any:
-        """Put a person in a team, or change their role in it."""
-        user, secret = people.add_user(self.actor, username, team, role)
-        site = settings.WARMSET.public_url or self.request.build_absolute_uri("/").rstrip("/")
-        return {"user": user, "invitation_url": secret and site + reverse("sign-in-link", args=[secret])}
+    @operation("add_user", body=UserInput, reply=InvitationSerializer, status=201, scope=Scope.ADMIN)
+    def post(self, **fields: Any) -> Any:
+        """Put someone in a team, or change their role in it."""
+        return self.invitation(*people.add_user(self.actor, **fields))
 
 
-class Tokens(View):
-    @operation("list_tokens", query=PageQuery, reply=page_of(TokenSerializer))
-    def get(self, **paging: int) -> Any:
-        tokens = Token.objects.all() if self.actor.is_admin else self.actor.tokens.all()
-        return page(tokens.select_related("user"), **paging)
+class OneUser(PeopleView):
+    @operation("change_user", body=UserChangeInput, reply=UserSerializer, scope=Scope.ADMIN)
+    def patch(self, username: str, is_admin: bool) -> User:
+        return self.people().get(id=people.set_admin(self.actor, username, is_admin).id)
 
-    @operation("create_token", body=TokenInput, reply=NewTokenSerializer, status=201)
-    def post(self, name: str = "", user: str = "") -> Any:
-        token, secret = people.create_token(self.actor, name, user)
-        return {**vars(token), "user": token.user, "token": secret}
+    @operation("remove_user", status=204, scope=Scope.ADMIN)
+    def delete(self, username: str) -> None:
+        """Their sessions, tokens, roles and pins end at once."""
+        people.remove_user(self.actor, username)
 
 
-class OneToken(View):
-    @operation("revoke_token", status=204)
-    def delete(self, id: int) -> None:
-        people.revoke_token(self.actor, id)
+class Invitation(PeopleView):
+    @operation("invite_user", reply=InvitationSerializer, status=201, scope=Scope.ADMIN)
+    def post(self, username: str) -> Any:
+        """A link that signs them in once, and lets them choose a new password."""
+        return self.invitation(*people.invite(self.actor, username))
+
+
+class Member(View):
+    @operation("remove_member", status=204, scope=Scope.ADMIN)
+    def delete(self, name: str, username: str) -> None:
+        people.remove_member(self.actor, username, name)

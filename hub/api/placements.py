@@ -3,13 +3,13 @@ from typing import Any
 
 from rest_framework import serializers
 
-from hub.actions import placements, previews
+from hub.actions import dry_runs, placements
 from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of
 from hub.api.caches import MountSerializer
 from hub.api.datasets import RefInput
 from hub.api.jobs import FailureSerializer, JobSerializer, ProgressSerializer
 from hub.errors import NotFound
-from hub.models import Job, Mount, Placement
+from hub.models import Job, Mount, Placement, Scope
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,12 @@ class Placements(View):
     @operation("list_placements", query=PlacementsQuery, reply=page_of(PlacementSerializer))
     def get(self, cluster: str = "", cache: str = "", **paging: int) -> Any:
         """Those that are not evicted, last used first."""
-        found = page(Placement.objects.visible_to(self.actor).present().on(cluster, cache).detailed(), **paging)
+        found = page(
+            Placement.objects.visible_to(self.actor).present().on(self.actor, cluster, cache).detailed(), **paging
+        )
         return found | {"results": [Seen(placement, placement.mount_for()) for placement in found["results"]]}
 
-    @operation("warm", body=PlacementInput, reply=PlacementSerializer)
+    @operation("warm", body=PlacementInput, reply=PlacementSerializer, scope=Scope.RUN)
     def post(self, **fields: str) -> Seen:
         """Cache a version near a cluster. It answers at once; ask for the placement until it is ready or failed."""
         placement, mount = placements.warm(self.actor, **fields)
@@ -108,17 +110,17 @@ class OnePlacement(View):
 
 
 class Paths(View):
-    @operation("get_path", body=PlacementInput, reply=PlacementSerializer, repeatable=True)
+    @operation("get_path", body=PlacementInput, reply=PlacementSerializer, repeatable=True, scope=Scope.RUN)
     def post(self, **fields: str) -> Seen:
         """The folder of a ready version. It counts as use, and answers 409 if the version is not ready."""
         return Seen(*placements.touch(self.actor, **fields), hit=True)
 
 
 class Preview(View):
-    @operation("preview_warm", body=PlacementInput, reply=JobSerializer, status=202)
+    @operation("preview_warm", body=PlacementInput, reply=JobSerializer, status=202, scope=Scope.RUN)
     def post(self, **fields: str) -> Job:
         """What a warm would do. The job's result has `to_fetch_bytes`, `verdict`, `obstacle`, `evict` and `keep`."""
-        return previews.start_preview(self.actor, **fields)
+        return dry_runs.start_preview(self.actor, **fields)
 
 
 class Cancel(View):

@@ -26,6 +26,8 @@ def problem(status: int, code: str, detail: str, **facts: Any) -> JsonResponse:
     response = JsonResponse(facts | body, status=status, content_type=MEDIA_TYPE)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"
+    if "retry_after" in facts:
+        response["Retry-After"] = facts["retry_after"]
     return response
 
 

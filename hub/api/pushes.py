@@ -98,7 +98,7 @@ class Commit(View):
     @operation("commit_push", body=CommitInput, reply=JobSerializer, status=202)
     def post(self, id: int, pages: int) -> Job:
         """The job's result names the version."""
-        return pushes.commit_push(pushes.find_push(self.actor, id), pages)
+        return pushes.commit_push(self.actor, id, pages)
 
 
 def _body(view: View, limit: int) -> bytes:

@@ -4,10 +4,10 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from hub.actions import runs
-from hub.api.base import Input, PageQuery, TextMap, View, exact, operation, optional, page, page_of, text
+from hub.api.base import Input, PageQuery, TextMap, View, exact, operation, optional, page, page_of, plain, text
 from hub.api.experiments import ClusterChoiceInput
 from hub.api.placements import PlacementSerializer, Seen
-from hub.models import Run
+from hub.models import Run, Scope
 
 
 class InputSerializer(PlacementSerializer):
@@ -25,7 +25,7 @@ class RunSerializer(serializers.Serializer):
     data = serializers.SerializerMethodField(help_text="Its inputs, by alias.")  # type: ignore[assignment]
     params = serializers.DictField(child=serializers.CharField())
     exit_code = serializers.IntegerField(allow_null=True)
-    waited_seconds = serializers.SerializerMethodField(help_text="For its data. Null while it is waiting.")
+    waited_seconds = serializers.FloatField(allow_null=True, help_text="For its data. Null while it is waiting.")
     lease_seconds = serializers.IntegerField()
     expires_at = serializers.DateTimeField()
     started_at = serializers.DateTimeField()
@@ -39,14 +39,6 @@ class RunSerializer(serializers.Serializer):
             ).data
             for item in run.inputs.all()
         }
-
-    def get_waited_seconds(self, run: Run) -> float | None:
-        moments = [item.ready_at for item in run.inputs.all()]
-        return (
-            (max(filter(None, moments), default=run.started_at) - run.started_at).total_seconds()
-            if all(moments)
-            else None
-        )
 
 
 class StartedRunSerializer(RunSerializer):
@@ -67,18 +59,27 @@ class FinishInput(Input):
     node = serializers.IntegerField(required=False, help_text="Without it, the first node that has not finished.")
 
 
+class RunsQuery(PageQuery):
+    experiment = plain()
+    dataset = plain()
+    user = plain()
+    state = serializers.ChoiceField(Run.State.choices, required=False)
+
+
 class RunView(View):
     def detailed(self, run_id: int) -> Run:
         return Run.objects.visible_to(self.actor).detailed().numbered(run_id)
 
 
 class Runs(RunView):
-    @operation("list_runs", query=PageQuery, reply=page_of(RunSerializer))
-    def get(self, **paging: int) -> Any:
+    @operation("list_runs", query=RunsQuery, reply=page_of(RunSerializer))
+    def get(self, limit: int, after: int, **filters: str) -> Any:
         """Newest first."""
-        return page(Run.objects.visible_to(self.actor).detailed(), **paging)
+        return page(
+            Run.objects.visible_to(self.actor).matching(self.actor, **filters).detailed(), limit=limit, after=after
+        )
 
-    @operation("start_run", body=RunInput, reply=StartedRunSerializer, status=201)
+    @operation("start_run", body=RunInput, reply=StartedRunSerializer, status=201, scope=Scope.RUN)
     def post(self, **fields: Any) -> Run:
         """Resolve the inputs, warm them, and lease them. It answers at once, with null paths until all are ready."""
         node = runs.start_run(self.actor, **fields)
@@ -94,14 +95,14 @@ class OneRun(RunView):
 
 
 class Heartbeat(RunView):
-    @operation("renew_run", reply=RunSerializer, repeatable=True)
+    @operation("renew_run", reply=RunSerializer, repeatable=True, scope=Scope.RUN)
     def post(self, id: int) -> Run:
         """Renew the lease. Send one about three times a lease, also while waiting for data."""
         return self.detailed(runs.heartbeat(self.actor, id).id)
 
 
 class Finish(RunView):
-    @operation("finish_run", body=FinishInput, reply=RunSerializer)
+    @operation("finish_run", body=FinishInput, reply=RunSerializer, scope=Scope.RUN)
     def post(self, id: int, **fields: int) -> Run:
         """End one caller's part. The last to finish ends the run and its lease; the first failure is its exit code."""
         return self.detailed(runs.finish(self.actor, id, **fields).id)

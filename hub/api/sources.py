@@ -1,10 +1,12 @@
 from typing import Any
 
+from django.db.models import Prefetch
 from rest_framework import serializers
 
 from hub.actions import sources
 from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
-from hub.models import Source
+from hub.api.jobs import JobSerializer
+from hub.models import Cache, Job, Scope, Source
 
 _PRINTABLE = r"^[!-~]*$"
 
@@ -15,7 +17,7 @@ class SourceSerializer(serializers.Serializer):
     endpoint = serializers.CharField()
     region = serializers.CharField()
     credentials = serializers.CharField(help_text="How it signs in. The keys themselves are never returned.")
-    via = serializers.CharField(source="via.name", allow_null=True)
+    via = serializers.CharField(source="via.name", allow_null=True, help_text="Null also if the caller may not see it.")
 
 
 class KeysInput(Input):
@@ -37,30 +39,27 @@ class SourceInput(AccessInput):
     via = optional(help_text="The cache whose workers can list it.")
 
 
-class GrantInput(Input):
-    team = text()
-
-
 class Sources(View):
     @operation("list_sources", query=PageQuery, reply=page_of(SourceSerializer))
     def get(self, **paging: int) -> Any:
-        return page(Source.objects.visible_to(self.actor).select_related("via"), **paging)
+        near = Prefetch("via", Cache.objects.visible_to(self.actor))
+        return page(Source.objects.visible_to(self.actor).prefetch_related(near), **paging)
 
-    @operation("add_source", body=SourceInput, reply=SourceSerializer, status=201)
+    @operation("add_source", body=SourceInput, reply=SourceSerializer, status=201, scope=Scope.ADMIN)
     def post(self, **fields: Any) -> Source:
         """Register a place where data lives. It is for administrators until it is granted to a team."""
         return sources.add_source(self.actor, **fields)
 
 
 class OneSource(View):
-    @operation("change_source", body=AccessInput, reply=SourceSerializer)
+    @operation("change_source", body=AccessInput, reply=SourceSerializer, scope=Scope.ADMIN)
     def patch(self, name: str, **access: Any) -> Source:
         """Give a source new keys, or another endpoint."""
         return sources.change_source(self.actor, name, **access)
 
 
-class SourceGrants(View):
-    @operation("grant_source", body=GrantInput, reply=SourceSerializer)
-    def post(self, name: str, team: str) -> Source:
-        """Let a team import from a source."""
-        return sources.grant_source(self.actor, name, team)
+class Probe(View):
+    @operation("test_source", reply=JobSerializer, status=202, scope=Scope.ADMIN)
+    def post(self, name: str) -> Job:
+        """List it and read one byte, from a worker. The job's result or error has the `detail`."""
+        return sources.start_probe(self.actor, name)

@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from hub.actions import webhooks
 from hub.api.base import Input, PageQuery, View, operation, page, page_of, text
-from hub.models import Event, Webhook
+from hub.models import Event, Scope, Webhook
 
 
 class WebhookSerializer(serializers.Serializer):
@@ -32,13 +32,13 @@ class Webhooks(View):
         self.actor.require_admin("see webhooks")
         return page(Webhook.objects.all(), **paging)
 
-    @operation("add_webhook", body=WebhookInput, reply=NewWebhookSerializer, status=201)
+    @operation("add_webhook", body=WebhookInput, reply=NewWebhookSerializer, status=201, scope=Scope.ADMIN)
     def post(self, **fields: Any) -> Any:
         webhook, secret = webhooks.add_webhook(self.actor, **fields)
         return {**vars(webhook), "secret": secret}
 
 
 class OneWebhook(View):
-    @operation("remove_webhook", status=204)
+    @operation("remove_webhook", status=204, scope=Scope.ADMIN)
     def delete(self, name: str) -> None:
         webhooks.remove_webhook(self.actor, name)

@@ -11,14 +11,21 @@ from caching.layout import CacheRoot
 from caching.nfs.address import NfsAddress
 from caching.space import Shares, Space
 from hub.errors import NotFound
-from hub.models.people import Team
+from hub.models.people import Team, User
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
+    def visible_to(self, user: User) -> Self:
+        granted = Grant.objects.filter(team__in=Team.objects.visible_to(user)).values("cluster")
+        return self.all() if user.is_admin else self.filter(id__in=granted)
+
     def named(self, name: str) -> "Cluster":
         if cluster := self.filter(name__iexact=name).first():
             return cluster
-        raise NotFound(f"There is no cluster {show(name)}. See them with `warmset cluster ls`.")
+        raise NotFound(
+            f"There is no cluster {show(name)} among yours. See them with `warmset cluster ls`; "
+            "an administrator opens one to a team with `warmset grant TEAM --cluster NAME`."
+        )
 
 
 class Cluster(models.Model):
@@ -32,7 +39,23 @@ class Cluster(models.Model):
         constraints = [models.UniqueConstraint(Lower("name"), name="one_cluster_per_name")]
 
 
+class Grant(models.Model):
+    """A team may use a cluster, and these of its nodes may read the team's data from managed caches."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="grants")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="grants")
+    nodes = models.JSONField(default=list)  # Networks, as in 10.0.0.0/24.
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["team", "cluster"], name="one_grant_per_pair")]
+
+
 class CacheQuerySet(models.QuerySet["Cache"]):
+    def visible_to(self, user: User) -> Self:
+        mounted = Mount.objects.filter(cluster__in=Cluster.objects.visible_to(user)).values("cache")
+        return self.all() if user.is_admin else self.filter(id__in=mounted)
+
     def active(self) -> Self:
         return self.filter(removed_at=None)
 
@@ -67,6 +90,11 @@ class Cache(models.Model):
     uid = models.UUIDField(default=uuid.uuid4)  # Also in its marker file, to tell its volume from any other.
     root = models.TextField()
     managed = models.BooleanField(default=False)
+    networked = models.BooleanField(default=False)  # Its root is not on a worker's own disk.
+    trusted = models.BooleanField(default=False)  # Whoever is on its nodes may read what has no group.
+    access_revision = models.BigIntegerField(default=0)  # Goes up when who may read what changes.
+    gated_revision = models.BigIntegerField(default=0)  # The one that its folders' modes and groups follow.
+    gate_problem = models.TextField(blank=True)  # Why one of them could not be set.
     capacity_bytes = models.BigIntegerField()
     # Totals of its shares and placements, kept here under its lock so that nobody has to add them up.
     used_bytes = models.BigIntegerField(default=0)
@@ -111,9 +139,15 @@ class Cache(models.Model):
         """Where direct reads cannot be seen, something may be in use long after its last known use."""
         return self.grace_seconds if self.grace_seconds is not None else 1800 if self.sees_reads else 3 * 86400
 
+    @property
+    def is_external(self) -> bool:
+        """Other machines reach it by a way that warmset does not control."""
+        own = str(self.on_disk().export)
+        return not self.managed and (self.networked or any(m.nfs or m.folder != own for m in self.mounts.all()))
+
     def ledger(self, team_id: int | None = None) -> Shares:
         rows = self.shares.all() if team_id is None else self.shares.filter(team=team_id)
-        return {frozenset(row.holders): Space(row.bytes, row.inodes) for row in rows}
+        return {frozenset(ids): Space(*held) for ids, *held in rows.values_list("holders", "bytes", "inodes")}
 
     def on_disk(self) -> CacheRoot:
         return CacheRoot(self.name, Path(self.root), str(self.uid))

@@ -2,7 +2,8 @@ from typing import Self
 
 from django.db import models
 
-from hub.models.datasets import Version
+from hub.models.caches import Cache
+from hub.models.datasets import Dataset
 from hub.models.jobs import Job
 from hub.models.people import User
 from hub.models.placements import Placement
@@ -10,7 +11,10 @@ from hub.models.placements import Placement
 
 class EvictionQuerySet(models.QuerySet["Eviction"]):
     def visible_to(self, user: User) -> Self:
-        return self.all() if user.is_admin else self.filter(placement__version__in=Version.objects.visible_to(user))
+        if user.is_admin:
+            return self.all()
+        datasets, caches = Dataset.objects.readable_by(user), Cache.objects.visible_to(user)
+        return self.filter(placement__version__dataset__in=datasets, placement__cache__in=caches)
 
 
 class Eviction(models.Model):

@@ -3,6 +3,8 @@ from typing import Self
 from django.db import models
 from django.db.models.functions import Lower
 
+from hub import names
+from hub.errors import NotFound
 from hub.models.caches import Cluster
 from hub.models.datasets import Dataset
 from hub.models.people import Team, User
@@ -12,10 +14,17 @@ class ExperimentQuerySet(models.QuerySet["Experiment"]):
     def visible_to(self, user: User) -> Self:
         return self.filter(team__in=Team.objects.visible_to(user))
 
+    def named(self, full_name: str) -> "Experiment":
+        team, name = names.split_name(full_name, "experiment")
+        if experiment := self.filter(team__name__iexact=team, name__iexact=name).first():
+            return experiment
+        raise NotFound(f"There is no experiment {full_name}. Make it with `warmset bind`.")
+
     def detailed_for(self, user: User) -> Self:
-        """Someone in two teams can bind one team's dataset to the other's experiment. Its name stays private."""
+        """Someone in two teams can bind one team's dataset or cluster to the other's experiment. Neither is named."""
         bindings = Binding.objects.filter(dataset__in=Dataset.objects.visible_to(user)).select_related("dataset__team")
-        return self.select_related("team", "cluster").prefetch_related(models.Prefetch("bindings", bindings))
+        cluster = models.Prefetch("cluster", Cluster.objects.visible_to(user), to_attr="visible_cluster")
+        return self.select_related("team").prefetch_related(models.Prefetch("bindings", bindings), cluster)
 
 
 class Experiment(models.Model):
@@ -24,11 +33,16 @@ class Experiment(models.Model):
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
+    visible_cluster: Cluster | None  # From `detailed_for`.
+
     objects = ExperimentQuerySet.as_manager()
 
     class Meta:
         ordering = ["team__name", "name"]
         constraints = [models.UniqueConstraint("team", Lower("name"), name="one_experiment_per_name")]
+
+    def get_absolute_url(self) -> str:
+        return f"/experiments/{self.full_name}/"
 
     @property
     def full_name(self) -> str:

@@ -3,19 +3,30 @@ from typing import Self
 from django.db import models
 from django.utils import timezone
 
+from hub.errors import NotFound
 from hub.models.caches import Cache
 from hub.models.people import Team, User
 
 HUB_QUEUE = "hub"  # For work that needs no cache's disk.
+ROUTINE = ["access", "check", "collect", "gate", "preview", "probe", "tend", "webhook"]  # Kept for an hour.
 
 
 class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: User) -> Self:
-        return (
-            self.all()
-            if user.is_admin
-            else self.filter(models.Q(team__in=Team.objects.visible_to(user)) | models.Q(user=user))
-        )
+        if user.is_admin:
+            return self.all()
+        in_sight = models.Q(cache=None) | models.Q(cache__in=Cache.objects.visible_to(user))
+        return self.filter(models.Q(team__in=Team.objects.visible_to(user)) | models.Q(user=user), in_sight)
+
+    def numbered(self, job_id: int) -> "Job":
+        if job := self.filter(id=job_id).first():
+            return job
+        raise NotFound(f"There is no job {job_id}.")
+
+    def matching(self, *, kind: str = "", state: str = "") -> Self:
+        """Routine jobs are left out, unless `kind` names one."""
+        found = self.filter(kind=kind) if kind else self.exclude(kind__in=ROUTINE)
+        return found.filter(state=state) if state else found
 
     def unfinished(self) -> Self:
         return self.filter(finished_at=None)
@@ -33,6 +44,7 @@ class Job(models.Model):
         FAILED = "failed"
 
     kind = models.CharField(max_length=32)
+    subject = models.CharField(max_length=250, blank=True)  # What it works on, for lists.
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     queue = models.CharField(max_length=80)
     priority = models.SmallIntegerField(default=0)
@@ -59,6 +71,9 @@ class Job(models.Model):
 
     class Meta:
         ordering = ["-id"]
+
+    def get_absolute_url(self) -> str:
+        return f"/jobs/{self.id}/"
 
     @property
     def bytes_per_second(self) -> float | None:

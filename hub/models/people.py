@@ -1,8 +1,10 @@
+from functools import cached_property
 from typing import Self
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models.functions import Lower
+from django.utils import timezone
 
 from caching.errors import show
 from hub.errors import Forbidden, NotFound
@@ -14,27 +16,82 @@ class Role(models.TextChoices):
     OWNER = "owner"
 
 
+class Scope(models.TextChoices):
+    """How much of its owner's rights a token has. Each includes those before it."""
+
+    READ = "read"
+    RUN = "run"
+    WRITE = "write"
+    ADMIN = "admin"
+
+
+def at_least(kind: type[models.TextChoices], least: str) -> list[str]:
+    return kind.values[kind.values.index(least) :]
+
+
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
+
+    def visible_to(self, user: "User") -> models.QuerySet["User"]:
+        teammates = Membership.objects.filter(team__in=Team.objects.visible_to(user)).values("user")
+        people = self.filter(deleted_at=None).order_by("username")
+        return people if user.is_admin else people.filter(models.Q(id__in=teammates) | models.Q(id=user.id))
+
+    def with_roles_for(self, user: "User") -> models.QuerySet["User"]:
+        """Those that `user` sees, each with only the memberships that `user` sees."""
+        seen = Membership.objects.filter(team__in=Team.objects.visible_to(user)).select_related("team")
+        return self.visible_to(user).prefetch_related(models.Prefetch("memberships", seen.order_by("team__name")))
+
+    def named(self, username: str, *, seen_by: "User") -> "User":
+        if user := self.visible_to(seen_by).filter(username__iexact=username).first():
+            return user
+        raise NotFound(f"There is no user {show(username)} in your teams. See them with `warmset user ls`.")
 
 
 class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True)
     is_admin = models.BooleanField(default=False)
+    admin_from_sso = models.BooleanField(default=False)
+    is_service = models.BooleanField(default=False)  # It has tokens only, and belongs to one team.
+    sso_identity = models.CharField(max_length=64, blank=True)  # A hash of the provider's issuer and subject.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)  # Runs refer to their user, so the row stays.
 
+    # How the request at hand came.
+    token: "Token | None" = None
+    address = ""
+
     USERNAME_FIELD = "username"
     objects = UserManager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(Lower("username"), name="one_user_per_name"),
+            models.UniqueConstraint(
+                fields=["sso_identity"], condition=~models.Q(sso_identity=""), name="one_user_per_identity"
+            ),
+        ]
 
     @property
     def is_active(self) -> bool:  # type: ignore[override]
         return self.deleted_at is None
 
+    @cached_property
+    def roles(self) -> dict[int, str]:
+        """By team id, as they were when first asked for. A `User` lasts one request."""
+        return dict(self.memberships.values_list("team", "role"))
+
+    @property
+    def owns_a_team(self) -> bool:
+        return self.is_admin or Role.OWNER in self.roles.values()
+
+    @property
+    def is_a_member(self) -> bool:
+        return self.is_admin or any(role != Role.VIEWER for role in self.roles.values())
+
     def has_role(self, team: "Team", least: Role) -> bool:
-        enough = Role.values[Role.values.index(least) :]
-        return self.is_admin or self.memberships.filter(team=team, role__in=enough).exists()
+        return self.is_admin or self.roles.get(team.id) in at_least(Role, least)
 
     def require_role(self, team: "Team", least: Role, doing: str) -> None:
         if not self.has_role(team, least):
@@ -49,6 +106,11 @@ class TeamQuerySet(models.QuerySet["Team"]):
     def visible_to(self, user: User) -> Self:
         """The root of all visibility: every other `visible_to` is built on this one."""
         return self.all() if user.is_admin else self.filter(memberships__user=user)
+
+    def with_role(self, user: User, least: Role) -> Self:
+        if user.is_admin:
+            return self.all()
+        return self.filter(memberships__user=user, memberships__role__in=at_least(Role, least))
 
     def lock(self, team_id: int) -> "Team":
         """Serialises new versions, and keeps the store's collector and the team's writers apart."""
@@ -65,6 +127,8 @@ class TeamQuerySet(models.QuerySet["Team"]):
 
 class Team(models.Model):
     name = models.CharField(max_length=64)
+    gid = models.BigIntegerField(null=True)  # The POSIX group that may read its cached datasets.
+    sso_groups = models.JSONField(default=dict)  # The role that each of the provider's groups gives here.
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = TeamQuerySet.as_manager()
@@ -78,20 +142,48 @@ class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=16, choices=Role)
+    from_sso = models.BooleanField(default=False)  # Each sign-in then renews or ends it.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "team"], name="one_role_per_team")]
+
+
+class TokenQuerySet(models.QuerySet["Token"]):
+    def visible_to(self, user: User) -> Self:
+        """One's own, and those of the service accounts of the teams that one owns."""
+        if user.is_admin:
+            return self.all()
+        owned = Team.objects.with_role(user, Role.OWNER)
+        services = Membership.objects.filter(team__in=owned, user__is_service=True).values("user")
+        return self.filter(models.Q(user=user) | models.Q(user__in=services))
 
 
 class Token(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     fingerprint = models.CharField(max_length=64, unique=True)
+    scope = models.CharField(max_length=8, choices=Scope)
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
+    minute = models.BigIntegerField(default=0)  # Since 1970: the one that `requests` counts.
+    requests = models.BigIntegerField(default=0)
+
+    objects = TokenQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    def require_scope(self, least: str) -> None:
+        if self.scope not in at_least(Scope, least):
+            raise Forbidden(
+                f"This needs a token with the scope {least}, and this one has {self.scope}. "
+                "Make another on the dashboard's Account page."
+            )
 
 
 class SignInLink(models.Model):
@@ -100,3 +192,11 @@ class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="sign_in_links")
     fingerprint = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+
+
+class SignInTry(models.Model):
+    """A try at a password that has not succeeded."""
+
+    name = models.CharField(max_length=64)  # Hashed, since people type passwords there.
+    address = models.CharField(max_length=64)
+    at = models.DateTimeField(auto_now_add=True, db_index=True)

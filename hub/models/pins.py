@@ -11,6 +11,11 @@ class PinQuerySet(models.QuerySet["Pin"]):
     def in_force(self) -> Self:
         return self.exclude(until__lte=timezone.now())
 
+    def drop_unseen(self) -> None:
+        """After access was taken away: nobody may hold what they cannot see, and so cannot release."""
+        for user in User.objects.filter(id__in=self.values("user")):
+            self.filter(user=user).exclude(placement__in=Placement.objects.visible_to(user)).delete()
+
 
 class Pin(models.Model):
     placement = models.ForeignKey(Placement, models.CASCADE, related_name="pins")

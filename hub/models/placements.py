@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from hub.models.caches import Cache, Cluster, Mount
-from hub.models.datasets import Version
+from hub.models.datasets import Dataset, Version
 from hub.models.jobs import Job
 from hub.models.people import Team, User
 
@@ -16,15 +16,22 @@ if TYPE_CHECKING:
 
 class PlacementQuerySet(models.QuerySet["Placement"]):
     def visible_to(self, user: User) -> Self:
-        return self.filter(version__in=Version.objects.visible_to(user))
+        live = self.filter(version__deleted_at=None)
+        if user.is_admin:
+            return live
+        return live.filter(
+            version__dataset__in=Dataset.objects.visible_to(user), cache__in=Cache.objects.visible_to(user)
+        )
 
     def present(self) -> Self:
         return self.exclude(state=Placement.State.EVICTED)
 
-    def on(self, cluster: str, cache: str) -> Self:
+    def on(self, user: User, cluster: str, cache: str) -> Self:
         """Either name may be empty."""
-        found = self.filter(cache=Cache.objects.named(cache)) if cache else self
-        return found.filter(cache__mounts__cluster=Cluster.objects.named(cluster)) if cluster else found
+        found = self.filter(cache=Cache.objects.visible_to(user).named(cache)) if cache else self
+        return (
+            found.filter(cache__mounts__cluster=Cluster.objects.visible_to(user).named(cluster)) if cluster else found
+        )
 
     def lock(self, **filters: Any) -> list[int]:
         """In the order of their ids, or two runs with the same inputs could deadlock."""
@@ -71,6 +78,7 @@ class Placement(models.Model):
     class Meta:
         ordering = ["-last_used_at", "-id"]
         constraints = [models.UniqueConstraint(fields=["version", "cache"], name="one_placement_per_pair")]
+        indexes = [models.Index(fields=["state", "cache", "last_used_at"], name="placements_by_use")]
 
     @property
     def is_ready(self) -> bool:

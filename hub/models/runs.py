@@ -4,9 +4,9 @@ from django.db import models
 
 from hub.errors import NotFound
 from hub.models.caches import Cluster
-from hub.models.datasets import Version
+from hub.models.datasets import Dataset, Version
 from hub.models.experiments import Experiment
-from hub.models.people import Team, User
+from hub.models.people import User
 from hub.models.placements import Placement
 
 
@@ -15,14 +15,35 @@ class RunQuerySet(models.QuerySet["Run"]):
         """One's own runs and those of one's teams' experiments, unless they read what one may not see."""
         if user.is_admin:
             return self.all()
-        teams = Team.objects.visible_to(user)
-        hidden = RunInput.objects.filter(run=models.OuterRef("pk")).exclude(version__dataset__team__in=teams)
-        return self.filter(models.Q(user=user) | models.Q(experiment__team__in=teams), ~models.Exists(hidden))
+        hidden = RunInput.objects.filter(run=models.OuterRef("pk")).exclude(
+            dataset__in=Dataset.objects.readable_by(user)
+        )
+        teams = models.Q(
+            experiment__in=Experiment.objects.visible_to(user), cluster__in=Cluster.objects.visible_to(user)
+        )
+        return self.filter(models.Q(user=user) | teams, ~models.Exists(hidden))
 
     def numbered(self, run_id: int) -> "Run":
         if run := self.filter(id=run_id).first():
             return run
         raise NotFound(f"There is no run {run_id}. See yours with `warmset runs`.")
+
+    def matching(
+        self, viewer: User, *, experiment: str = "", dataset: str = "", user: str = "", state: str = ""
+    ) -> Self:
+        found = self.filter(state=state) if state else self
+        if user:
+            found = found.filter(user__in=User.objects.filter(username__iexact=user))
+        if experiment:
+            found = found.filter(experiment=Experiment.objects.visible_to(viewer).named(experiment))
+        if dataset:
+            found = found.filter(id__in=Dataset.objects.visible_to(viewer).named(dataset).run_inputs.values("run"))
+        return found
+
+    def listed(self) -> Self:
+        """With what a table of runs shows."""
+        inputs = models.Prefetch("inputs", RunInput.objects.select_related("version__dataset__team"))
+        return self.prefetch_related("experiment__team", "cluster", "user", inputs)
 
     def detailed(self) -> Self:
         inputs = RunInput.objects.select_related(
@@ -63,11 +84,20 @@ class Run(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["user", "key"], condition=models.Q(joinable=True), name="one_run_per_key")
         ]
+        indexes = [models.Index(fields=["experiment", "-id"], name="runs_of_experiment")]
+
+    @property
+    def waited_seconds(self) -> float | None:
+        """For its data. None if it has not got it."""
+        moments = [item.ready_at for item in self.inputs.all()]
+        if not all(moments):
+            return None
+        return (max(filter(None, moments), default=self.started_at) - self.started_at).total_seconds()
 
 
 class RunInputQuerySet(models.QuerySet["RunInput"]):
     def leasing(self) -> Self:
-        return self.filter(run__state=Run.State.RUNNING)
+        return self.filter(run__in=Run.objects.filter(state=Run.State.RUNNING))
 
 
 class RunInput(models.Model):
@@ -76,6 +106,7 @@ class RunInput(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="inputs")
     alias = models.CharField(max_length=64)
     asked_for = models.CharField(max_length=210)  # The reference as typed.
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="run_inputs", db_index=False)
     version = models.ForeignKey(Version, models.PROTECT, related_name="run_inputs")
     placement = models.ForeignKey(Placement, models.PROTECT, related_name="run_inputs")
     hit = models.BooleanField()  # Whether it was ready when the run started.
@@ -86,6 +117,7 @@ class RunInput(models.Model):
     class Meta:
         ordering = ["alias"]
         constraints = [models.UniqueConstraint(fields=["run", "alias"], name="one_input_per_alias")]
+        indexes = [models.Index(fields=["dataset", "-id"], name="uses_of_dataset")]
 
 
 class Node(models.Model):

@@ -8,6 +8,7 @@ from caching.errors import show
 from hub import crypto
 from hub.errors import NotFound
 from hub.models.caches import Cache
+from hub.models.jobs import HUB_QUEUE
 from hub.models.people import Team, User
 
 
@@ -52,6 +53,10 @@ class Source(models.Model):
     class Meta:
         ordering = ["name"]
         constraints = [models.UniqueConstraint(Lower("name"), name="one_source_per_name")]
+
+    @property
+    def queue(self) -> str:
+        return self.via.queue if self.via else HUB_QUEUE
 
     def open(self) -> sources.Source:
         keys = crypto.unseal(self.sealed_keys, f"The keys of source {self.name}") if self.sealed_keys else {}

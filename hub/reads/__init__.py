@@ -1,1 +1,1 @@
-"""What is neither a queryset nor a change: pages of files, and diffs."""
+"""What is neither a queryset nor a change: files and their previews, diffs, plans and figures."""

@@ -1,18 +1,30 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db.models import Count, F, Max, QuerySet
 
 from caching import compare
 from caching.compare import Change
 from caching.manifest import Entry
+from caching.outline import Amount
 from hub import storage
-from hub.models import Version
+from hub.models import Dataset, Placement, Role, RunInput, User, Version
+
+RECENT_USES = 1000
+SORTS: dict[str, Any] = {
+    "name": "team__name",
+    "updated": F("latest_created_at").desc(nulls_last=True),
+    "size": F("latest_bytes").desc(nulls_last=True),
+    "files": F("latest_files").desc(nulls_last=True),
+}
 
 
 class Child(NamedTuple):
     name: str  # A folder's ends with a slash.
-    size: int | None
+    size: int
+    files: int | None = None  # Under a folder, at any depth.
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,20 @@ class Diff:
     next: str | None
 
 
+def search(
+    user: User, *, q: str = "", team: str = "", tag: str = "", cluster: str = "", sort: str = "name"
+) -> QuerySet[Dataset]:
+    """`cluster` asks for those with a version that is ready there. `*` stands for any."""
+    found = Dataset.objects.visible_to(user).matching(q)
+    found = found.tagged(tag) if tag else found
+    found = found.filter(team__name__iexact=team) if team else found
+    if cluster:
+        ready = Placement.objects.visible_to(user).filter(state=Placement.State.READY)
+        ready = ready if cluster == "*" else ready.on(user, cluster, "")
+        found = found.filter(id__in=ready.values("version__dataset"))
+    return found.select_related("team").with_latest().order_by(SORTS[sort], "team__name", "name")
+
+
 def files(version: Version, *, prefix: str, after: str, limit: int) -> tuple[list[Entry], str | None]:
     """A page of files, and the `after` of the next page."""
     with storage.open_manifest(version.current_manifest) as manifest:
@@ -35,28 +61,50 @@ def files(version: Version, *, prefix: str, after: str, limit: int) -> tuple[lis
 
 
 def children(version: Version, *, folder: str, after: str, limit: int) -> tuple[list[Child], str | None]:
-    """A page of one folder. It jumps over each subfolder, however many files that holds."""
+    """A page of one folder: its subfolders, then its files."""
     page: list[Child] = []
-    with storage.open_manifest(version.current_manifest) as manifest:
-        while len(page) <= limit:
-            last = page[-1].name if page else after
-            # "0" is the character after "/".
-            position = last[:-1] + "0" if last.endswith("/") else last + "\0" if last else ""
-            entry = next(manifest.starting_at(folder + position), None)
-            if not entry or not entry.path.startswith(folder):
-                break
-            name, slash, _ = entry.path[len(folder) :].partition("/")
-            page.append(Child(name + slash, None if slash else entry.size))
+    with storage.open_outline(version.outline) as outline:
+        if not after or after.endswith("/"):
+            page += (Child(f.name, f.bytes, f.files) for f in islice(outline.subfolders(folder, after), limit + 1))
+            after = ""
+        if len(page) <= limit:
+            with storage.open_manifest(version.current_manifest) as manifest:
+                entries = islice(outline.files(manifest, folder, after), limit + 1 - len(page))
+                page += (Child(entry.path[len(folder) :], entry.size) for entry in entries)
     return page[:limit], page[limit - 1].name if len(page) > limit else None
 
 
-def diff(old: Version, new: Version, *, after: str, limit: int) -> Diff:
+def as_folder(text: str) -> str:
+    """As `children` takes it: empty, or with one slash after each name."""
+    return "".join(f"{name}/" for name in text.split("/") if name)
+
+
+def types(version: Version) -> list[Amount]:
+    """Largest first."""
+    with storage.open_outline(version.outline) as outline:
+        return outline.types()
+
+
+def users(dataset: Dataset, seen_by: User) -> list[dict[str, Any]]:
+    """Who read it in the latest runs. Outside its team, one sees only one's teammates."""
+    latest = dataset.run_inputs.order_by("-id").values("id")[:RECENT_USES]
+    uses = RunInput.objects.filter(id__in=latest)
+    if not seen_by.has_role(dataset.team, Role.VIEWER):
+        uses = uses.filter(run__user__in=User.objects.visible_to(seen_by))
+    rows = uses.values(username=F("run__user__username")).annotate(
+        runs=Count("run", distinct=True), last_used_at=Max("run__started_at"), newest=Max("version__number")
+    )
+    return [dict(row) for row in rows.order_by("-last_used_at")]
+
+
+def diff(old: Version, new: Version, *, after: str, limit: int, kind: str = "") -> Diff:
     """The counts cover everything, and the list one page."""
     counts: Counter[str] = Counter()
     page: list[Change] = []
-    for change in compare.diff(old.entries(), new.entries()):
-        counts[change.kind] += 1
-        if change.path > after and len(page) <= limit:
-            page.append(change)
+    with storage.open_manifest(old.current_manifest) as before, storage.open_manifest(new.current_manifest) as now:
+        for change in compare.diff(before, now):
+            counts[change.kind] += 1
+            if change.path > after and len(page) <= limit and kind in ("", change.kind):
+                page.append(change)
     following = page[limit - 1].path if len(page) > limit else None
     return Diff(old.ref, new.ref, counts["added"], counts["removed"], counts["changed"], page[:limit], following)

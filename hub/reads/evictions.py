@@ -1,6 +1,5 @@
 """A cache's rows as the planner's input, and its plan in words."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -10,8 +9,8 @@ from django.utils import timezone
 
 from caching import planner
 from caching.planner import Decision, Need, Plan, Policy, Resident
-from caching.units import format_size
-from hub.models import Cache, Pin, Placement, RunInput
+from caching.units import count, format_size
+from hub.models import Cache, Dataset, Pin, Placement, RunInput
 
 _NAMED = 8
 
@@ -22,12 +21,14 @@ class Outlook:
     placements: dict[int, Placement]
     plan: Plan
 
-    def described(self, teams: Container[int]) -> dict[str, Any]:
-        """Placements outside `teams` are listed without a name, and without who holds them."""
+    def described(self, nameable: QuerySet[Dataset] | None = None) -> dict[str, Any]:
+        """Placements of other datasets are listed without a name, and without who holds them."""
+        there = self.cache.placements.holding().values("version__dataset")
+        named = None if nameable is None else set(nameable.filter(id__in=there).values_list("id", flat=True))
 
         def row(decision: Decision) -> dict[str, Any]:
             version = self.placements[decision.id].version
-            visible = version.dataset.team_id in teams
+            visible = named is None or version.dataset_id in named
             return {
                 "ref": version.ref if visible else None,
                 "cause": decision.cause,
@@ -56,9 +57,15 @@ class Outlook:
             alone = plan.least <= need.unknown + sum(share.bytes for share in need.split.values())
             needs = f"needs {format_size(plan.least)}" + ("" if alone else " together with its run's other inputs")
             return f"{placement.version.ref} {needs}, but {limit}. Cache less, or raise that: {remedy}"
-        held = [row for row in self.described({team.id})["keep"] if row["cause"] != "not_needed"]
+        held = [
+            row for row in self.described(placement.version.dataset.may_name())["keep"] if row["cause"] != "not_needed"
+        ]
         names = [f"{row['ref']} ({row['reason']})" for row in held if row["ref"]][:_NAMED]
-        names += [f"{len(held) - len(names)} more"] if len(held) > len(names) else []
+        names += (
+            [f"{len(held) - len(names)} more" if names else count(len(held), "other version")]
+            if len(held) > len(names)
+            else []
+        )
         return (
             f"Waiting for room: {placement.version.ref} lacks {format_size(plan.short)}, since {limit}.\n"
             f"In use: {', '.join(names)}.\nIt starts by itself when room appears. To raise the limit: {remedy}"
@@ -67,7 +74,7 @@ class Outlook:
 
 def outlook(cache: Cache, need: Need | None = None) -> Outlook:
     now = timezone.now()
-    placements = {p.id: p for p in cache.placements.holding().select_related("version__dataset__team", "cache", "job")}
+    placements = {p.id: p for p in cache.placements.holding().select_related("version__dataset__team", "job")}
     pins = Pin.objects.in_force().filter(placement__cache=cache).select_related("user")
     pinned = {pin.placement_id: pin.summary for pin in pins}
     started: dict[int, set[int]] = {}

@@ -8,14 +8,14 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from hub.actions import people
+from hub.actions import sign_in, tokens
 from hub.web.base import Request, signed_in
 
 
 @require_GET
 @never_cache
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
-    user = people.use_sign_in_link(secret)
+    user = sign_in.use_link(secret)
     if not user:
         if request.user.is_authenticated:
             return redirect("overview")
@@ -45,14 +45,14 @@ def account(request: Request) -> HttpResponse:
 @never_cache
 @signed_in
 def create_token(request: Request) -> HttpResponse:
-    _, secret = people.create_token(request.user, request.POST.get("name", "").strip()[:100])
+    _, secret = tokens.create_token(request.user, request.POST.get("name", "").strip()[:100])
     return _account_page(request, _password_form(request, None), secret)
 
 
 @require_POST
 @signed_in
 def revoke_token(request: Request, id: int) -> HttpResponse:
-    people.revoke_token(request.user, id)
+    tokens.revoke_token(request.user, id)
     messages.success(request, "The token is revoked.")
     return redirect("account")
 

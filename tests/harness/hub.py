@@ -161,8 +161,10 @@ class Hub(Client):
         self.cli("cache", "add", name, "--cluster", name, "--root", root, "--capacity", capacity, *arguments)
         return name
 
-    def add_team(self):
-        return self.api("POST", "teams/", {"name": unique("team")})["name"]
+    def add_team(self, cluster="local"):
+        name = self.api("POST", "teams/", {"name": unique("team")})["name"]
+        self.api("POST", f"clusters/{cluster}/grants/", {"team": name})
+        return name
 
     def add_person(self, team, role="member"):
         name = unique("person")

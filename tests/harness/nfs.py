@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.harness.system import PROJECT, missing, program
+from tests.harness.system import PROJECT, missing, program, serving
 
 _MODULES = ("virtio_pci", "virtio_net", "nfsv4")
 
@@ -20,6 +20,21 @@ def nfs_ls(url):
 def nfs_cat(url, path):
     folder, _, options = url.partition("?")
     return subprocess.run(["nfs-cat", f"{folder}/{path}?{options}"], capture_output=True, check=True, timeout=60).stdout
+
+
+def filer(folder, export, port):
+    """Somebody else's NFS server, which knows nothing of teams: it serves `export` at /vol, to any address."""
+    (folder / "filer.conf").write_text(f"""
+        NFS_CORE_PARAM {{ Protocols = 4; NFS_Port = {port}; Bind_addr = 127.0.0.1;
+                          Enable_NLM = false; Enable_RQUOTA = false; Enable_UDP = false; }}
+        NFSv4 {{ Graceless = true; RecoveryRoot = "{folder}/recovery"; Only_Numeric_Owners = true; }}
+        NFS_KRB5 {{ Active_krb5 = false; }}
+        MDCACHE {{ Use_Getattr_Directory_Invalidation = true; }}
+        EXPORT {{ Export_Id = 1; Path = "{export}"; Pseudo = /vol; Protocols = 4; Transports = TCP; SecType = sys;
+                  Access_Type = RO; Squash = Root_Squash; Attr_Expiration_Time = 0; FSAL {{ Name = VFS; }} }}
+    """)
+    files = ["-f", folder / "filer.conf", "-L", folder / "filer.log", "-p", folder / "filer.pid"]
+    return serving([program("ganesha.nfsd", "nfs-ganesha"), "-F", *files], folder / "filer.log", port=port)
 
 
 def run_in_guest(script, folder):

@@ -104,8 +104,7 @@ def test_only_administrators_administer(world, tmp_path):
         ["cache", "set", "local", "--capacity", "1GB"],
         ["cache", "check", "local"],
         ["team", "add", "mine"],
-        ["user", "add", world.outsider.name, "--team", world.team],
-        ["token", "create", "--user", "admin"],
+        ["user", "set", world.outsider.name, "--admin"],
     ):
         assert "Only an administrator" in world.outsider.fails(*command)
 

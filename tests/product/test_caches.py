@@ -6,11 +6,10 @@ import stat
 from pathlib import Path
 
 from caching.fill.plan import SPLIT_ABOVE
-from caching.nfs.ganesha import Ganesha
 from tests.harness.caches import assert_tidy, leftovers, space_in_trees
 from tests.harness.hub import unique
-from tests.harness.nfs import nfs_cat
-from tests.harness.system import eventually, free_port, read_tree, serving, write_tree
+from tests.harness.nfs import filer, nfs_cat
+from tests.harness.system import eventually, free_port, read_tree, write_tree
 
 
 def test_a_version_appears_in_one_step_and_is_read_only(any_hub, lake, name, tmp_path):
@@ -154,9 +153,10 @@ def test_the_health_check_reads_through_nfs(embedded_nfs_hub, name, tmp_path):
 
 def test_an_external_cache_is_read_through_its_own_server(hub, nfs_is_possible, name, tmp_path):
     port = free_port()
-    site = hub.add_site(tmp_path / "cache", "1GB", "--nfs", f"127.0.0.1:{port}:/vol", "--mount", "/mnt/data")
-    filer = Ganesha(tmp_path / "filer", tmp_path / "cache/export", "/vol", "127.0.0.1", port)
-    with serving(filer.prepare(), tmp_path / "log", port=port):
+    site = hub.add_site(
+        tmp_path / "cache", "1GB", "--nfs", f"127.0.0.1:{port}:/vol", "--mount", "/mnt/data", "--trusted"
+    )
+    with filer(tmp_path, tmp_path / "cache/export", port):
         eventually(lambda: not hub.spawn("cache", "check", site).wait(), "the filer")
         hub.cli("push", name, write_tree(tmp_path / "data", {"a": b"over NFS"}))
         placement = hub.warm(name, "--cluster", site)

@@ -134,7 +134,7 @@ def test_runs_racing_with_evictions_on_postgresql_always_see_their_data(producti
 
 
 def test_pins(hub, site):
-    team = hub.add_team()
+    team = hub.add_team(site.name)
     ada, bob, ref = hub.add_person(team), hub.add_person(team), site.push(10, f"{team}/data")
     where = [ref, "--cache", site.name]
     assert "not a time to come" in ada.fails("pin", *where, "--until", "01/02/2099")
@@ -151,7 +151,7 @@ def test_pins(hub, site):
 
 
 def test_a_quota_evicts_only_its_teams_versions_and_names_no_other(hub, site):
-    team = hub.add_team()
+    team = hub.add_team(site.name)
     others, old = site.cached(100), site.cached(100, f"{team}/old")
     assert hub.json("cache", "quota", site.name, team, "150kB") == [{"team": team, "bytes": 150_000}]
     new = site.push(100, f"{team}/new")

@@ -219,7 +219,7 @@ def test_the_rest_flow_of_a_cold_run(any_hub, lake, name):
 
 def test_a_node_without_the_mount_is_told_the_command(hub, ref, tmp_path):
     point, nfs = tmp_path / "mount point", f"127.0.0.1:{free_port()}:/vol/cache"
-    site = hub.add_site(tmp_path / "cache", "1GB", "--nfs", nfs, "--mount", point)
+    site = hub.add_site(tmp_path / "cache", "1GB", "--nfs", nfs, "--mount", point, "--trusted")
     command = ["run", "--cluster", site, "--data", f"a={ref}", "--", "sh", "-c", 'cat "$WARMSET_DATA_A/file"']
     error = hub.cli(*command, code=125).stderr
     assert f"is not mounted at {point}" in error

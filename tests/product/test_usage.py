@@ -36,6 +36,7 @@ def test_hourly_figures(hub, site, name):
 @pytest.mark.parametrize("path", ["own", "shared"])
 def test_reading_v2_over_nfs_keeps_it_but_not_v1_and_checks_are_no_use(hub, nfs_is_possible, tmp_path, name, path):
     site, port = Site(hub, tmp_path), free_port()
+    hub.cli("grant", "default", "--cluster", site.name, "--nodes", "127.0.0.1")
     command = [BIN / "warmset-server", "nfs", "--home", hub.home, "--cache", site.name, "--port", port]
     with serving(command, tmp_path / "log", port=port, env=hub.server_environment):
         eventually(lambda: hub.cache(site.name)["mounts"][0]["nfs"])

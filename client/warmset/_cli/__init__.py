@@ -2,7 +2,7 @@
 
 import click
 
-from warmset._cli import caches, datasets, evictions, people, placements, runs, sources, usage, webhooks
+from warmset._cli import audit, caches, datasets, evictions, people, placements, runs, sources, teams, usage, webhooks
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -14,6 +14,6 @@ def main() -> None:
     """
 
 
-for _module in (caches, datasets, evictions, people, placements, runs, sources, usage, webhooks):
+for _module in (audit, caches, datasets, evictions, people, placements, runs, sources, teams, usage, webhooks):
     for _command in _module.COMMANDS:
         main.add_command(_command)

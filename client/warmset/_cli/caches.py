@@ -15,7 +15,12 @@ from warmset._waiting import polling, run_job
 def export_options(command: Callable[..., Any]) -> Callable[..., Any]:
     nfs = click.option("--nfs", metavar="HOST:/PATH", help="Where ROOT/export is served; HOST:PORT:/PATH also works.")
     mount = click.option("--mount", metavar="DIR", help="Where nodes mount that. [default: ROOT/export]")
-    return nfs(mount(command))
+    trusted = click.option(
+        "--trusted/--untrusted",
+        default=None,
+        help="Whether anybody on an external cache's nodes may read private datasets that have no POSIX group.",
+    )
+    return nfs(mount(trusted(command)))
 
 
 @click.group()
@@ -58,6 +63,8 @@ def add_cache(root: str, **fields: Any) -> Result:
     found = _after_check(hub, added["cache"]["name"], added["job"])
     if found["health_detail"]:
         say(f"Warning: {found['health_detail']}")
+    if found["external"] and not found["trusted"]:
+        say("Private datasets need a POSIX group here (warmset team set T --group GID), unless you add --trusted.")
     return Result(found, [f"Added cache {found['name']}.", *_mount_lines(found)])
 
 

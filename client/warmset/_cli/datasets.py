@@ -1,12 +1,13 @@
 import os
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
 from warmset import _text
 from warmset._cli.output import Result, listing, reported, say, when
 from warmset._cli.sources import address
+from warmset._errors import WarmsetError
 from warmset._http import Hub
 from warmset._progress import Meter
 from warmset._waiting import run_job
@@ -132,6 +133,22 @@ def delete(ref: str, whole: bool) -> Result:
     return Result(gone, [f"Deleted {name}." for name in gone["deleted"]])
 
 
+@click.command()
+@click.argument("dataset")
+@click.option("--set", "file", type=click.File(encoding="utf-8-sig"), help="Replace it with this Markdown file.")
+@reported
+def card(dataset: str, file: TextIO | None) -> Result:
+    """Print a dataset's card."""
+    if not file:
+        found = Hub().get("datasets/card/", dataset=dataset)
+        return Result(found, found["text"].expandtabs(4).splitlines())
+    try:
+        saved = Hub().send("PUT", "datasets/card/", {"dataset": dataset, "text": file.read()})
+    except UnicodeDecodeError:
+        raise WarmsetError(f"{file.name} is not UTF-8. Save it as that, and try again.", "invalid_card") from None
+    return Result(saved, [f"Saved the card of {dataset}."])
+
+
 def _new_version(made: dict[str, Any]) -> Result:
     if made["warning"]:
         say(f"Warning: {made['warning']}")
@@ -152,4 +169,4 @@ def _diff_lines(found: dict[str, Any]) -> Iterator[str]:
     yield f"{found['old']} to {found['new']}: " + ", ".join(f"{found[kind]:,} {kind}" for kind in signs)
 
 
-COMMANDS = [import_, push, ls, versions, files, diff, tag, delete]
+COMMANDS = [import_, push, ls, versions, files, diff, tag, card, delete]

@@ -6,6 +6,7 @@ import click
 
 from warmset._cli.output import Result, listing, reported, segment
 from warmset._http import Hub
+from warmset._waiting import run_job
 
 
 def access_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -72,13 +73,13 @@ def list_sources() -> Result:
     return listing(Hub().rows("sources/"), columns, "No sources. Add one with: warmset source add NAME URL")
 
 
-@click.command()
-@click.argument("team")
-@click.option("--source", "name", metavar="NAME", required=True)
+@source.command("test")
+@click.argument("name")
 @reported
-def grant(team: str, name: str) -> Result:
-    """Let a team import from a source."""
-    return Result(Hub().post(f"sources/{segment(name)}/grants/", team=team), [f"Team {team} may import from {name}."])
+def test(name: str) -> Result:
+    """List a source and read one byte, from a worker. Exits 1 unless that works."""
+    found = run_job(Hub(), f"sources/{segment(name)}/test/", f"Testing {name}")
+    return Result(found, [found["detail"]])
 
 
 def _keys() -> dict[str, str] | None:
@@ -91,4 +92,4 @@ def _variable(*names: str) -> str | None:
     return next(filter(None, map(os.environ.get, names)), None)
 
 
-COMMANDS = [source, grant]
+COMMANDS = [source]

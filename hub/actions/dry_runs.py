@@ -7,17 +7,18 @@ from caching import disk
 from caching.fill import plan as planning
 from caching.manifest import Manifest
 from caching.planner import Need
-from hub.actions import admission, caches, evictions, fills, placements, shares
+from hub.actions import admission, caches, evictions, fills, gates, placements, shares
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Dataset, Job, Placement, Team, User, Version
+from hub.models import Dataset, Job, Placement, User, Version
 
 
 def start_preview(actor: User, ref: str, **where: Any) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
-    mount = placements.choose_mount(version, **where)
+    mount = placements.choose_mount(actor, version, **where)
+    gates.require_private(version.dataset, mount.cache)
     # No team: what it names depends on who asked, so only they may read it.
-    fields: dict[str, Any] = {"user": actor, "cache": mount.cache, "priority": queue.AWAITED}
+    fields: dict[str, Any] = {"subject": version.ref, "user": actor, "cache": mount.cache, "priority": queue.AWAITED}
     return queue.enqueue("preview", queue=mount.cache.queue, args={"version": version.id, "mount": mount.id}, **fields)
 
 
@@ -60,6 +61,9 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
     need = Need(placement.id, placement.version.dataset.team_id, overlap.split, unknown)
     view, _ = evictions.vetted_outlook(attempt, placement.cache_id, need, dry_run=True)
     overlap.require_current()
-    teams = set(Team.objects.visible_to(attempt.job.user).values_list("id", flat=True))
     obstacle = "" if view.plan.verdict == "fits" else view.obstacle(placement, need)
-    return view.described(teams) | {"verdict": view.plan.verdict, "obstacle": obstacle, "to_fetch_bytes": to_fetch}
+    return view.described(Dataset.objects.visible_to(attempt.job.user)) | {
+        "verdict": view.plan.verdict,
+        "obstacle": obstacle,
+        "to_fetch_bytes": to_fetch,
+    }

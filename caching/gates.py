@@ -1,0 +1,36 @@
+"""The mode and group of a team's and a dataset's folder. Hard links share theirs, so access is decided on folders."""
+
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from caching import disk
+from caching.errors import WarmsetError, show
+
+
+class Gate(NamedTuple):
+    mode: int
+    gid: int | None = None
+
+
+SHUT = Gate(0o700)
+
+
+def set_gate(folder: Path, gate: Gate) -> None:
+    """It makes the folder if need be. If the group cannot be set, no group gets in."""
+    disk.make_dir(folder, SHUT.mode)
+    info = os.stat(folder)
+    mode = stat.S_IMODE(info.st_mode)
+    if gate.gid is not None and info.st_gid != gate.gid:
+        try:
+            os.chown(folder, -1, gate.gid)
+        except OSError as error:
+            os.chmod(folder, gate.mode & 0o707)
+            raise WarmsetError(
+                "group_refused",
+                f"The worker cannot give {show(folder.name)} the group {gate.gid} ({error.strerror}), so the folder "
+                "stays shut. Put the workers' user in that group, and restart them.",
+            ) from None
+    if mode != gate.mode:
+        os.chmod(folder, gate.mode)

@@ -1,0 +1,53 @@
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from caching.units import format_size
+
+ROWS, COLUMNS, CELL_CHARACTERS = 100, 100, 300
+DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # Of two that fit equally, the first is meant.
+
+
+class NoPreview(Exception):
+    """Its message says why, for a person."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a person can say when a guess was wrong."""
+
+    encoding: str = ""
+    delimiter: str = ""  # One of `DELIMITERS`.
+    header_line: int | None = None  # From 1, or 0 for a table with no header.
+    as_text: bool = False
+
+
+@dataclass
+class Preview:
+    kind: Literal["table", "text", "image", "archive", "none"]
+    notes: list[str] = field(default_factory=list)
+    text: str = ""
+    preamble: list[str] = field(default_factory=list)  # The lines above a table's header.
+    columns: list[str] = field(default_factory=list)
+    types: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    total_rows: int | None = None
+    whole: bool = False  # No row or line of the file is left out.
+    encoding: str = ""
+    delimiter: str = ""
+
+    def narrowed(self) -> "Preview":
+        if len(self.columns) > COLUMNS:
+            self.notes.append(f"These are the first {COLUMNS} of {len(self.columns):,} columns.")
+        self.columns, self.types = [cell(name) for name in self.columns[:COLUMNS]], self.types[:COLUMNS]
+        self.rows = [[cell(value) for value in row[:COLUMNS]] for row in self.rows]
+        return self
+
+
+def cell(value: Any) -> str:
+    """Text stays as it was written: `007` and `1,5` are never taken for numbers."""
+    if isinstance(value, dict | list | bool):
+        value = json.dumps(value, ensure_ascii=False, default=cell)
+    text = "" if value is None else f"<{format_size(len(value))}>" if isinstance(value, bytes) else str(value)
+    text = text if len(text) <= CELL_CHARACTERS else text[:CELL_CHARACTERS] + "…"
+    return text.encode(errors="replace").decode()

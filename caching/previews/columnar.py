@@ -1,0 +1,49 @@
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from caching.previews.base import COLUMNS, ROWS, NoPreview, Preview, cell
+from caching.previews.window import LIMIT, Exhausted, Window
+from caching.units import format_size
+
+_UNPACKED = 64 * 2**20
+
+
+def parquet(window: Window) -> Preview:
+    """With a buffer, only the first pages of each column are read, however large the row group."""
+    try:
+        file = pq.ParquetFile(window, buffer_size=2**16, pre_buffer=False)
+        fields = list(file.schema_arrow)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise NoPreview(f"It cannot be read as Parquet: {_cause(error)}") from None
+    found = Preview("table", columns=[f.name for f in fields], total_rows=file.metadata.num_rows)
+    found.types = [cell(field.type) for field in fields]
+    wanted = found.columns[:COLUMNS] if len(fields) > COLUMNS else None
+    unpacked = 0
+    try:
+        for batch in file.iter_batches(10, columns=wanted, use_threads=False):
+            found.rows += map(list, zip(*map(_cells, batch.columns), strict=True))
+            unpacked += batch.nbytes
+            if len(found.rows) >= ROWS or unpacked > _UNPACKED:
+                break
+    except Exhausted:
+        found.notes.append(f"More rows would take more than the {format_size(LIMIT)} that a preview reads.")
+    except (pa.ArrowException, OSError, ValueError) as error:
+        found.notes.append(f"Its rows cannot be read from here on: {_cause(error)}")
+    del found.rows[ROWS:]
+    found.whole = len(found.rows) == found.total_rows
+    return found.narrowed()
+
+
+def _cells(column: Any) -> list[str]:
+    if pa.types.is_temporal(column.type) or column.type == pa.float32():
+        column = column.cast(pa.string())  # Python has no nanoseconds, and would show 0.1 as 0.10000000149.
+    try:
+        return [cell(value) for value in column.to_pylist()]
+    except (ValueError, OverflowError):
+        return [cell(f"<{column.type}>")] * len(column)
+
+
+def _cause(error: Exception) -> str:
+    return cell(str(error).partition("\n")[0])

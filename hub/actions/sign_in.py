@@ -1,0 +1,71 @@
+"""Signing in by password or by a link."""
+
+import math
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth import authenticate
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from caching.errors import WarmsetError
+from caching.units import format_duration
+from hub import crypto
+from hub.actions import audit
+from hub.errors import TooMany
+from hub.models import SignInLink, SignInTry, User
+
+LINK_LIFETIME = timedelta(days=3)
+WINDOW = timedelta(minutes=15)
+# Failures within the window. The first is low and the others high, so that a stranger cannot easily lock one out.
+TRIES_PER_PAIR, TRIES_PER_NAME, TRIES_PER_ADDRESS = 5, 50, 100
+
+
+def check_password(username: str, password: str, address: str) -> User:
+    """An unknown name is answered and throttled as a known one is."""
+    name = salted_hmac(__name__, username.lower(), algorithm="sha256").hexdigest()
+    mine = SignInTry.objects.create(name=name, address=address)  # First, so that tries made at once all count.
+    earlier = SignInTry.objects.filter(at__gt=mine.at - WINDOW).exclude(id=mine.id).order_by("-at")
+    pair = Q(name=name, address=address)
+    for tries, limit in (
+        (pair, TRIES_PER_PAIR),
+        (Q(name=name), TRIES_PER_NAME),
+        (Q(address=address), TRIES_PER_ADDRESS),
+    ):
+        if oldest := earlier.filter(tries)[limit - 1 : limit].first():
+            mine.delete()
+            wait = math.ceil((oldest.at + WINDOW - mine.at).total_seconds())
+            raise TooMany(f"Too many wrong passwords. Try again in {format_duration(wait)}.", wait)
+    user = authenticate(username=username, password=password)
+    if not isinstance(user, User):
+        if known := User.objects.filter(username__iexact=username).first():
+            known.address = address
+            audit.record(known, "sign_in.refuse", known.username)
+        raise WarmsetError("wrong_password", "That name and password do not match. Check both, and try again.")
+    SignInTry.objects.filter(pair).delete()
+    return user
+
+
+@transaction.atomic
+def set_password(actor: User, password: str) -> None:
+    """It ends their other sessions."""
+    actor.set_password(password)
+    actor.save(update_fields=["password"])
+    audit.record(actor, "user.password", actor.username)
+
+
+def new_link(user: User) -> str:
+    """It replaces the user's earlier links."""
+    secret = secrets.token_urlsafe(32)
+    user.sign_in_links.all().delete()
+    user.sign_in_links.create(fingerprint=crypto.fingerprint(secret), expires_at=timezone.now() + LINK_LIFETIME)
+    return secret
+
+
+def use_link(secret: str) -> User | None:
+    live = SignInLink.objects.filter(expires_at__gt=timezone.now(), user__deleted_at=None)
+    link = live.filter(fingerprint=crypto.fingerprint(secret)).select_related("user").first()
+    # Of two requests at once, only one deletes the row.
+    return link.user if link and live.filter(id=link.id).delete()[0] else None

@@ -1,0 +1,44 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub import downloads
+from hub.api.base import Input, PageQuery, View, operation, page, page_of, plain, text
+from hub.reads import audit
+
+
+class AuditEntrySerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    user = serializers.CharField(source="user.username", allow_null=True, help_text="Null for warmset's own doing.")
+    token = serializers.IntegerField(allow_null=True)
+    address = serializers.CharField()
+    action = serializers.CharField()
+    subject = serializers.CharField()
+    team = serializers.CharField(source="team.name", allow_null=True)
+    details = serializers.DictField()
+
+
+class AuditFilters(Input):
+    user = plain()
+    team = plain()
+    action = text(default="", allow_blank=True, help_text="Such as `dataset.share`, or `dataset`.")
+    subject = text(default="", allow_blank=True, help_text="Any part of it.")
+    since = text(default="", allow_blank=True, help_text="A duration.")
+
+
+class AuditQuery(AuditFilters, PageQuery):
+    pass
+
+
+class Audit(View):
+    @operation("list_audit", query=AuditQuery, reply=page_of(AuditEntrySerializer))
+    def get(self, limit: int, after: int, **filters: str) -> Any:
+        """Newest first: one's own doings, and those in the teams that one owns."""
+        return page(audit.entries(self.actor, **filters), limit=limit, after=after)
+
+
+class Export(View):
+    @operation("export_audit", query=AuditFilters, media=["text/csv"])
+    def get(self, **filters: str) -> Any:
+        return downloads.table("audit.csv", audit.HEADINGS, audit.exported(audit.entries(self.actor, **filters)))

@@ -1,0 +1,170 @@
+"""What is in a version."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from caching.previews import Options, Preview
+from caching.previews.base import DELIMITERS
+from caching.previews.text import ENCODINGS
+from hub import downloads
+from hub.api.base import MAX_PAGE, Input, View, exact, operation, text
+from hub.api.datasets import REF_HELP, RefInput
+from hub.models import Dataset, Version
+from hub.reads import datasets as reads
+from hub.reads.files import File
+
+_KINDS = ["added", "removed", "changed"]
+
+
+class FileSerializer(serializers.Serializer):
+    path = serializers.CharField()
+    size = serializers.IntegerField()
+    sha256 = serializers.CharField(allow_null=True, help_text="For an import from a bucket, known after a first fill.")
+
+
+class FilePageSerializer(serializers.Serializer):
+    ref = serializers.CharField(help_text="Ask for later pages by this, in case a tag moves.")
+    results = FileSerializer(many=True)
+    next = serializers.CharField(allow_null=True)
+
+
+class ChildSerializer(serializers.Serializer):
+    name = serializers.CharField(help_text="A folder's ends with a slash.")
+    size = serializers.IntegerField()
+    files = serializers.IntegerField(allow_null=True, help_text="Under a folder, at any depth.")
+
+
+class FolderPageSerializer(FilePageSerializer):
+    results = ChildSerializer(many=True)  # type: ignore[assignment]
+
+
+class TypeSerializer(serializers.Serializer):
+    name = serializers.CharField(help_text="Such as `jpg`. Empty for names with no ending, and `*` for all the rest.")
+    files = serializers.IntegerField()
+    bytes = serializers.IntegerField()
+
+
+class TypesSerializer(serializers.Serializer):
+    ref = serializers.CharField()
+    types = TypeSerializer(many=True)
+
+
+class ChangeSerializer(serializers.Serializer):
+    kind = serializers.ChoiceField(_KINDS)
+    path = serializers.CharField()
+    old_size = serializers.IntegerField(allow_null=True)
+    new_size = serializers.IntegerField(allow_null=True)
+
+
+class DiffSerializer(serializers.Serializer):
+    old = serializers.CharField()
+    new = serializers.CharField()
+    added = serializers.IntegerField()
+    removed = serializers.IntegerField()
+    changed = serializers.IntegerField()
+    changes = ChangeSerializer(many=True)
+    next = serializers.CharField(allow_null=True)
+
+
+class PreviewSerializer(serializers.Serializer):
+    kind = serializers.CharField(help_text="table, text, image, archive or none. More may come.")
+    notes = serializers.ListField(child=serializers.CharField(), help_text="Guesses, flaws, or why there is none.")
+    text = serializers.CharField()
+    preamble = serializers.ListField(child=serializers.CharField(), help_text="The lines above a table's header.")
+    columns = serializers.ListField(child=serializers.CharField())
+    types = serializers.ListField(child=serializers.CharField())
+    rows = serializers.ListField(child=serializers.ListField(child=serializers.CharField()))
+    total_rows = serializers.IntegerField(allow_null=True)
+    whole = serializers.BooleanField(help_text="No row or line is left out.")
+    encoding = serializers.CharField()
+    delimiter = serializers.CharField()
+
+
+class PathPageQuery(Input):
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE)
+    after = exact(default="", allow_blank=True, help_text="The last page's `next`.")
+
+
+class FilesQuery(RefInput, PathPageQuery):
+    prefix = exact(default="", allow_blank=True)
+
+
+class FolderQuery(RefInput, PathPageQuery):
+    folder = exact(default="", allow_blank=True)
+
+
+class DiffQuery(PathPageQuery):
+    old = text(help_text=REF_HELP)
+    new = text(help_text=REF_HELP)
+    kind = serializers.ChoiceField(_KINDS, required=False, help_text="List only these changes.")
+
+
+class FileQuery(RefInput):
+    path = exact()
+
+
+class PreviewQuery(FileQuery):
+    encoding = serializers.ChoiceField(list(ENCODINGS), required=False)
+    delimiter = serializers.ChoiceField(list(DELIMITERS), required=False)
+    header_line = serializers.IntegerField(required=False, min_value=0, max_value=1000, help_text="0 for none.")
+    as_text = serializers.BooleanField(required=False)
+
+
+class PictureQuery(FileQuery):
+    edge = serializers.IntegerField(default=256, min_value=16, max_value=2048, help_text="The most pixels either way.")
+
+
+class VersionView(View):
+    def version(self, ref: str) -> Version:
+        return Dataset.objects.visible_to(self.actor).resolve(ref)
+
+
+class Files(VersionView):
+    @operation("list_files", query=FilesQuery, reply=FilePageSerializer)
+    def get(self, ref: str, **paging: Any) -> Any:
+        """Sorted by the path's UTF-8 bytes."""
+        entries, following = reads.files(version := self.version(ref), **paging)
+        return {"ref": version.ref, "results": entries, "next": following}
+
+
+class Folder(VersionView):
+    @operation("list_folder", query=FolderQuery, reply=FolderPageSerializer)
+    def get(self, ref: str, folder: str, **paging: Any) -> Any:
+        """One folder's subfolders, then its files."""
+        children, following = reads.children(version := self.version(ref), folder=reads.as_folder(folder), **paging)
+        return {"ref": version.ref, "results": children, "next": following}
+
+
+class Types(VersionView):
+    @operation("list_file_types", query=RefInput, reply=TypesSerializer)
+    def get(self, ref: str) -> Any:
+        """Largest first."""
+        return {"ref": (version := self.version(ref)).ref, "types": reads.types(version)}
+
+
+class Diff(VersionView):
+    @operation("diff_versions", query=DiffQuery, reply=DiffSerializer)
+    def get(self, old: str, new: str, **paging: Any) -> reads.Diff:
+        """The counts cover every file, and `changes` one page."""
+        return reads.diff(self.version(old), self.version(new), **paging)
+
+
+class FilePreview(VersionView):
+    @operation("preview_file", query=PreviewQuery, reply=PreviewSerializer)
+    def get(self, ref: str, path: str, **options: Any) -> Preview:
+        """The start of a file, cached or not. It reads at most 16 MiB."""
+        return File(self.version(ref), path).preview(Options(**options))
+
+
+class Picture(VersionView):
+    @operation("get_picture", query=PictureQuery, media=downloads.PICTURE_TYPES)
+    def get(self, ref: str, path: str, edge: int) -> Any:
+        return downloads.picture(File(self.version(ref), path), edge)
+
+
+class Content(VersionView):
+    @operation("get_content", query=FileQuery, media=["application/octet-stream"])
+    def get(self, ref: str, path: str) -> Any:
+        """One file's bytes, through the hub. If they are not the version's, the reply breaks off short."""
+        return downloads.content(File(self.version(ref), path))

@@ -1,0 +1,57 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import sharing
+from hub.api.base import View, operation, optional, text
+from hub.api.datasets import DatasetInput
+from hub.api.jobs import InForceSerializer
+from hub.models import Dataset, Job, Role, Scope
+from hub.reads.sharing import cautions
+
+
+class SharingSerializer(InForceSerializer):
+    dataset = serializers.CharField()
+    public = serializers.BooleanField()
+    teams = serializers.ListField(child=serializers.CharField())
+    group = serializers.IntegerField(allow_null=True, help_text="The POSIX group that its readers must be in.")
+    cautions = serializers.ListField(child=serializers.CharField(), help_text="Where nodes differ from the hub.")
+
+
+class ShareInput(DatasetInput):
+    audience = text(help_text="A team, or `everyone`.")
+    group = text(required=False, help_text="A POSIX group's number, in place of its team's; or `none`.")
+
+
+class UnshareInput(DatasetInput):
+    audience = optional(help_text="A team, or `everyone`. Without it, the dataset becomes private to its team.")
+
+
+class SharingView(View):
+    def described(self, dataset: Dataset, job: Job | None = None) -> dict[str, Any]:
+        return {
+            "dataset": dataset.full_name,
+            "public": dataset.public,
+            "teams": [team.name for team in dataset.shared_with.all()],
+            "group": dataset.group,
+            "cautions": cautions(dataset, self.actor),
+            "job": job,
+        }
+
+
+class Share(SharingView):
+    @operation("get_sharing", query=DatasetInput, reply=SharingSerializer)
+    def get(self, dataset: str) -> Any:
+        found = Dataset.objects.visible_to(self.actor).named(dataset)
+        self.actor.require_role(found.team, Role.VIEWER, "see who may read a dataset")
+        return self.described(found)
+
+    @operation("share", body=ShareInput, reply=SharingSerializer, scope=Scope.ADMIN)
+    def post(self, dataset: str, **fields: str) -> Any:
+        return self.described(*sharing.share(self.actor, dataset, **fields))
+
+
+class Unshare(SharingView):
+    @operation("unshare", body=UnshareInput, reply=SharingSerializer, scope=Scope.ADMIN)
+    def post(self, dataset: str, **fields: str) -> Any:
+        return self.described(*sharing.unshare(self.actor, dataset, **fields))

@@ -1,0 +1,59 @@
+"""Responses that carry users' bytes or text. A browser runs none of it, and neither does a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from hub.reads.files import File
+
+PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+R = TypeVar("R", bound=HttpResponseBase)
+
+# Where the list separator is a semicolon or a tab, a spreadsheet begins a new cell there, quoted or not.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])")
+
+
+def content(file: File) -> StreamingHttpResponse:
+    chunks = file.chunks()
+    first = list(islice(chunks, 1))  # A failure here can still be an error page.
+    response = StreamingHttpResponse(chain(first, chunks), content_type="application/octet-stream")
+    response["Content-Length"] = file.entry.size
+    return _inert(response, file.name)
+
+
+def picture(file: File, edge: int) -> HttpResponse:
+    data, kind = file.picture(edge)
+    return _inert(HttpResponse(data, content_type=kind, headers={"Cache-Control": "private, max-age=3600"}))
+
+
+def table(name: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> StreamingHttpResponse:
+    """CSV, with the byte-order mark by which Excel knows UTF-8."""
+    lines = chain(["\ufeff"], _lines(chain([headings], rows)))
+    return _inert(StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8"), name)
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    for row in rows:
+        csv.writer(line := io.StringIO()).writerow(map(_cell, row))
+        yield line.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+
+
+def _inert(response: R, name: str = "") -> R:
+    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
+    if name:
+        printable = "".join(c if c.isprintable() else "_" for c in name)
+        response["Content-Disposition"] = content_disposition_header(True, printable) or "attachment"
+    return response

@@ -1,0 +1,39 @@
+from datetime import timedelta
+
+from django.db import models
+from django.utils import timezone
+
+from hub.models.caches import Cache
+from hub.models.datasets import Dataset
+from hub.models.people import Team
+
+
+class Export(models.Model):
+    """A team's or a dataset's folder on a cache. Its number is in every NFS file handle, so it never changes."""
+
+    cache = models.ForeignKey(Cache, models.CASCADE, related_name="exports")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    dataset = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="exports")
+    number = models.PositiveIntegerField()
+    active = models.BooleanField(default=True)  # It has placements.
+    generation = models.PositiveIntegerField(default=0)  # How often its folder was lost and made anew.
+    revision = models.BigIntegerField()  # The cache's `access_revision` when it last became or ceased to be so.
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["cache", "number"], name="one_export_per_number")]
+
+
+class NfsServerQuerySet(models.QuerySet["NfsServer"]):
+    def running(self) -> "NfsServerQuerySet":
+        return self.filter(seen_at__gt=timezone.now() - timedelta(seconds=15))
+
+
+class NfsServer(models.Model):
+    """What a managed cache's server reports of itself."""
+
+    cache = models.OneToOneField(Cache, models.CASCADE, primary_key=True, related_name="+")
+    revision = models.BigIntegerField()  # The `access_revision` that it enforces.
+    seen_at = models.DateTimeField()
+
+    objects = NfsServerQuerySet.as_manager()

@@ -1,0 +1,48 @@
+"""Who can read what on the nodes, as NFS servers enforce it and as people are told."""
+
+from collections import defaultdict
+
+from caching.nfs.ganesha import Door
+from hub.models import Cache, Dataset, Export, Grant, User
+
+
+def doors_of(cache: Cache) -> list[Door]:
+    """A team's folder opens to whoever may enter any dataset in it."""
+    grants = list(Grant.objects.filter(cluster__in=cache.mounts.values("cluster")).select_related("team"))
+    exports = Export.objects.filter(cache=cache, active=True)
+    shared = Dataset.shared_with.through.objects.filter(dataset__in=exports.values("dataset"))
+    pairs = set(shared.values_list("dataset", "team"))
+    doors, by_team = [], defaultdict[int, set[str]](set)
+    for export in exports.exclude(dataset=None).select_related("dataset__team"):
+        dataset = export.dataset
+        assert dataset
+        readers = [
+            g for g in grants if dataset.public or g.team_id == dataset.team_id or (dataset.id, g.team_id) in pairs
+        ]
+        nodes = {network for grant in readers for network in grant.nodes}
+        # A team with no group is known by its nodes alone, so there everybody counts as in the dataset's group.
+        known = {n for g in readers if not dataset.group or not g.team.gid for n in g.nodes}
+        doors.append(
+            Door(
+                export.number, dataset.full_name, sorted(known), sorted(nodes - known), dataset.group, export.generation
+            )
+        )
+        by_team[dataset.team_id] |= nodes
+    teams = exports.filter(dataset=None).select_related("team")
+    return [*(Door(export.number, export.team.name, sorted(by_team[export.team_id])) for export in teams), *doors]
+
+
+def cautions(dataset: Dataset, user: User) -> list[str]:
+    """Where the nodes let in fewer or more people than the hub does."""
+    found = []
+    for team in dataset.shared_with.none() if dataset.public else dataset.shared_with.exclude(gid=None):
+        if not dataset.group:
+            found.append(f"It has no group, so anybody on the nodes of team {team.name} can read it.")
+        elif not dataset.gid and team.gid != dataset.group:
+            found.append(f"On the nodes, people of team {team.name} can read it only if in group {dataset.group}.")
+    if found:
+        found.append(
+            f"Give it a group that its readers share: warmset share {dataset.full_name} --with TEAM --group GID"
+        )
+    holding = Cache.objects.visible_to(user).filter(exports__dataset=dataset, exports__active=True)
+    return found + list(filter(None, map(dataset.refusal_on, holding.prefetch_related("mounts"))))
