@@ -1,12 +1,17 @@
 BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: run test lint soak bench lock clean
+.PHONY: run demo test lint soak bench lock clean
 
 # Start a server with a small cached dataset. DATA=folder takes your own; PORT=N picks the port.
 run:
 	@scripts/python-env run
-	@exec $(BIN)/python examples/first_run.py
+	@exec $(BIN)/python -m examples.first_run
+
+# Start a server with several teams, clusters, versions and runs to look at.
+demo:
+	@scripts/python-env run
+	@exec $(BIN)/python -m examples.demo
 
 # ARGS goes to pytest, as in: make test ARGS='-k push'
 test: lint
@@ -33,7 +38,7 @@ bench:
 lock:
 	@scripts/lock $(ARGS)
 
-# Removes what the commands above installed, and the data of `make run`.
+# Removes what the commands above installed, and the data of `make run` and `make demo`.
 clean:
-	@if [ -d .warmset ]; then find .warmset -type d -exec chmod u+w {} +; fi
-	rm -rf .warmset .venv .tools
+	@for home in .warmset .warmset-demo; do [ ! -d $$home ] || find $$home -type d -exec chmod u+w {} +; done
+	rm -rf .warmset .warmset-demo .venv .tools

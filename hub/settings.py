@@ -28,6 +28,7 @@ if WARMSET.public_url.startswith("https://"):
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20  # A card of 1 MiB, escaped.
 SESSION_COOKIE_NAME = "warmset_session"
 CSRF_COOKIE_NAME = "warmset_csrf"
+CSRF_FAILURE_VIEW = "hub.urls.csrf_failure"
 
 DATABASES = {"default": WARMSET.database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -41,7 +42,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
-    "django.contrib.humanize",
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
@@ -73,7 +73,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["hub.web.filters", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": ["hub.web.tags"],
         },
     }
 ]

@@ -1,11 +1,11 @@
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
-from django.shortcuts import render
 from django.urls import include, is_valid_path, path, register_converter
 from django.urls.converters import IntConverter, StringConverter
 from django.utils.http import escape_leading_slashes
 
 from hub import names
 from hub.api.problems import problem
+from hub.web.base import refusal
 
 
 class _Name(StringConverter):
@@ -52,10 +52,15 @@ def handler500(request: HttpRequest) -> HttpResponse:
     return problem(500, "internal_error", detail) if _is_api(request) else HttpResponse(detail, "text/plain", 500)
 
 
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    detail = "The form has expired, or came from another site. Reload the page. Behind a proxy, set WARMSET_PUBLIC_URL."
+    return _error(request, 403, "forbidden", detail)
+
+
 def _error(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
     if _is_api(request):
         return problem(status, code, detail)
-    return render(request, "error.html", {"detail": detail}, status=status)
+    return refusal(request, detail, status)
 
 
 def _is_api(request: HttpRequest) -> bool:

@@ -1,7 +1,7 @@
 from django.db import transaction
 
 from hub.actions import audit
-from hub.errors import Conflict, TooLarge
+from hub.errors import Conflict
 from hub.models import Card, Dataset, Role, Team, User
 from hub.reads import cards
 
@@ -11,9 +11,7 @@ def set_card(actor: User, name: str, text: str, revision: int | None = None) -> 
     """With the `revision` that the edit started from, it refuses to overwrite someone else's."""
     dataset = Dataset.objects.visible_to(actor).named(name)
     actor.require_role(dataset.team, Role.MEMBER, "edit a card")
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if len(text.encode()) > cards.MAX_BYTES:
-        raise TooLarge("A card may be at most 1 MiB. Put the rest in a file of the dataset.")
+    text = cards.cleaned(text)
     matter = cards.front_matter(text)
     Team.objects.lock(dataset.team_id)
     card = Card.objects.filter(dataset=dataset).first() or Card(dataset=dataset, revision=0)

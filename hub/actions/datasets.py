@@ -165,7 +165,7 @@ def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version
             "files": version.files,
             "bytes": version.bytes,
             "created": created,
-            "warning": new.warning.format(ref=version.ref) if version.sources != [STORE] else "",
+            "warning": new.warning.format(ref=version.ref) if version.needs_source else "",
             "skipped": skipped.count,
             "skipped_paths": sorted(skipped.named),
         }

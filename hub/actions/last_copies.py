@@ -13,7 +13,7 @@ from caching.contents import Contents
 from caching.copy_in import Copier
 from caching.errors import Transient, WarmsetError
 from caching.last_copy import require_rebuildable
-from caching.manifest import STORE, Entry, Manifest
+from caching.manifest import Entry, Manifest
 from caching.progress import Progress
 from caching.trees import TreeReader
 from hub import storage
@@ -36,7 +36,7 @@ def vet(attempt: Attempt, placement: Placement, *, dry_run: bool = False) -> Saf
     """None if it is the last copy. It is then held, and looked at again later."""
     version = placement.version
     version.refresh_from_db(fields=["side_file", "sources", "deleted_at"])
-    if version.sources == [STORE] or version.deleted_at:
+    if not version.needs_source or version.deleted_at:
         return Safety.CERTAIN
     if has_other_copy(placement):
         return Safety.OTHER_COPY
@@ -86,7 +86,7 @@ def start_keep(actor: User, ref: str) -> Job:
 
 def run_keep(attempt: Attempt) -> None:
     version = Version.objects.get(id=attempt.job.args["version"])
-    if version.sources != [STORE]:
+    if version.needs_source:
         _keep(attempt, version, Placement.objects.filter(id=attempt.job.args["placement"]).first(), attempt.progress)
     with attempt.finishing() as job:
         job.result = {"ref": version.ref, "digest": version.digest, "files": version.files, "bytes": version.bytes}

@@ -1,10 +1,11 @@
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.db import transaction
 
-from caching.errors import WarmsetError
+from caching.errors import WarmsetError, show
 from caching.sources import parse_address
 from hub import crypto
 from hub.actions import audit
@@ -66,6 +67,8 @@ def _set_access(
     if endpoint is not None:
         source.endpoint = _checked_endpoint(endpoint)
     if region is not None:
+        if not re.fullmatch(r"[A-Za-z0-9-]*", region):
+            raise WarmsetError("invalid_region", f"{show(region)} is not a region. Write it like eu-west-1.")
         source.region = region
     if credentials or keys or not source.credentials:
         source.credentials = credentials or Source.Credentials.ENV
@@ -73,12 +76,14 @@ def _set_access(
 
 
 def _sealed(keys: Keys | None) -> str:
-    if not keys:
+    if not keys or not keys.get("access_key_id") or not keys.get("secret_access_key"):
         raise WarmsetError(
             "keys_needed",
             "This source needs keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or choose --credentials ambient "
             "for the workers' own role, or --credentials anonymous for a public bucket.",
         )
+    if not re.fullmatch(r"[!-~]*", keys["access_key_id"] + keys.get("session_token", "")):  # They go into headers.
+        raise WarmsetError("invalid_keys", "The key's id or token holds a space or an odd character. Copy it again.")
     return crypto.seal(dict(keys))
 
 

@@ -8,8 +8,6 @@ from hub.api.base import Input, PageQuery, View, exact, operation, optional, pag
 from hub.api.jobs import JobSerializer
 from hub.models import Cache, Job, Scope, Source
 
-_PRINTABLE = r"^[!-~]*$"
-
 
 class SourceSerializer(serializers.Serializer):
     name = serializers.CharField()
@@ -21,14 +19,14 @@ class SourceSerializer(serializers.Serializer):
 
 
 class KeysInput(Input):
-    access_key_id = serializers.RegexField(_PRINTABLE, max_length=500, write_only=True)
+    access_key_id = text(500, write_only=True)
     secret_access_key = text(500, write_only=True)
-    session_token = serializers.RegexField(_PRINTABLE, max_length=8000, write_only=True, required=False)
+    session_token = text(8000, write_only=True, required=False)
 
 
 class AccessInput(Input):
     endpoint = optional(500, help_text="For stores other than AWS.")
-    region = serializers.RegexField(r"^[A-Za-z0-9-]*$", max_length=64, required=False, allow_blank=True)
+    region = optional(64)
     credentials = serializers.ChoiceField(Source.Credentials.choices, required=False)
     keys = KeysInput(required=False, help_text="For `env`.")
 

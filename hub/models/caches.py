@@ -126,6 +126,9 @@ class Cache(models.Model):
             models.UniqueConstraint(Lower("name"), condition=models.Q(removed_at=None), name="one_cache_per_name")
         ]
 
+    def get_absolute_url(self) -> str:
+        return f"/caches/{self.name}/"
+
     @property
     def queue(self) -> str:
         return f"cache.{self.name}"

@@ -4,7 +4,7 @@ from typing import Any, Self
 from django.db import models
 from django.db.models.functions import Concat, Lower
 
-from caching.manifest import Entry
+from caching.manifest import STORE, Entry
 from hub import names, storage
 from hub.errors import NotFound
 from hub.models.caches import Cache
@@ -124,6 +124,10 @@ class Card(models.Model):
     updated_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     updated_at = models.DateTimeField(auto_now=True)
 
+    @property
+    def tags(self) -> list[str]:
+        return list(filter(None, self.keywords.split("\n")))
+
 
 class VersionQuerySet(models.QuerySet["Version"]):
     def visible_to(self, user: User) -> Self:
@@ -172,6 +176,10 @@ class Version(models.Model):
     @property
     def current_manifest(self) -> str:
         return self.side_file or self.manifest
+
+    @property
+    def needs_source(self) -> bool:
+        return bool(self.sources != [STORE])
 
     def origin_for(self, user: User) -> str:
         """A source is its team's business."""

@@ -73,12 +73,17 @@ class Placement(models.Model):
     verified_at = models.DateTimeField(null=True)
     warned_at = models.DateTimeField(null=True)
 
+    leases: int  # From `reads.placements.shown`.
+
     objects = PlacementQuerySet.as_manager()
 
     class Meta:
         ordering = ["-last_used_at", "-id"]
         constraints = [models.UniqueConstraint(fields=["version", "cache"], name="one_placement_per_pair")]
         indexes = [models.Index(fields=["state", "cache", "last_used_at"], name="placements_by_use")]
+
+    def get_absolute_url(self) -> str:
+        return f"/placements/?q={self.version.dataset.full_name}"
 
     @property
     def is_ready(self) -> bool:

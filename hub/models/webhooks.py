@@ -22,3 +22,6 @@ class Webhook(models.Model):
     class Meta:
         ordering = ["name"]
         constraints = [models.UniqueConstraint(Lower("name"), name="one_webhook_per_name")]
+
+    def get_absolute_url(self) -> str:
+        return "/admin/webhooks/"

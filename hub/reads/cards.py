@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from caching.errors import WarmsetError
 from caching.previews import Options
+from hub.errors import TooLarge
 from hub.models import Dataset
 from hub.reads.files import File
 
@@ -26,6 +27,13 @@ class Matter:
     title: str
     tags: list[str]
     facts: dict[str, list[str]]  # The other plain fields, such as `license`.
+
+
+def cleaned(typed: str) -> str:
+    text = typed.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if len(text.encode()) > MAX_BYTES:
+        raise TooLarge("A card may be at most 1 MiB. Put the rest in a file of the dataset.")
+    return text
 
 
 def front_matter(text: str) -> Matter:

@@ -1,1 +1,1 @@
-"""Pages and their htmx fragments, by subject. One URL serves a page and its fragment."""
+"""Pages, by subject. Each action has an address of its own, which htmx shows as a dialog."""

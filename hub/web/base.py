@@ -1,22 +1,25 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
-from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
-from django.urls import reverse
-from django.utils.cache import patch_vary_headers
-from django_htmx.http import HttpResponseClientRedirect
+from django.utils.cache import patch_cache_control, patch_vary_headers
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
 from caching.errors import WarmsetError
 from hub.errors import status_of
 from hub.models import User
+from hub.origins import address_of
 
-PAGE_ROWS = 50
+PAGE_ROWS = 25
+View = Callable[..., HttpResponseBase]
 
 
 class Request(HttpRequest):
@@ -24,25 +27,93 @@ class Request(HttpRequest):
     htmx: HtmxDetails
 
 
-def signed_in(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Every page but the sign-in goes through this. It also shows a refusal as a page."""
+def signed_in(*methods: str, admin: bool = False) -> Callable[[View], View]:
+    """Every page but the sign-in goes through this. It also shows a refusal."""
 
-    @wraps(view)
-    def guarded(request: Request, **parts: Any) -> HttpResponse:
-        if not request.user.is_authenticated:
-            sign_in = HttpResponseClientRedirect(reverse("sign-in"))
-            return sign_in if request.htmx else redirect_to_login(request.get_full_path())
-        try:
-            if any("\0" in value for value in (*request.GET.values(), *request.POST.values())):
-                raise WarmsetError("invalid_request", "The request holds a NUL character.")
-            response = view(request, **parts)
-        except WarmsetError as error:
-            response = render(request, "error.html", {"detail": error.detail}, status=status_of(error))
-        patch_vary_headers(response, ["HX-Request"])
-        return response
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: Request, **parts: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return _to_sign_in(request)
+            request.user.address = address_of(request)
+            try:
+                refuse_nul(request)
+                if admin:
+                    request.user.require_admin("open this page")
+                response = view(request, **parts)
+            except WarmsetError as error:
+                response = refusal(request, error.detail, status_of(error))
+            patch_vary_headers(response, ["HX-Request", "HX-Target"])
+            if not response.has_header("Cache-Control"):
+                patch_cache_control(response, private=True, no_store=True)
+            return response
 
-    return guarded
+        guarded.methods = methods  # type: ignore[attr-defined]
+        return require_http_methods([*methods, *["HEAD"] * ("GET" in methods)])(guarded)
+
+    return decorate
+
+
+page, admin_page = signed_in("GET"), signed_in("GET", admin=True)
+action, admin_action = signed_in("GET", "POST"), signed_in("GET", "POST", admin=True)
+
+
+def refusal(request: Any, detail: str, status: int) -> HttpResponse:
+    if request.headers.get("Accept") == "application/json":
+        return JsonResponse({"detail": detail}, status=status)
+    if not request.htmx:
+        return render(request, "error.html", {"detail": detail, "status": status}, status=status)
+    if (request.htmx.target or "").startswith("live"):  # What it was following has gone.
+        return HttpResponseClientRefresh()
+    return refused(request, "fragments/refusal.html", {"detail": detail}, status)
+
+
+def refused(request: HttpRequest, template: str, context: dict[str, Any], status: int) -> HttpResponse:
+    """The header tells our script that this error is one to show."""
+    response = render(request, template, context, status=status)
+    response["Warmset-Refusal"] = "1"
+    return response
+
+
+def refuse_nul(request: HttpRequest) -> None:
+    if any("\0" in value for data in (request.GET, request.POST) for _, values in data.lists() for value in values):
+        raise WarmsetError("invalid_request", "The request holds a NUL character. Remove it, and try again.")
+
+
+def filters(request: Request, *names: str) -> dict[str, str]:
+    return {name: request.GET.get(name, "").strip()[:250] for name in names}
+
+
+def number(request: Request, name: str, default: int = 0) -> int:
+    text = request.GET.get(name, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else default
+
+
+@dataclass(frozen=True)
+class Page:
+    """It does not count the rows, which would cost more the more there are."""
+
+    rows: list[Any]
+    number: int
+    has_next: bool
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
 
 def paged(request: Request, rows: QuerySet) -> Page:
-    return Paginator(rows, PAGE_ROWS).get_page(request.GET.get("page"))
+    wanted = max(number(request, "page"), 1)
+    found = list(rows[(wanted - 1) * PAGE_ROWS : wanted * PAGE_ROWS + 1])
+    return Page(found[:PAGE_ROWS], wanted, len(found) > PAGE_ROWS)
+
+
+def _to_sign_in(request: Request) -> HttpResponse:
+    if request.headers.get("Accept") == "application/json":
+        return refusal(request, "You are signed out. Reload the page, and sign in.", 401)
+    if not request.htmx:
+        return redirect_to_login(request.get_full_path())
+    shown = urlsplit(request.htmx.current_url_abs_path or "/").path
+    return HttpResponseClientRedirect(redirect_to_login(shown).url)

@@ -1,23 +1,79 @@
-from django.http import HttpResponse
-from django.views.decorators.http import require_safe
+"""Looking at caches."""
 
-from hub.models import Cache, Dataset, Placement
-from hub.web.base import Request, signed_in
-from hub.web.placements import render_live
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+
+from hub import downloads
+from hub.models import Cache, Eviction, Team, User
+from hub.reads import health, space, usage
+from hub.reads.batches import in_batches
+from hub.web import charts
+from hub.web.base import Request, filters, page, paged
+from hub.web.overview import DAYS
+
+_RANGES = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
+_CAUSES = ["stale", "pressure", "room", "quota", "drain", "asked", "deleted"]
+_NAMED = 12
 
 
-@require_safe
-@signed_in
-def overview(request: Request) -> HttpResponse:
-    context = {
-        "caches": Cache.objects.active().prefetch_related("mounts__cluster"),
-        "has_datasets": Dataset.objects.visible_to(request.user).exists(),
-    }
-    return render_live(request, "overview.html", Placement.objects.all(), context)
+def find(user: User, name: str) -> Cache:
+    return Cache.objects.visible_to(user).prefetch_related("mounts__cluster").named(name)
 
 
-@require_safe
-@signed_in
+@page
+def cache_list(request: Request) -> HttpResponse:
+    caches = paged(request, Cache.objects.visible_to(request.user).active().prefetch_related("mounts__cluster"))
+    splits, period = space.splits(caches.rows), usage.last_days(caches.rows, DAYS)
+    rows = [(cache, splits[cache.id], period.by_cache[cache.id]) for cache in caches]
+    return render(request, "caches/list.html", {"page": caches, "caches": rows, "days": DAYS})
+
+
+@page
 def cache(request: Request, name: str) -> HttpResponse:
-    found = Cache.objects.prefetch_related("mounts__cluster").named(name)
-    return render_live(request, "cache.html", Placement.objects.filter(cache=found), {"cache": found})
+    user, found = request.user, find(request.user, name)
+    span = request.GET["range"] if request.GET.get("range") in _RANGES else "7d"
+    parts = space.parts(found, user)
+    teams = space.by_team(parts)
+    under_way = found.jobs.unfinished().filter(kind__in=["fill", "prune", "evict", "remove"])
+    context = {
+        "cache": found,
+        "split": space.splits([found])[found.id],
+        "figures": usage.last_days([found], DAYS).total,
+        "days": DAYS,
+        "ranges": _RANGES,
+        "range": span,
+        "levels": charts.levels(space.levels(found, timezone.now() - _RANGES[span])),
+        "icicle": charts.icicle(teams, parts),
+        "teams": teams[:_NAMED],
+        "parts": parts[:_NAMED],
+        "more_parts": len(parts[_NAMED:]),
+        "workers": health.workers_of(found),
+        "concerns": list(health.concerns(user, [found])),
+        "quotas": found.quotas.filter(team__in=Team.objects.visible_to(user)).select_related("team"),
+        "evictions": _evictions(user, found)[:5],
+        "moving": under_way.exists(),
+    }
+    return render(request, "caches/cache.html", context)
+
+
+@page
+def evictions(request: Request, name: str) -> HttpResponseBase:
+    found, cause = find(request.user, name), filters(request, "cause")["cause"]
+    rows = _evictions(request.user, found).filter(**{"cause": cause} if cause else {})
+    if "csv" in request.GET:
+        lines = ([e.created_at, e.placement.version.ref, e.cause, e.reason, e.freed_bytes] for e in in_batches(rows))
+        return downloads.table(f"evictions-{found.name}.csv", ["at", "ref", "cause", "reason", "freed_bytes"], lines)
+    context = {"cache": found, "page": paged(request, rows), "causes": _CAUSES, "cause": cause}
+    return render(request, "caches/evictions.html", context)
+
+
+def _evictions(user: User, cache: Cache) -> QuerySet[Eviction]:
+    return (
+        Eviction.objects.visible_to(user)
+        .filter(placement__cache=cache)
+        .select_related("placement__version__dataset__team")
+    )

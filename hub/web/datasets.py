@@ -1,71 +1,150 @@
+"""The catalog, and a dataset's own pages."""
+
+from collections import defaultdict
 from typing import Any
 
-from django.db.models import Prefetch, Value
-from django.db.models.functions import Concat
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.shortcuts import render
 
+from caching import outline
 from caching.errors import WarmsetError
-from hub.actions import placements
-from hub.models import Cluster, Dataset, Placement, Role
+from hub.actions import cards, datasets, deletion
+from hub.errors import status_of
+from hub.models import Card, Cluster, Dataset, Placement, Role, Run, Team, User
+from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
-from hub.web.base import Request, paged, signed_in
+from hub.reads import placements
+from hub.web import charts, fields
+from hub.web.base import Request, action, filters, page, paged
+from hub.web.dialogs import Done, ask, finish
 
-_FILES_PER_PAGE = 200
-
-
-@require_safe
-@signed_in
-def dataset_list(request: Request) -> HttpResponse:
-    search = request.GET.get("q", "").strip()[:200]
-    datasets = Dataset.objects.visible_to(request.user).select_related("team").with_latest()
-    page = paged(request, datasets.alias(full=Concat("team__name", Value("/"), "name")).filter(full__icontains=search))
-    ready = Placement.objects.filter(version__dataset__in=[dataset.id for dataset in page], state=Placement.State.READY)
-    cached = set(ready.values_list("version__dataset", "cache__name"))
-    rows = [(dataset, sorted(cache for owner, cache in cached if owner == dataset.id)) for dataset in page]
-    return render(request, "datasets.html", {"page": page, "rows": rows, "search": search})
+_SORTS = {"updated": "Recently updated", "name": "Name", "size": "Largest", "files": "Most files"}
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
-@signed_in
-def dataset(request: Request, team: str, name: str) -> HttpResponse:
-    """A POST caches a version. htmx asks for one version's placements, by `?version=`."""
-    visible = Dataset.objects.visible_to(request.user)
-    found = visible.named(f"{team}/{name}")
-    context: dict[str, Any] = {"dataset": found}
-    ref = f"{found.full_name}@v{request.GET.get('version', '')}"
-    if request.method == "POST":
-        try:
-            placements.warm(request.user, ref, cluster=request.POST.get("cluster"))
-        except WarmsetError as error:
-            if not request.htmx:
-                raise
-            context["refusal"] = error.detail
-        if not request.htmx:
-            return redirect("dataset", team, name)
-    present = Prefetch("placements", Placement.objects.present().detailed().order_by("cache__name"), "present")
-    versions = found.versions.filter(deleted_at=None).select_related("created_by").prefetch_related("tags", present)
-    if request.htmx and "version" in request.GET:
-        context["version"] = versions.get(id=visible.resolve(ref).id)
-        return render(request, "fragments/version_placements.html", context)
-    context |= {
-        "page": paged(request, versions),
-        "clusters": list(Cluster.objects.filter(mounts__cache__draining=False).distinct()),
-        "may_warm": request.user.has_role(found.team, Role.MEMBER),
+def find(user: User, team: str, name: str) -> Dataset:
+    return Dataset.objects.visible_to(user).named(f"{team}/{name}")
+
+
+def tab(request: Request, dataset: Dataset, name: str, status: int = 200, **context: Any) -> HttpResponse:
+    """A page under the dataset's heading."""
+    live = dataset.versions.filter(deleted_at=None)
+    context |= {"dataset": dataset, "tab": name.partition("_")[0], "latest": live.select_related("created_by").first()}
+    context["title"] = Card.objects.filter(dataset=dataset).values_list("title", flat=True).first()
+    context["may_cache"], context["is_shared"] = dataset.allows_caching_by(request.user), dataset.shared_with.exists()
+    return render(request, f"datasets/{name}.html", context, status=status)
+
+
+@page
+def catalog(request: Request) -> HttpResponse:
+    user, chosen = request.user, filters(request, "q", "team", "tag", "cluster", "sort")
+    chosen["sort"] = chosen["sort"] if chosen["sort"] in _SORTS else "updated"
+    rows = paged(request, reads.search(user, **chosen))
+    ids = [dataset.id for dataset in rows]
+    ready = Placement.objects.visible_to(user).filter(version__dataset__in=ids, state=Placement.State.READY)
+    cached = defaultdict(list)
+    for dataset_id, cluster in (
+        ready.values_list("version__dataset", "cache__mounts__cluster__name").order_by().distinct()
+    ):
+        cached[dataset_id].append(cluster)
+    about = {card.pk: card for card in Card.objects.filter(dataset__in=ids).defer("text")}
+    context = {
+        "page": rows,
+        "rows": [(dataset, about.get(dataset.id), sorted(cached[dataset.id])) for dataset in rows],
+        "chosen": chosen,
+        "sorts": _SORTS,
+        "teams": Team.objects.filter(id__in=Dataset.objects.visible_to(user).values("team")),
+        "clusters": Cluster.objects.visible_to(user),
+        "filtered": any(chosen[name] for name in ("q", "team", "tag", "cluster")),
     }
-    return render(request, "dataset.html", context)
+    return render(request, "datasets/catalog.html", context)
 
 
-@require_safe
-@signed_in
-def files(request: Request, team: str, name: str, number: int) -> HttpResponse:
-    version = Dataset.objects.visible_to(request.user).resolve(f"{team}/{name}@v{number}")
-    segments = [segment for segment in request.GET.get("folder", "").split("/") if segment]
-    trail = [(segment, "/".join(segments[: depth + 1]) + "/") for depth, segment in enumerate(segments)]
-    folder = trail[-1][1] if trail else ""
-    children, following = reads.children(
-        version, folder=folder, after=request.GET.get("after", ""), limit=_FILES_PER_PAGE
+@page
+def about(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    versions = list(dataset.versions.filter(deleted_at=None).prefetch_related("tags")[:5])
+    there = placements.shown(
+        placements.seen_by(request.user).filter(version__dataset=dataset).order_by("-version", "cache")[:10]
     )
-    context = {"version": version, "folder": folder, "trail": trail, "children": children, "following": following}
-    return render(request, "files.html", context)
+    context: dict[str, Any] = {"versions": versions, "placements": there, "moving": any(p.is_moving for p in there)}
+    if card := Card.objects.filter(dataset=dataset).first():
+        context |= {"card": card_reads.html_of(card.text), "matter": card_reads.front_matter(card.text)}
+    if versions:
+        types = outline.largest(reads.types(versions[0]), 6)
+        names = {"": "no ending", outline.OTHER_TYPES: "other"}
+        bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
+        context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
+        context["cluster"] = there[0].mount_for().cluster if there else Cluster.objects.visible_to(request.user).first()
+    return tab(request, dataset, "about", **context)
+
+
+@page
+def usage(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    recent = dataset.run_inputs.order_by("-id").values("run")[: reads.RECENT_USES]
+    runs = Run.objects.visible_to(request.user).filter(id__in=recent).listed()[:10]
+    return tab(
+        request, dataset, "usage", users=reads.users(dataset, request.user)[:50], runs=runs, most=reads.RECENT_USES
+    )
+
+
+@action
+def create(request: Request) -> HttpResponse:
+    def do(team: str, name: str) -> Done:
+        dataset = datasets.create_dataset(request.user, f"{team}/{name}")
+        return Done(f"Created {dataset.full_name}.", dataset.get_absolute_url())
+
+    form = {
+        "team": fields.own_team(request.user),
+        "name": fields.text("Name", "Letters, digits, dots, dashes and underscores."),
+    }
+    lead = "It is private to its team until you share it."
+    return ask(request, "New dataset", do, form, button="Create", back="/datasets/", lead=lead)
+
+
+@action
+def edit_card(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    request.user.require_role(dataset.team, Role.MEMBER, "edit a card")
+    if request.method != "POST":
+        card = Card.objects.filter(dataset=dataset).first()
+        text = card.text if card else card_reads.readme_of(dataset) or _blank_card(dataset)
+        return tab(request, dataset, "about_edit", text=text, revision=card.revision if card else 0)
+    text, typed = request.POST.get("text", ""), request.POST.get("revision", "")
+    revision = int(typed) if typed.isascii() and typed.isdigit() and len(typed) < 10 else 0
+    try:
+        if "preview" in request.POST:
+            return render(request, "datasets/card.html", _previewed(text))
+        cards.set_card(request.user, dataset.full_name, text, revision)
+    except WarmsetError as error:
+        if "preview" in request.POST:
+            raise
+        revision = error.facts.get("revision", revision)  # Having been told, one may save again.
+        return tab(request, dataset, "about_edit", status_of(error), text=text, revision=revision, refusal=error)
+    return finish(request, Done("The card is saved."), dataset.get_absolute_url())
+
+
+@action
+def delete(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    request.user.require_role(dataset.team, Role.OWNER, "delete a dataset")
+
+    def do(confirm: str) -> Done:
+        if confirm != dataset.full_name:
+            raise WarmsetError("not_confirmed", f"Nothing was deleted. To go on, type {dataset.full_name}.")
+        deletion.delete_dataset(request.user, dataset.full_name)
+        return Done(f"Deleted {dataset.full_name}.", "/datasets/")
+
+    form = {"confirm": fields.text(f"Type {dataset.full_name} to confirm")}
+    lead = "All its versions, uploaded files and cached copies go for good. Its sources are not touched."
+    title, back = f"Delete {dataset.full_name}", dataset.get_absolute_url()
+    return ask(request, title, do, form, button="Delete dataset", back=back, lead=lead, danger=True)
+
+
+def _previewed(typed: str) -> dict[str, Any]:
+    text = card_reads.cleaned(typed)
+    return {"card": card_reads.html_of(text), "matter": card_reads.front_matter(text)}
+
+
+def _blank_card(dataset: Dataset) -> str:
+    return f"---\npretty_name:\nlicense:\ntags: []\n---\n\n# {dataset.name}\n\n"

@@ -1,68 +1,56 @@
-from typing import Any
+from django.http import HttpResponse
+from django.shortcuts import render
 
-from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST
+from hub.actions import people
+from hub.models import User
+from hub.origins import link_for
+from hub.web import fields
+from hub.web.base import Request, admin_action, admin_page, filters, paged
+from hub.web.dialogs import Done, Secret, ask
 
-from hub.actions import sign_in, tokens
-from hub.web.base import Request, signed_in
-
-
-@require_GET
-@never_cache
-def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
-    user = sign_in.use_link(secret)
-    if not user:
-        if request.user.is_authenticated:
-            return redirect("overview")
-        detail = (
-            "This sign-in link was used already, or has expired. Ask an administrator for another; "
-            "each start of warmset-server up writes a new one to client.env."
-        )
-        return render(request, "error.html", {"detail": detail}, status=403)
-    login(request, user)
-    if user.is_admin or user.has_usable_password():
-        return redirect("overview")
-    messages.info(request, "Welcome. Choose a password, so that you can sign in again.")
-    return redirect("account")
+_BACK = "/admin/people/"
 
 
-@signed_in
-def account(request: Request) -> HttpResponse:
-    form = _password_form(request, request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        update_session_auth_hash(request, form.save())
-        messages.success(request, "Your password is saved.")
-        return redirect("account")
-    return _account_page(request, form)
+def invitation(request: Request, user: User, secret: str) -> Secret:
+    return Secret(f"Send {user.username} this link. It signs them in once, within 3 days.", link_for(request, secret))
 
 
-@require_POST
-@never_cache
-@signed_in
-def create_token(request: Request) -> HttpResponse:
-    _, secret = tokens.create_token(request.user, request.POST.get("name", "").strip()[:100])
-    return _account_page(request, _password_form(request, None), secret)
+@admin_page
+def people_list(request: Request) -> HttpResponse:
+    chosen = filters(request, "q")
+    rows = paged(request, User.objects.with_roles_for(request.user).filter(username__icontains=chosen["q"]))
+    return render(request, "admin/people.html", {"page": rows, "chosen": chosen})
 
 
-@require_POST
-@signed_in
-def revoke_token(request: Request, id: int) -> HttpResponse:
-    tokens.revoke_token(request.user, id)
-    messages.success(request, "The token is revoked.")
-    return redirect("account")
+@admin_action
+def invite(request: Request, username: str) -> HttpResponse:
+    return ask(
+        request,
+        f"A sign-in link for {username}",
+        lambda: invitation(request, *people.invite(request.user, username)),
+        button="Make link",
+        back=_BACK,
+        lead="For someone who lost their invitation or their password. It replaces their earlier links.",
+    )
 
 
-def _password_form(request: Request, data: Any) -> SetPasswordForm:
-    form = (PasswordChangeForm if request.user.has_usable_password() else SetPasswordForm)(request.user, data)
-    for field in form.fields.values():
-        field.widget.attrs.pop("autofocus", None)
-    return form
+@admin_action
+def change(request: Request, username: str) -> HttpResponse:
+    user = User.objects.named(username, seen_by=request.user)
+
+    def do(is_admin: bool) -> Done:
+        people.set_admin(request.user, user.username, is_admin)
+        return Done(f"{user.username} is {'now' if is_admin else 'not'} an administrator.")
+
+    form = {"is_admin": fields.flag("Administrator", "Sees and may change everything.", initial=user.is_admin)}
+    return ask(request, f"Change {user.username}", do, form, button="Save", back=_BACK)
 
 
-def _account_page(request: Request, form: SetPasswordForm, secret: str = "") -> HttpResponse:
-    return render(request, "account.html", {"form": form, "tokens": request.user.tokens.all(), "secret": secret})
+@admin_action
+def remove(request: Request, username: str) -> HttpResponse:
+    def do() -> Done:
+        people.remove_user(request.user, username)
+        return Done(f"Removed {username}.")
+
+    lead = "Their sessions, tokens, roles and pins end at once. Their name stays on what they did."
+    return ask(request, f"Remove {username}", do, button="Remove", back=_BACK, lead=lead, danger=True)

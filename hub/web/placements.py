@@ -1,23 +1,136 @@
+"""The matrix of versions by clusters, and what can be done from a cell. `?ref=` and `?cache=` say which."""
+
+from collections.abc import Callable
 from typing import Any
 
+from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_safe
 
-from hub.models import Placement
-from hub.models.placements import PlacementQuerySet
-from hub.web.base import Request, paged, signed_in
+from hub.actions import dry_runs, evictions, pins, placements, verification
+from hub.errors import Conflict
+from hub.models import Cluster, Dataset, Placement, Team
+from hub.reads import placements as reads
+from hub.web import fields
+from hub.web.base import Request, action, filters, page, paged, signed_in
+from hub.web.dialogs import Done, Outcome, ask
+
+_STATES = {"": "Cached somewhere", "ready": "Ready", "filling": "Filling", "queued": "Queued", "failed": "Failed"}
 
 
-@require_safe
-@signed_in
-def placement_list(request: Request) -> HttpResponse:
-    return render_live(request, "placements.html", Placement.objects.all(), {})
+@page
+def matrix(request: Request) -> HttpResponse:
+    user, chosen = request.user, filters(request, "q", "team", "cluster", "state")
+    caches = Count("mounts", filter=Q(mounts__cache__removed_at=None))
+    clusters = Cluster.objects.visible_to(user).annotate(caches=caches).order_by("name")
+    columns = [clusters.named(chosen["cluster"])] if chosen["cluster"] else clusters
+    versions = paged(request, reads.versions(user, **chosen))
+    placed = reads.by_version(user, versions.rows)
+    context = {
+        "page": versions,
+        "rows": [(version, [(c, reads.on_cluster(placed[version.id], c)) for c in columns]) for version in versions],
+        "moving": any(placement.is_moving for there in placed.values() for placement in there),
+        "columns": columns,
+        "clusters": clusters,
+        "teams": Team.objects.filter(id__in=Dataset.objects.visible_to(user).values("team")),
+        "states": _STATES | {"all": "All versions"},
+        "chosen": chosen,
+    }
+    return render(request, "placements/matrix.html", context)
 
 
-def render_live(
-    request: Request, template: str, placements: PlacementQuerySet, context: dict[str, Any]
+@action
+def warm(request: Request) -> HttpResponse:
+    version = placements.version_to_cache(request.user, request.GET.get("ref", ""), "warm a version")
+    usable = Cluster.objects.visible_to(request.user).filter(mounts__isnull=False, mounts__cache__removed_at=None)
+    if not (clusters := fields.names(usable.distinct())):
+        raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
+
+    def do(cluster: str) -> Done:
+        placement, _ = placements.warm(request.user, version.ref, cluster=cluster)
+        return Done(f"{version.ref} {'was already' if placement.is_ready else 'is being'} cached on {cluster}.")
+
+    form, back = {"cluster": fields.choice("Cluster", clusters)}, version.dataset.get_absolute_url()
+    options: dict[str, Any] = {"template": "placements/warm.html", "version": version}
+    return ask(request, f"Cache {version.ref}", do, form, button="Cache it", back=back, **options)
+
+
+@signed_in("POST")
+def preview(request: Request) -> HttpResponse:
+    job = dry_runs.start_preview(request.user, request.GET.get("ref", ""), cluster=request.POST.get("cluster"))
+    return render(request, "jobs/progress.html", {"job": job})
+
+
+@action
+def pin(request: Request) -> HttpResponse:
+    def do(ref: str, **options: str) -> Done:
+        pins.pin(request.user, ref, **options)
+        return Done(f"{ref} is pinned.")
+
+    form = {
+        "reason": fields.optional("Reason", "For whoever wonders why it is still there.", limit=1000),
+        "until": fields.optional(
+            "Until", "A date such as 2031-03-03, or a time such as 7d. Empty: until you unpin it."
+        ),
+    }
+    return _ask(
+        request, placements.find_shared, "Pin", do, form, lead="A pinned version is never evicted automatically."
+    )
+
+
+@action
+def unpin(request: Request) -> HttpResponse:
+    def do(ref: str, cache: str) -> Done:
+        pins.unpin(request.user, ref, cache=cache)
+        return Done(f"{ref} is unpinned.")
+
+    lead = "This removes your pin. If you have none and own the dataset, it removes the others'."
+    return _ask(request, placements.find_shared, "Unpin", do, lead=lead)
+
+
+@action
+def cancel(request: Request) -> HttpResponse:
+    def do(ref: str, cache: str) -> Done:
+        placements.cancel(request.user, ref, cache=cache)
+        return Done(f"The fill of {ref} is cancelled.")
+
+    lead = "What it has fetched is thrown away, and runs that wait for it fail."
+    return _ask(request, placements.find_shared, "Stop caching", do, lead=lead, danger=True)
+
+
+@action
+def evict(request: Request) -> HttpResponse:
+    def do(ref: str, **options: Any) -> Outcome:
+        return evictions.start_evict(request.user, ref, **options)
+
+    form = {
+        "force": fields.flag("Force", "Even if it is pinned, or the last copy; for administrators, even if in use.")
+    }
+    lead = "The copy is removed from this cache. The version stays in the catalog, and the next run caches it again."
+    return _ask(request, placements.find, "Evict", do, form, lead=lead, danger=True)
+
+
+@action
+def verify(request: Request) -> HttpResponse:
+    def do(ref: str, **options: Any) -> Outcome:
+        return verification.start_verify(request.user, ref, **options)
+
+    form = {"repair": fields.flag("Repair", "Fetch damaged files again.", initial=True)}
+    return _ask(
+        request, placements.find, "Verify", do, form, lead="Every cached file is read, and checked by its hash."
+    )
+
+
+def _ask(
+    request: Request,
+    find: Callable[..., Placement],
+    verb: str,
+    do: Callable[..., Outcome],
+    form: Any = None,
+    **options: Any,
 ) -> HttpResponse:
-    """A page with a table of placements, which htmx asks for again while any of them is moving."""
-    page = paged(request, placements.visible_to(request.user).present().detailed())
-    return render(request, template, {**context, "page": page, "moving": any(row.is_moving for row in page)})
+    asked = filters(request, "ref", "cache")
+    found = find(request.user, asked["ref"], f"{verb.lower()} a version", cache=asked["cache"])
+    ref, cache = found.version.ref, found.cache.name
+    title, back = f"{verb} {ref} on {cache}", found.get_absolute_url()
+    return ask(request, title, lambda **typed: do(ref, cache=cache, **typed), form, button=verb, back=back, **options)

@@ -121,7 +121,9 @@ def test_unreferenced_store_files_are_collected(world, garbage):
     collection.start_collection()
     world.work()
     assert [item.key[-64:] for item in storage.store().scan("files")] == [garbage[0]["sha256"]]
-    assert len(list(storage.store().scan("manifests"))) == 2, "the manifest and side file of the one that stays"
+    assert len(list(storage.store().scan("manifests"))) == 3, (
+        "the manifest, outline and side file of the one that stays"
+    )
 
 
 @pytest.mark.parametrize("moment", ["before the marking", "between marking and deleting"])
@@ -134,7 +136,7 @@ def test_a_push_that_relies_on_garbage_keeps_it(world, garbage, monkeypatch, mom
     ask() if moment == "before the marking" else before(monkeypatch, collection, "_has_written", ask)
     collection.start_collection()
     world.work()
-    pushes.commit_push(push, 1)
+    pushes.commit_push(world.admin, push.id, 1)
     world.work()
     placement = world.warm("default/again")
     world.work()

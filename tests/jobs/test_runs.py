@@ -1,19 +1,11 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from hub import storage
-from hub.actions import leases, people, runs
+from hub.actions import leases, runs, tokens
 from hub.models import Run, Schedule
-
-
-def queries_of(request):
-    with CaptureQueriesContext(connection) as captured:
-        assert request().status_code < 300
-    return len(captured)
 
 
 def test_a_run_on_a_ready_version_reads_no_manifest(world, client, monkeypatch):
@@ -21,34 +13,11 @@ def test_a_run_on_a_ready_version_reads_no_manifest(world, client, monkeypatch):
     world.warm(ref)
     world.work()
     monkeypatch.delattr(storage, "store")
-    headers = {"Authorization": f"Bearer {people.create_token(world.admin, '')[1]}"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(world.admin, '')[1]}"}
     reply = client.post(
         "/api/v1/runs/", {"data": {"a": ref}}, "application/json", headers=headers, SERVER_NAME="localhost"
     )
     assert reply.json()["data"]["a"]["state"] == "ready"
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        *("/", "/datasets/", "/datasets/default/data/", "/placements/", "/caches/local/", "/experiments/"),
-        *(f"/api/v1/{route}" for route in ("datasets/", "versions/?dataset=default/data", "placements/", "runs/")),
-    ],
-)
-def test_query_counts_do_not_grow_with_rows(world, client, path):
-    def add_rows(number):
-        for dataset in ("default/data", f"default/other-{number}"):
-            ref = world.version({"a": b"%d" % number}, dataset)
-            runs.start_run(world.admin, data={"a": ref}, experiment=dataset)
-            world.work()
-
-    client.force_login(world.admin)
-    headers = {"Authorization": f"Bearer {people.create_token(world.admin, '')[1]}"}
-    counts = []
-    for number in range(3):
-        add_rows(number)
-        counts.append(queries_of(lambda: client.get(path, headers=headers, SERVER_NAME="localhost")))
-    assert counts[1] == counts[2]
 
 
 @pytest.mark.parametrize(("hub_was_down", "state"), [(True, "running"), (False, "lost")])

@@ -154,7 +154,7 @@ def folding_disk(tmp_path):
 
 
 def test_names_that_the_caches_file_system_takes_for_one(hub, lake, name, folding_disk):
-    site = hub.add_site(folding_disk / "cache", "20MB")
+    site = hub.add_site(folding_disk / "cache", "20MB", "--trusted")
     lake.put({"Readme": b"same", "README": b"same", "Cats/1": b"1", "cats/2": b"2"}, "clash/")
     error = hub.fails("warm", hub.json("import", name, lake.url("clash"))["ref"], "--cache", site, "--wait")
     assert "README and Readme" in error

@@ -1,0 +1,1 @@
+"""Programs that use warmset as a person would: through its two commands."""

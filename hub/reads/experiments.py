@@ -1,0 +1,76 @@
+"""Whether an experiment could start now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Max
+
+from hub import names
+from hub.models import Binding, Experiment, Placement, Tag, User, Version
+from hub.reads import placements
+
+
+@dataclass(frozen=True)
+class Bound:
+    binding: Binding
+    version: Version | None  # What its reference names now.
+    placements: list[Placement]  # On the experiment's cluster.
+
+    @property
+    def state(self) -> str:
+        states = [placement.state for placement in self.placements]
+        return "missing" if not self.version else "ready" if "ready" in states else next(iter(states), "cold")
+
+
+@dataclass(frozen=True)
+class Readiness:
+    experiment: Experiment
+    inputs: list[Bound]
+
+    @property
+    def state(self) -> str:
+        """That of the input which is furthest from ready."""
+        order = ["missing", "failed", "cold", "evicting", "queued", "filling", "ready"]
+        return min((bound.state for bound in self.inputs), key=order.index, default="unbound")
+
+    @property
+    def is_moving(self) -> bool:
+        return any(placement.is_moving for bound in self.inputs for placement in bound.placements)
+
+
+def readiness(user: User, experiments: Sequence[Experiment]) -> list[Readiness]:
+    """For experiments from `detailed_for`, in a fixed number of queries."""
+    resolved = _resolve([binding for experiment in experiments for binding in experiment.bindings.all()])
+    placed = placements.by_version(user, list(resolved.values()))
+
+    def bound(binding: Binding, experiment: Experiment) -> Bound:
+        version = resolved.get(binding.id)
+        there = placements.on_cluster(placed[version.id], experiment.visible_cluster) if version else []
+        return Bound(binding, version, there)
+
+    return [Readiness(each, [bound(binding, each) for binding in each.bindings.all()]) for each in experiments]
+
+
+def _resolve(bindings: Sequence[Binding]) -> dict[int, Version]:
+    """As `Dataset.objects.resolve` does for one. By the binding's id."""
+    refs = {binding: names.parse_ref(binding.ref) for binding in bindings}
+    datasets, live = {binding.dataset_id for binding in bindings}, Version.objects.filter(deleted_at=None)
+    latest = live.filter(dataset__in=datasets).values_list("dataset").annotate(Max("number")).order_by()
+    tags = Tag.objects.filter(dataset__in=datasets, name__in={ref.tag for ref in refs.values()})
+    digests = live.filter(dataset__in=datasets, digest__in={ref.digest for ref in refs.values()}).order_by("-number")
+    named = [
+        *tags.values_list("dataset", "name", "version__number"),
+        *digests.values_list("dataset", "digest", "number"),
+    ]
+    numbers = {(dataset, name): number for dataset, name, number in [*named, *((d, None, n) for d, n in latest)]}
+    wanted = {
+        b.id: (
+            b.dataset_id,
+            numbers.get((b.dataset_id, ref.tag or ref.digest), 0) if ref.number is None else ref.number,
+        )
+        for b, ref in refs.items()
+    }
+    near = live.filter(dataset__in=datasets, number__in={number for _, number in wanted.values()})
+    ids = {(dataset, number): pk for pk, dataset, number in near.values_list("id", "dataset", "number")}
+    versions = live.select_related("dataset__team").in_bulk([ids[key] for key in wanted.values() if key in ids])
+    return {binding: versions[ids[key]] for binding, key in wanted.items() if ids.get(key) in versions}

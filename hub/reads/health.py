@@ -1,0 +1,80 @@
+"""What a person should look at."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hub.models import Cache, Placement, Slice, User, Webhook
+from hub.models.jobs import HUB_QUEUE
+
+_UNSERVED = timedelta(seconds=30)
+_MOST_PLACEMENTS = 10
+
+
+@dataclass(frozen=True)
+class Concern:
+    title: str
+    detail: str
+    about: Cache | Placement | Webhook | None = None
+
+
+@dataclass(frozen=True)
+class Workers:
+    running: int  # Steps.
+    waiting: int
+    seen_at: datetime | None
+    absent: bool
+
+
+def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
+    unserved = unserved_queues()
+    if HUB_QUEUE in unserved:
+        yield Concern("No worker takes imports and pushes", "Start one: warmset-server worker")
+    for cache in caches:
+        yield from (Concern(f"Cache {cache.name} {news}", detail, cache) for news, detail in _of(cache, user, unserved))
+    troubled = Q(state=Placement.State.FAILED) | Q(state=Placement.State.READY) & (Q(damaged=True) | ~Q(hold=""))
+    placements = Placement.objects.visible_to(user).filter(troubled, cache__in=caches)
+    for found in placements.select_related("version__dataset__team", "cache", "job")[:_MOST_PLACEMENTS]:
+        where = f"{found.version.ref} on {found.cache.name}"
+        if not found.is_ready:
+            yield Concern(
+                f"The fill of {where} failed", ((found.job and found.job.error) or {}).get("detail", ""), found
+            )
+        elif found.damaged:
+            yield Concern(
+                f"{where} is damaged", "Some of its files differ from the version. Verify it, with repair.", found
+            )
+        else:
+            yield Concern(f"{where} cannot be evicted", found.hold, found)
+    for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
+        yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
+
+
+def workers_of(cache: Cache) -> Workers:
+    steps = Slice.objects.filter(queue=cache.queue)
+    beats = list(steps.filter(state=Slice.State.RUNNING).values_list("heartbeat_at", flat=True))
+    ended = cache.jobs.exclude(finished_at=None).exclude(started_at=None).values_list("finished_at", flat=True).first()
+    seen_at = max(filter(None, [*beats, ended]), default=None)
+    return Workers(len(beats), steps.due().count(), seen_at, cache.queue in unserved_queues())
+
+
+def unserved_queues() -> set[str]:
+    """Work has waited there for a while, and none of it is under way."""
+    then = timezone.now() - _UNSERVED
+    busy = Slice.objects.filter(state=Slice.State.RUNNING, heartbeat_at__gt=then).values("queue")
+    waiting = Slice.objects.due().filter(not_before__lt=then).exclude(queue__in=busy)
+    return set(waiting.values_list("queue", flat=True).distinct())
+
+
+def _of(cache: Cache, user: User, unserved: set[str]) -> Iterator[tuple[str, str]]:
+    if cache.health_detail:
+        yield "is down" if cache.health == Cache.Health.DOWN else "cannot be checked", cache.health_detail
+    if cache.queue in unserved:
+        yield "has no free worker", f"If none is running, start one: warmset-server worker --cache {cache.name}"
+    if cache.nearly_full:
+        yield "is nearly full", "It is above its high watermark, and what it holds cannot be evicted now."
+    if cache.gate_problem and user.is_admin:
+        yield "cannot set a folder's group", cache.gate_problem

@@ -1,0 +1,55 @@
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Count, F, QuerySet, Window
+from django.db.models.functions import RowNumber
+
+from hub.models import Cluster, Dataset, Pin, Placement, RunInput, User, Version
+from hub.models.placements import PlacementQuerySet
+
+
+def seen_by(user: User) -> PlacementQuerySet:
+    return Placement.objects.visible_to(user).present().detailed()
+
+
+def shown(placements: QuerySet[Placement] | list[Placement]) -> list[Placement]:
+    """Each with its number of `leases`."""
+    rows = RunInput.objects.leasing().values_list("placement").annotate(Count("run", distinct=True)).order_by()
+    leases, found = dict(rows), list(placements)
+    for placement in found:
+        placement.leases = leases.get(placement.id, 0)
+    return found
+
+
+def by_version(user: User, versions: Sequence[Version]) -> dict[int, list[Placement]]:
+    found = defaultdict(list)
+    for placement in shown(seen_by(user).filter(version__in=[v.id for v in versions]).order_by("cache__name")):
+        found[placement.version_id].append(placement)
+    return found
+
+
+def on_cluster(placements: Sequence[Placement], cluster: Cluster | None) -> list[Placement]:
+    return [p for p in placements if cluster and any(m.cluster_id == cluster.id for m in p.cache.mounts.all())]
+
+
+def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", state: str = "") -> QuerySet[Version]:
+    """Those with a placement in that `state`, or any if it is empty. `all` also gives those with none."""
+    found = Version.objects.visible_to(user)
+    found = found.filter(dataset__in=Dataset.objects.matching(q)) if q else found
+    found = found.filter(dataset__team__name__iexact=team) if team else found
+    if state != "all":
+        there = Placement.objects.visible_to(user).present().on(user, cluster, "")
+        found = found.filter(id__in=(there.filter(state=state) if state else there).values("version"))
+    return found.select_related("dataset__team").order_by("dataset__team__name", "dataset__name", "-number")
+
+
+def next_to_go(user: User, *, each: int) -> list[Placement]:
+    """Each cache's least recently used that nothing holds, in the order in which they go stale."""
+    free = Placement.objects.visible_to(user).filter(state=Placement.State.READY, hold="")
+    free = free.exclude(id__in=Pin.objects.in_force().values("placement"))
+    free = free.exclude(id__in=RunInput.objects.leasing().values("placement"))
+    ranked = free.alias(rank=Window(RowNumber(), partition_by=F("cache"), order_by="last_used_at")).filter(
+        rank__lte=each
+    )
+    chosen = Placement.objects.filter(id__in=ranked.order_by().values("id"))
+    return sorted(chosen.select_related("version__dataset__team", "cache"), key=lambda p: p.stale_at or p.idle_since)

@@ -1,0 +1,175 @@
+"""Changing caches."""
+
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from django.http import HttpResponse
+
+from caching.units import format_duration, format_size
+from hub.actions import caches, tending
+from hub.errors import Conflict
+from hub.models import Cache, Cluster, Job, Team
+from hub.web import fields
+from hub.web.base import Request, admin_action, signed_in
+from hub.web.caches import find
+from hub.web.dialogs import Done, ask, finish
+
+
+@admin_action
+def add(request: Request) -> HttpResponse:
+    form = {
+        "name": fields.text("Name"),
+        "cluster": fields.choice("Cluster", fields.names(Cluster.objects.all())),
+        "root": fields.text("Root folder", "As the cache's workers see it. It needs hard links.", limit=1024),
+        "capacity": fields.text("Capacity", "Such as 500GB or 1.5TiB."),
+        **_export_fields(),
+    }
+    return ask(
+        request,
+        "Add a cache",
+        lambda **typed: caches.add_cache(request.user, **typed)[1],
+        form,
+        button="Add cache",
+        back="/caches/",
+    )
+
+
+@admin_action
+def policy(request: Request, name: str) -> HttpResponse:
+    """It changes nothing: it starts a dry run, whose result offers `apply`."""
+    cache = find(request.user, name)
+    form = _policy_fields(cache)
+
+    def do(**typed: Any) -> Job:
+        return tending.start_prune(request.user, cache.name, dry_run=True, policy=_changed(form, typed))
+
+    lead = "You see what the new policy would evict before anything changes."
+    return ask(
+        request,
+        f"Policy of {cache.name}",
+        do,
+        form,
+        button="Preview",
+        back=cache.get_absolute_url(),
+        lead=lead,
+        columns=True,
+    )
+
+
+@signed_in("POST", admin=True)
+def apply(request: Request, id: int) -> HttpResponse:
+    """Exactly the changes that a dry run tried out."""
+    job = Job.objects.visible_to(request.user).numbered(id)
+    if job.kind != "prune" or not job.args["dry_run"] or not job.cache or job.cache.removed_at:
+        raise Conflict("not_a_preview", f"Job {id} is not the preview of a policy. Start from the cache's page.")
+    with transaction.atomic():
+        if job.args["policy"]:
+            caches.change_cache(request.user, job.cache.name, **job.args["policy"])
+        tending.start_prune(request.user, job.cache.name)
+    return finish(request, Done(f"The policy of {job.cache.name} is applied.", job.cache.get_absolute_url()), "")
+
+
+@admin_action
+def export(request: Request, name: str) -> HttpResponse:
+    cache = find(request.user, name)
+    form, mount = _export_fields(), cache.mounts.all()[0]
+    form["nfs"].initial, form["mount"].initial, form["trusted"].initial = mount.nfs, mount.folder, cache.trusted
+
+    def do(**typed: Any) -> Done:
+        typed["mount"] = typed["mount"] or str(cache.on_disk().export)
+        caches.change_cache(request.user, cache.name, **_changed(form, typed))
+        return Done(f"Changed cache {cache.name}.")
+
+    return ask(request, f"How nodes reach {cache.name}", do, form, button="Save", back=cache.get_absolute_url())
+
+
+@admin_action
+def quota(request: Request, name: str) -> HttpResponse:
+    cache = find(request.user, name)
+
+    def do(team: str, size: str) -> Done:
+        caches.set_quota(request.user, cache.name, team, size)
+        return Done(f"The quota of {team} is {size}.")
+
+    form = {
+        "team": fields.choice("Team", fields.names(Team.objects.all())),
+        "size": fields.text("Quota", "Such as 2TB, or none."),
+    }
+    lead = "If the team holds more, its least recently used versions are evicted."
+    return ask(
+        request, f"Set a quota on {cache.name}", do, form, button="Set quota", back=cache.get_absolute_url(), lead=lead
+    )
+
+
+@admin_action
+def check(request: Request, name: str) -> HttpResponse:
+    cache = find(request.user, name)
+    return ask(
+        request,
+        f"Check {cache.name}",
+        lambda: caches.start_check(request.user, cache.name),
+        button="Check now",
+        back=cache.get_absolute_url(),
+        lead="A worker reads a file from the cache's disk, and then over NFS.",
+    )
+
+
+@admin_action
+def remove(request: Request, name: str) -> HttpResponse:
+    cache = find(request.user, name)
+
+    def do(force: bool) -> Done:
+        caches.remove_cache(request.user, cache.name, force=force)
+        return Done(f"Removed cache {cache.name}.", "/caches/")
+
+    form = {"force": fields.flag("Forget what it holds", "Only for a volume that is lost for good.")}
+    lead = "It must be empty: drain it first, in its policy. Its folder is left as it is."
+    return ask(
+        request,
+        f"Remove {cache.name}",
+        do,
+        form,
+        button="Remove cache",
+        back=cache.get_absolute_url(),
+        lead=lead,
+        danger=True,
+    )
+
+
+def _export_fields() -> dict[str, forms.Field]:
+    return {
+        "nfs": fields.optional(
+            "NFS address", "Where ROOT/export is served: HOST:/PATH or HOST:PORT:/PATH.", limit=1024
+        ),
+        "mount": fields.optional(
+            "Folder on the nodes", "Where they mount that. The default is ROOT/export.", limit=1024
+        ),
+        "trusted": fields.flag(
+            "Trust its nodes",
+            "On an external cache, anybody there may then read private datasets that have no POSIX group.",
+        ),
+    }
+
+
+def _policy_fields(cache: Cache) -> dict[str, forms.Field]:
+    grace = "auto" if cache.grace_seconds is None else format_duration(cache.grace_seconds)
+    last_copy = {"hold": "Hold it", "keep": "Save it to the store, then evict"}
+    return {
+        "capacity": fields.text("Capacity", "Such as 500GB or 1.5TiB.", initial=format_size(cache.capacity_bytes)),
+        "stale_after": fields.text(
+            "Stale after", "Evict what is unused this long.", initial=format_duration(cache.stale_after_seconds)
+        ),
+        "high_watermark": fields.text("High watermark", "Above this, evict ...", initial=f"{cache.high_watermark}%"),
+        "low_watermark": fields.text("Low watermark", "... down to this.", initial=f"{cache.low_watermark}%"),
+        "grace": fields.text("Grace", "Spare what was used this recently.", initial=grace),
+        "last_copy": fields.choice(
+            "Last copy", last_copy, "One that its source cannot rebuild.", initial=cache.last_copy
+        ),
+        "draining": fields.flag("Drain", "Take no new versions, and evict all that can go.", initial=cache.draining),
+    }
+
+
+def _changed(form: dict[str, forms.Field], typed: dict[str, Any]) -> dict[str, Any]:
+    """Sizes and times are shown rounded, so one that was left alone must not be saved."""
+    return {name: value for name, value in typed.items() if value != form[name].initial}

@@ -1,0 +1,63 @@
+"""Form fields. They check only shapes: the actions check meaning, for the API too."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from hub.errors import Forbidden
+from hub.models import Role, Team, User
+
+
+class _Suggesting(forms.TextInput):
+    def __init__(self, suggestions: Iterable[str], attrs: dict[str, str]) -> None:
+        super().__init__(attrs)
+        self._suggestions = list(suggestions)
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        if not self._suggestions:
+            return super().render(name, value, attrs, renderer)
+        options = format_html_join("", '<option value="{}">', ((text,) for text in self._suggestions))
+        field = super().render(name, value, {**(attrs or {}), "list": f"list_{name}"}, renderer)
+        return format_html('{}<datalist id="list_{}">{}</datalist>', field, name, options)
+
+
+def text(label: str, hint: str = "", *, suggest: Iterable[str] = (), limit: int = 250, **options: Any) -> forms.Field:
+    widget = _Suggesting(suggest, {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"})
+    return forms.CharField(label=label, help_text=hint, max_length=limit, widget=widget, **options)
+
+
+def optional(label: str, hint: str = "", **options: Any) -> forms.Field:
+    return text(label, hint, required=False, **options)
+
+
+def lines(label: str, hint: str = "", *, rows: int = 2, **options: Any) -> forms.Field:
+    widget = forms.Textarea({"rows": rows, "spellcheck": "false"})
+    return forms.CharField(label=label, help_text=hint, required=False, widget=widget, **options)
+
+
+def secret(label: str, hint: str = "", *, kind: str = "new-password", **options: Any) -> forms.Field:
+    widget = forms.PasswordInput({"autocomplete": kind})
+    return forms.CharField(label=label, help_text=hint, max_length=8000, widget=widget, **options)
+
+
+def choice(label: str, choices: Iterable[str] | dict[str, str], hint: str = "", **options: Any) -> forms.Field:
+    pairs = choices if isinstance(choices, dict) else {name: name for name in choices}
+    return forms.ChoiceField(label=label, choices=pairs, help_text=hint, required="" not in pairs, **options)
+
+
+def flag(label: str, hint: str = "", **options: Any) -> forms.Field:
+    return forms.BooleanField(label=label, help_text=hint, required=False, **options)
+
+
+def names(rows: QuerySet) -> list[str]:
+    return list(rows.values_list("name", flat=True))
+
+
+def own_team(user: User, **options: Any) -> forms.Field:
+    if teams := names(Team.objects.with_role(user, Role.MEMBER)):
+        return choice("Team", teams, **options)
+    raise Forbidden("For this you need the role member in a team. Ask one of its owners.")

@@ -1,0 +1,64 @@
+"""Opening sources and clusters to teams."""
+
+from django.http import HttpResponse
+
+from hub.actions import teams
+from hub.models import Cluster, Source, Team
+from hub.web import fields
+from hub.web.base import Request, admin_action, filters
+from hub.web.dialogs import Done, Outcome, ask
+
+
+@admin_action
+def grant_source(request: Request) -> HttpResponse:
+    def do(team: str, source: str) -> Done:
+        teams.set_source_grant(request.user, source, team, granted=True)
+        return Done(f"Team {team} may import from {source}.")
+
+    form = {"team": fields.choice("Team", fields.names(Team.objects.all()))}
+    form["source"] = fields.choice("Source", fields.names(Source.objects.all()))
+    lead = "The team's members can then import anything under the source's address."
+    return ask(request, "Grant a source", do, form, button="Grant", back="/admin/sources/", lead=lead)
+
+
+@admin_action
+def revoke_source(request: Request) -> HttpResponse:
+    team, source = filters(request, "team", "source").values()
+
+    def do() -> Done:
+        teams.set_source_grant(request.user, source, team, granted=False)
+        return Done(f"Team {team} may no longer import from {source}.")
+
+    title, lead = f"Take source {source} from {team}", "What the team has imported stays readable."
+    return ask(request, title, do, button="Revoke", back="/admin/sources/", lead=lead, danger=True)
+
+
+@admin_action
+def grant_cluster(request: Request) -> HttpResponse:
+    def do(team: str, cluster: str, nodes: str) -> Outcome:
+        _, job = teams.grant_cluster(request.user, cluster, team, [nodes] if nodes else None)
+        return job or Done(f"Team {team} may use cluster {cluster}.")
+
+    hint = (
+        "The addresses that may read the team's data from managed caches, as in 10.0.0.0/24; or none. Empty keeps them."
+    )
+    form = {
+        "team": fields.choice("Team", fields.names(Team.objects.all())),
+        "cluster": fields.choice("Cluster", fields.names(Cluster.objects.all())),
+        "nodes": fields.lines("Nodes", hint, rows=3),
+    }
+    return ask(request, "Grant a cluster", do, form, button="Grant", back="/admin/clusters/")
+
+
+@admin_action
+def revoke_cluster(request: Request) -> HttpResponse:
+    team, cluster = filters(request, "team", "cluster").values()
+    return ask(
+        request,
+        f"Take cluster {cluster} from {team}",
+        lambda: teams.revoke_cluster(request.user, cluster, team) or Done(f"Team {team} may no longer use {cluster}."),
+        button="Revoke",
+        back="/admin/clusters/",
+        lead="The team's nodes lose its cached data at once, so running jobs may fail. Its pins there are removed.",
+        danger=True,
+    )

@@ -1,0 +1,88 @@
+"""Making a version from the browser."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from caching.errors import WarmsetError
+from hub.actions import datasets, imports, pushes, uploads
+from hub.models import Job, Source, User
+from hub.web import base, fields
+from hub.web.base import Request, action, signed_in
+from hub.web.dialogs import ask
+
+
+@action
+def start_import(request: Request) -> HttpResponse:
+    def do(team: str, name: str, tag: str, include: str, exclude: str, **options: Any) -> Job:
+        globs: dict[str, Any] = {"include": _globs(include), "exclude": _globs(exclude)}
+        return imports.start_import(request.user, f"{team}/{name}", tags=[tag] if tag else [], **globs, **options)
+
+    sources = list(Source.objects.visible_to(request.user).values_list("url", flat=True))
+    hint = (
+        f"A prefix, folder or file under a source, such as {sources[0]}"
+        if sources
+        else "Your teams have no source yet. An administrator adds and grants one."
+    )
+    form = {
+        "url": fields.text("Address", hint, suggest=sources, limit=4096),
+        **_new_version(request.user),
+        "include": fields.lines("Only these", "One glob a line, by .gitignore rules.", max_length=10_000),
+        "exclude": fields.lines("Leave out", max_length=10_000),
+        "copy": fields.flag("Copy the files into the hub's store", "Then the source may change or go."),
+        "skip_invalid": fields.flag("Skip what cannot be a file"),
+    }
+    more = ["tag", "include", "exclude", "copy", "skip_invalid"]
+    lead = "The data stays where it is. warmset lists it, and records it as a version."
+    return ask(request, "Import from a source", do, form, button="Import", back="/datasets/", lead=lead, more=more)
+
+
+@action
+def upload(request: Request) -> HttpResponse:
+    """A POST opens a push. The page's script then sends its pages, and commits it."""
+    keep = fields.flag(
+        "Keep the files of the latest version", "Otherwise the new version holds only these.", initial=True
+    )
+    shape = type("Form", (forms.Form,), {**_new_version(request.user), "on_latest": keep})
+    if request.method != "POST":
+        return render(request, "datasets/upload.html", {"form": shape(initial=request.GET.dict(), label_suffix="")})
+    if not (form := shape(request.POST)).is_valid():
+        raise WarmsetError(
+            "invalid_request", " ".join(f"{form[name].label}: {why[0]}" for name, why in form.errors.items())
+        )
+    asked, tags = form.cleaned_data, list(filter(None, [form.cleaned_data["tag"]]))
+    dataset = f"{asked['team']}/{asked['name']}"
+    latest = (
+        datasets.latest_version(*datasets.writable_team(request.user, dataset, tags)) if asked["on_latest"] else None
+    )
+    push = pushes.open_push(
+        request.user, dataset, base=latest.ref if latest else None, tags=tags, message=asked["message"]
+    )
+    return JsonResponse({"url": reverse("upload-commit", args=[push.id])})
+
+
+@signed_in("PUT")
+def upload_page(request: Request, id: int, number: int) -> HttpResponse:
+    uploads.add_upload(pushes.find_push(request.user, id), number, request)
+    return JsonResponse({})
+
+
+@signed_in("POST")
+def upload_commit(request: Request, id: int) -> HttpResponse:
+    return JsonResponse({"url": pushes.commit_push(request.user, id, base.number(request, "pages")).get_absolute_url()})
+
+
+def _new_version(user: User) -> dict[str, forms.Field]:
+    return {
+        "team": fields.own_team(user),
+        "name": fields.text("Dataset", "A new name creates it. One that exists gets a new version."),
+        "message": fields.optional("What is new", limit=10_000),
+        "tag": fields.optional("Tag"),
+    }
+
+
+def _globs(typed: str) -> list[str]:
+    return [line for line in typed.splitlines() if line.strip()]

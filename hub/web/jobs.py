@@ -1,0 +1,44 @@
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from caching.units import count, format_size
+from hub.models import Job
+from hub.models.jobs import ROUTINE
+from hub.web.base import Request, filters, page, paged
+from hub.web.dialogs import Done, finish
+
+_KINDS = sorted(["evict", "fill", "import", "keep", "prune", "push", "remove", "scrub", "verify", *ROUTINE])
+
+
+@page
+def job_list(request: Request) -> HttpResponse:
+    chosen = filters(request, "kind", "state")
+    jobs = paged(request, Job.objects.visible_to(request.user).matching(**chosen).prefetch_related("user", "cache"))
+    context = {"page": jobs, "chosen": chosen, "kinds": _KINDS, "states": Job.State.values}
+    return render(request, "jobs/list.html", context | {"moving": any(not job.finished_at for job in jobs)})
+
+
+@page
+def job(request: Request, id: int) -> HttpResponse:
+    """htmx follows its progress here. If its end leaves nothing to read, the dialog gives way to the page."""
+    found = Job.objects.visible_to(request.user).numbered(id)
+    if not request.htmx:
+        return render(request, "jobs/job.html", {"job": found})
+    if found.state == Job.State.DONE and (done := _plain_end(found)):
+        return finish(request, done, found.get_absolute_url())
+    return render(request, "jobs/progress.html", {"job": found})
+
+
+def _plain_end(job: Job) -> Done | None:
+    result = job.result or {}
+    if job.kind in ("import", "push") and not result["skipped"]:
+        facts = f"{count(result['files'], 'file')}, {format_size(result['bytes'])}"
+        news = f"Made {result['ref']}: {facts}." if result["created"] else f"Nothing changed since {result['ref']}."
+        return Done(f"{news} {result['warning']}", f"/datasets/{result['ref'].partition('@')[0]}/")
+    if job.kind == "evict":
+        return Done(f"Evicted {result['ref']} from {result['cache']}.")
+    if job.kind == "keep":
+        return Done(f"{result['ref']} is in the store, and no longer needs its source.")
+    if job.kind == "check" and job.cache:
+        return Done(f"Cache {job.cache.name} is checked.", job.cache.get_absolute_url())
+    return Done("The change is in force on every cache.") if job.kind == "access" else None

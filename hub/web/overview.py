@@ -1,0 +1,32 @@
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from hub.models import Cache, Placement, Source, Version
+from hub.reads import health, placements, space, usage
+from hub.web import charts
+from hub.web.base import Request, page
+
+DAYS = 7
+_MOVING = [Placement.State.QUEUED, Placement.State.FILLING, Placement.State.EVICTING]
+
+
+@page
+def overview(request: Request) -> HttpResponse:
+    user = request.user
+    caches = list(Cache.objects.visible_to(user).active().prefetch_related("mounts__cluster"))
+    splits, period = space.splits(caches), usage.last_days(caches, DAYS)
+    context = {
+        "caches": [(cache, splits[cache.id], period.by_cache[cache.id]) for cache in caches],
+        "used_bytes": sum(cache.used_bytes for cache in caches),
+        "capacity_bytes": sum(cache.capacity_bytes for cache in caches),
+        "days": DAYS,
+        "total": period.total,
+        "traffic": charts.days(period.by_day),
+        "moving": placements.shown(placements.seen_by(user).filter(state__in=_MOVING).order_by("job")[:20]),
+        "next_to_go": placements.next_to_go(user, each=3)[:6],
+        "concerns": list(health.concerns(user, caches)),
+    }
+    if not Placement.objects.visible_to(user).exclude(ready_at=None).exists():
+        version = Version.objects.visible_to(user).select_related("dataset__team").order_by("id").first()
+        context["first_steps"] = {"has_source": Source.objects.visible_to(user).exists(), "version": version}
+    return render(request, "overview.html", context)

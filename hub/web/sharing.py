@@ -1,0 +1,59 @@
+from django.http import HttpResponse
+
+from hub import names
+from hub.actions import sharing
+from hub.models import Dataset, Role, Team
+from hub.reads.sharing import cautions
+from hub.web import fields
+from hub.web.base import Request, action, filters, page
+from hub.web.datasets import find, tab
+from hub.web.dialogs import Done, Outcome, ask
+
+
+@page
+def access(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    request.user.require_role(dataset.team, Role.VIEWER, "see who may read a dataset")
+    return tab(request, dataset, "access", teams=dataset.shared_with.all(), cautions=cautions(dataset, request.user))
+
+
+@action
+def share(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = _owned(request, team, name)
+
+    def do(audience: str, group: str) -> Outcome:
+        _, job = sharing.share(request.user, dataset.full_name, audience, group or None)
+        return job or Done(f"{dataset.full_name} is shared with {audience}.")
+
+    known = [names.EVERYONE, *fields.names(Team.objects.visible_to(request.user).exclude(id=dataset.team_id))]
+    form = {
+        "audience": fields.text("Share with", "A team's name, or everyone.", suggest=known),
+        "group": fields.optional(
+            "POSIX group", "The number of a group that all its readers are in, if teams share nodes."
+        ),
+    }
+    lead = "They can then browse, cache and run on every version. They cannot change it."
+    return ask(request, f"Share {dataset.full_name}", do, form, button="Share", back=_back(dataset), lead=lead)
+
+
+@action
+def unshare(request: Request, team: str, name: str) -> HttpResponse:
+    dataset, audience = _owned(request, team, name), filters(request, "with")["with"]
+
+    def do() -> Outcome:
+        _, job = sharing.unshare(request.user, dataset.full_name, audience)
+        return job or Done(f"{dataset.full_name} is no longer shared with {audience or 'anyone'}.")
+
+    lead = "They lose it at once, also on the caches, so their running jobs may fail. Their pins are removed."
+    title = f"Stop sharing with {audience or 'anyone'}"
+    return ask(request, title, do, button="Stop sharing", back=_back(dataset), lead=lead, danger=True)
+
+
+def _owned(request: Request, team: str, name: str) -> Dataset:
+    dataset = find(request.user, team, name)
+    request.user.require_role(dataset.team, Role.OWNER, "change who may read a dataset")
+    return dataset
+
+
+def _back(dataset: Dataset) -> str:
+    return f"{dataset.get_absolute_url()}access/"

@@ -1,0 +1,88 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from hub.actions import sources
+from hub.models import Cache, Job, Source
+from hub.web import fields
+from hub.web.base import Request, admin_action, admin_page, paged
+from hub.web.dialogs import Done, ask
+
+_BACK = "/admin/sources/"
+_CREDENTIALS = {"env": "Access keys", "ambient": "The workers' own role", "anonymous": "None: a public bucket"}
+_KEYS = ("access_key_id", "secret_access_key", "session_token")
+
+
+@admin_page
+def source_list(request: Request) -> HttpResponse:
+    rows = paged(request, Source.objects.select_related("via").prefetch_related("teams"))
+    return render(request, "admin/sources.html", {"page": rows})
+
+
+@admin_action
+def add(request: Request) -> HttpResponse:
+    def do(name: str, url: str, via: str, **access: Any) -> Job:
+        return sources.start_probe(
+            request.user, sources.add_source(request.user, name, url, via=via, **_with_keys(access)).name
+        )
+
+    near = {"": "Any"} | {name: f"Those of cache {name}" for name in fields.names(Cache.objects.active())}
+    form = {
+        "name": fields.text("Name"),
+        "url": fields.text(
+            "Address", "s3://BUCKET/PREFIX, or a folder that the workers see. A folder needs nothing more.", limit=4096
+        ),
+        **_access_fields(Source(credentials="env")),
+        "via": fields.choice("Workers that can list it", near),
+    }
+    return ask(
+        request, "Add a source", do, form, button="Add and test", back=_BACK, more=["region", "session_token", "via"]
+    )
+
+
+@admin_action
+def change(request: Request, name: str) -> HttpResponse:
+    source = Source.objects.named(name)
+
+    def do(credentials: str, **access: Any) -> Done:
+        changed = None if credentials == source.credentials else credentials
+        sources.change_source(request.user, source.name, credentials=changed, **_with_keys(access, credentials))
+        return Done(f"Changed source {source.name}.")
+
+    lead = "Leave the keys empty to keep them. They are never shown."
+    return ask(
+        request, f"Change source {source.name}", do, _access_fields(source), button="Save", back=_BACK, lead=lead
+    )
+
+
+@admin_action
+def test(request: Request, name: str) -> HttpResponse:
+    source = Source.objects.named(name)
+    return ask(
+        request,
+        f"Test source {source.name}",
+        lambda: sources.start_probe(request.user, source.name),
+        button="Test connection",
+        back=_BACK,
+        lead="A worker lists it, and reads one byte.",
+    )
+
+
+def _access_fields(source: Source) -> dict[str, forms.Field]:
+    return {
+        "endpoint": fields.optional(
+            "Endpoint", "For stores other than AWS: https://HOST:PORT", limit=500, initial=source.endpoint
+        ),
+        "credentials": fields.choice("Credentials", _CREDENTIALS, initial=source.credentials),
+        "access_key_id": fields.optional("Access key ID", limit=500),
+        "secret_access_key": fields.secret("Secret access key", required=False),
+        "session_token": fields.secret("Session token", required=False),
+        "region": fields.optional("Region", limit=64, initial=source.region),
+    }
+
+
+def _with_keys(access: dict[str, Any], credentials: str = "") -> dict[str, Any]:
+    keys = {name: value for name in _KEYS if (value := access.pop(name))}
+    return access | {"keys": keys if (credentials or access["credentials"]) == Source.Credentials.ENV else None}

@@ -1,0 +1,122 @@
+"""Filters and tags, available in every template."""
+
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.http import HttpRequest
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+
+from caching import units
+from caching.errors import show
+from hub.models import Role
+from hub.reads.space import Split
+from hub.web import charts
+
+register = template.Library()
+register.filter("size", lambda value: "" if value in (None, "") else units.format_size(value))
+register.filter("duration", units.format_duration)
+register.filter("count", units.count)
+register.filter("commas", lambda value: "" if value in (None, "") else f"{value:,}")
+register.filter("percent", lambda share: "\u2013" if share is None else f"{int(share * 100)}%")
+register.filter("minus", lambda whole, part: whole - part)
+register.filter("words", lambda name: name.replace("_", " "))
+register.filter("query", lambda values: urlencode(values))
+register.filter("pairs", lambda values: values.items())  # `.items` would find a user's key of that name.
+register.filter("plain", lambda value: ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+register.filter("shown", show)
+register.filter("path", lambda placement: placement.path_on(placement.mount_for()))
+register.filter("member_of", lambda user, team: user.has_role(team, Role.MEMBER))
+register.filter("owner_of", lambda user, team: user.has_role(team, Role.OWNER))
+register.filter("part_of", lambda user, team: user.has_role(team, Role.VIEWER))
+
+_MENU = {
+    "": [
+        ("Overview", "overview"),
+        ("Datasets", "datasets"),
+        ("Placements", "placements"),
+        ("Caches", "caches"),
+        ("Experiments", "experiments"),
+        ("Runs", "runs"),
+    ],
+    "Organisation": [("Teams", "teams"), ("Jobs", "jobs"), ("Audit log", "audit")],
+    "Administration": [
+        ("Sources", "sources"),
+        ("Clusters", "clusters"),
+        ("People", "people"),
+        ("Tokens", "tokens"),
+        ("Webhooks", "webhooks"),
+    ],
+}
+
+
+@register.simple_tag
+def menu(request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
+    def link(label: str, route: str) -> dict[str, Any]:
+        path = reverse(route)
+        return {
+            "label": label,
+            "icon": route,
+            "path": path,
+            "here": request.path.startswith(path) and (path != "/" or request.path == "/"),
+        }
+
+    hidden = "-" if getattr(request.user, "is_admin", False) else "Administration"
+    return {title: [link(*item) for item in items] for title, items in _MENU.items() if title != hidden}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.simple_tag
+def link(route: str, *parts: Any, **query: Any) -> str:
+    return reverse(route, args=parts) + (f"?{urlencode(query)}" if query else "")
+
+
+@register.simple_tag
+def state(name: str, label: str = "") -> str:
+    return format_html('<span class="state {}">{}</span>', name, label or name)
+
+
+@register.simple_tag(takes_context=True)
+def live(context: Any, moving: Any, name: str = "live") -> str:
+    """The attributes of a region that is asked for again while `moving`. It must hold nothing to type in."""
+    polling = ' hx-get="{1}" hx-trigger="every 1s" hx-select="#{0}" hx-swap="outerHTML"' if moving else ""
+    return format_html('id="{0}"' + polling, name, context["request"].get_full_path())
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """Or `in 3 d`, for a moment to come."""
+    if not moment:
+        return ""
+    seconds = (timezone.now() - moment).total_seconds()
+    span = units.format_duration(abs(seconds))
+    words = f"in {span}" if seconds < -1 else f"{span} ago" if seconds >= 5 else "just now"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(timespec="seconds"),
+        f"{moment:%Y-%m-%d %H:%M:%S} UTC",
+        words,
+    )
+
+
+@register.filter
+def wait(seconds: float | None) -> str:
+    return "\u2013" if seconds is None else f"{seconds:.1f} s" if seconds < 10 else units.format_duration(seconds)
+
+
+@register.filter
+def is_past(moment: datetime) -> bool:
+    return moment <= timezone.now()
+
+
+@register.filter
+def segments(split: Split) -> list[charts.Segment]:
+    return charts.stacked((kind, kind.replace("_", " ").capitalize(), size) for kind, size in vars(split).items())

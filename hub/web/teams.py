@@ -1,0 +1,114 @@
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from hub.actions import people, teams
+from hub.models import Role, Team, Token, User
+from hub.web import fields
+from hub.web.base import Request, action, admin_action, page, paged
+from hub.web.dialogs import Done, Outcome, ask
+from hub.web.people import invitation
+
+_ROLES = {
+    "viewer": "Viewer: browses and runs",
+    "member": "Member: also publishes, warms and pins",
+    "owner": "Owner: also people, sharing and deletion",
+}
+
+
+@page
+def team_list(request: Request) -> HttpResponse:
+    found = Team.objects.filter(id__in=Team.objects.visible_to(request.user)).annotate(size=Count("memberships"))
+    rows = paged(request, found.order_by("name").prefetch_related("grants__cluster", "sources"))
+    return render(request, "teams/list.html", {"page": rows})
+
+
+@page
+def team(request: Request, name: str) -> HttpResponse:
+    found = Team.objects.visible_to(request.user).prefetch_related("grants__cluster", "sources").named(name)
+    members = paged(request, found.memberships.select_related("user").order_by("user__username"))
+    tokens = Token.objects.visible_to(request.user).filter(user__is_service=True, user__memberships__team=found)
+    context = {"team": found, "page": members, "tokens": tokens.select_related("user")[:100]}
+    return render(request, "teams/team.html", context | {"sso_groups": sorted(found.sso_groups.items())})
+
+
+@admin_action
+def add(request: Request) -> HttpResponse:
+    def do(name: str) -> Done:
+        return Done(
+            f"Added team {teams.add_team(request.user, name).name}. Next, grant it a cluster.", f"/teams/{name}/"
+        )
+
+    return ask(request, "Add a team", do, {"name": fields.text("Name")}, button="Add team", back="/teams/")
+
+
+@admin_action
+def group(request: Request, name: str) -> HttpResponse:
+    found = Team.objects.named(name)
+
+    def do(group: str) -> Outcome:
+        return teams.change_team(request.user, found.name, group=group)[1] or Done(f"Changed team {found.name}.")
+
+    form = {
+        "group": fields.optional(
+            "Group number", "As getent group shows it on the nodes. Empty for none.", initial=found.gid
+        )
+    }
+    lead = "Only this group can then read the team's cached datasets. Other users, root too, lose them at once."
+    return ask(request, f"POSIX group of {found.name}", do, form, button="Save", back=_back(found), lead=lead)
+
+
+@admin_action
+def sso_group(request: Request, name: str) -> HttpResponse:
+    found = Team.objects.named(name)
+
+    def do(group: str, role: str) -> Done:
+        teams.change_team(request.user, found.name, sso_groups={group: role})
+        return Done(f"Changed team {found.name}.")
+
+    form = {
+        "group": fields.text("Provider's group"),
+        "role": fields.choice("Role", _ROLES | {"none": "None"}, initial="member"),
+    }
+    lead = "It takes effect for each person at their next single sign-on."
+    return ask(request, f"Map a group to {found.name}", do, form, button="Save", back=_back(found), lead=lead)
+
+
+@action
+def add_member(request: Request, name: str) -> HttpResponse:
+    found = _owned(request.user, name)
+
+    def do(username: str, role: str, service: bool) -> Outcome:
+        user, secret = people.add_user(request.user, username, found.name, role, service=service)
+        return invitation(request, user, secret) if secret else Done(f"{user.username} is now {role} of {found.name}.")
+
+    form = {
+        "username": fields.text("User name", "A new name gets an invitation link. One in the team gets the new role."),
+        "role": fields.choice("Role", _ROLES, initial="member"),
+        "service": fields.flag("Service account", "For a program. It has tokens, and cannot sign in."),
+    }
+    return ask(request, f"Give a role in {found.name}", do, form, button="Save", back=_back(found))
+
+
+@action
+def remove_member(request: Request, name: str, username: str) -> HttpResponse:
+    found = _owned(request.user, name)
+
+    def do() -> Done:
+        people.remove_member(request.user, username, found.name)
+        return Done(f"Removed {username} from {found.name}.", "/teams/" if username == request.user.username else "")
+
+    lead = "They lose the team's datasets at once. Their name stays on what they did."
+    return ask(
+        request, f"Remove {username} from {found.name}", do, button="Remove", back=_back(found), lead=lead, danger=True
+    )
+
+
+def _owned(user: User, name: str) -> Team:
+    found = Team.objects.visible_to(user).named(name)
+    user.require_role(found, Role.OWNER, "manage a team's people")
+    return found
+
+
+def _back(team: Team) -> str:
+    return f"/teams/{team.name}/"

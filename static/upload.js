@@ -1,0 +1,85 @@
+// Sends files in pages: a line of JSON that lists them, and then their bytes.
+
+const PAGE_FILES = 500;
+const PAGE_BYTES = 32 * 2 ** 20;
+const LARGEST = 5 * 2 ** 30;
+
+const form = document.getElementById("upload");
+const problem = document.getElementById("upload-problem");
+const progress = form.querySelector("progress");
+const button = form.querySelector("button");
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  problem.hidden = button.disabled = true;
+  try {
+    const next = await upload(chosen());
+    button.disabled = false;
+    location.assign(next);
+  } catch (error) {
+    problem.textContent = error.message;
+    problem.hidden = button.disabled = false;
+  }
+  progress.hidden = true;
+});
+
+addEventListener("beforeunload", (event) => button.disabled && event.preventDefault());
+
+function chosen() {
+  const files = [...form.querySelectorAll("[type=file]")].flatMap((input) => [...input.files]);
+  const named = files.map((file) => [file.webkitRelativePath.split("/").slice(1).join("/") || file.name, file]);
+  const seen = new Set();
+  for (const [path, file] of named) {
+    if (seen.has(path)) throw new Error(`Two of the files are named ${path}. Leave one out.`);
+    if (file.size > LARGEST) throw new Error(`${path} is over 5 GiB, the most for a browser. Use warmset push.`);
+    seen.add(path);
+  }
+  if (!named.length) throw new Error("Choose some files, or a folder.");
+  return named;
+}
+
+async function upload(files) {
+  const { url } = await send("POST", form.action, new FormData(form));
+  const pages = inPages(files).map((page) => {
+    const list = JSON.stringify(page.map(([path, file]) => [path, file.size]));
+    return new Blob([list, "\n", ...page.map(([, file]) => file)]);
+  });
+  Object.assign(progress, { max: pages.reduce((sum, page) => sum + page.size, 0), value: 0, hidden: false });
+  let sent = 0;
+  for (const [number, page] of pages.entries()) {
+    await send("PUT", `${url}${number}/`, page, ({ loaded }) => (progress.value = sent + loaded));
+    sent += page.size;
+  }
+  return (await send("POST", `${url}?pages=${pages.length}`)).url;
+}
+
+function inPages(files) {
+  const pages = [];
+  let bytes = Infinity;
+  for (const item of files) {
+    if (bytes + item[1].size > PAGE_BYTES || pages.at(-1).length === PAGE_FILES) {
+      pages.push([]);
+      bytes = 0;
+    }
+    pages.at(-1).push(item);
+    bytes += item[1].size;
+  }
+  return pages;
+}
+
+// fetch() cannot report an upload's progress.
+function send(method, url, data, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open(method, url);
+    request.responseType = "json";
+    request.setRequestHeader("Accept", "application/json");
+    request.setRequestHeader("X-CSRFToken", form.elements.csrfmiddlewaretoken.value);
+    request.upload.onprogress = onProgress;
+    request.onloadend = () => {
+      if (request.status === 200) resolve(request.response);
+      else reject(new Error(request.response?.detail ?? "The upload broke off, and made no version. Try again."));
+    };
+    request.send(data);
+  });
+}

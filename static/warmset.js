@@ -1,0 +1,66 @@
+// Dialogs, copy buttons, and the manners of polling.
+
+const modal = document.getElementById("modal");
+const body = document.getElementById("dialog");
+const offline = document.getElementById("offline");
+let opener = null;
+
+document.addEventListener("click", (event) => {
+  const target = event.target.closest("[data-dialog], [data-close], [data-copy]");
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if ("copy" in target.dataset) {
+    copy(target);
+  } else if ("dialog" in target.dataset) {
+    event.preventDefault();
+    if (!modal?.open) opener = target;
+    htmx.ajax("GET", target.href, { target: body });
+  } else if (modal?.open) {
+    event.preventDefault();
+    modal.close();
+  }
+});
+
+modal?.addEventListener("close", () => {
+  if (body.querySelector("[data-changed]")) location.reload();
+  htmx.swap(body, "", { swapStyle: "innerHTML" });
+  (document.getElementById(opener?.id) ?? opener)?.focus(); // Polling may have replaced it.
+});
+
+document.addEventListener("htmx:afterSwap", (event) => {
+  if (event.target !== body || !body.firstElementChild) return;
+  if (modal && !modal.open) modal.showModal();
+  // In a question with nothing to fill in, the first stop is the way out, never the deed.
+  const order = ["[aria-invalid]", "[role=alert][tabindex]", "input:not([type=hidden]), select, textarea", "a, button"];
+  order.map((selector) => body.querySelector(selector)).find(Boolean)?.focus();
+});
+
+document.addEventListener("htmx:configRequest", (event) => {
+  if (modal?.open) event.detail.headers["Warmset-Dialog"] = "open";
+});
+
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const selection = getSelection();
+  const selecting = !selection.isCollapsed && event.target.contains(selection.anchorNode);
+  if (event.target.id === "live" && (document.hidden || selecting)) event.preventDefault();
+});
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  // The hub's own refusals are shown where the answer would have been. A proxy's error page is not.
+  const refusal = detail.xhr.getResponseHeader("Warmset-Refusal") !== null;
+  if (refusal) Object.assign(detail, { shouldSwap: true, isError: false });
+  offline.hidden = !detail.isError;
+});
+document.addEventListener("htmx:sendError", () => (offline.hidden = false));
+
+async function copy(button) {
+  const source = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+  } catch {
+    // Over plain HTTP there is no clipboard API.
+    getSelection().selectAllChildren(source);
+    if (!document.execCommand("copy")) return;
+  }
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
