@@ -36,7 +36,7 @@ _STORE_SETTINGS = ("ENDPOINT", "REGION", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
 _SERVER_NAMES = (
     *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
     *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "STORE_GRACE", "KEEP_HISTORY", "DEBUG"),
-    *("RATE_LIMIT", "PROXIES"),
+    *("RATE_LIMIT", "PROXIES", "NFS_PRIVILEGED_PORTS"),
     *(f"OIDC_{field.name.upper()}" for field in fields(Oidc)),
     *(f"STORE_{name}" for name in _STORE_SETTINGS),
 )
@@ -62,6 +62,7 @@ class Config:
     history_seconds: int
     rate_limit: int
     proxies: int
+    nfs_privileged_ports: bool
     oidc: Oidc
     debug: bool
 
@@ -115,8 +116,9 @@ def load(environ: Mapping[str, str]) -> Config:
         history_seconds=reader.seconds("KEEP_HISTORY", "365d"),
         rate_limit=reader.number("RATE_LIMIT", 300_000, 1, 10**9),
         proxies=reader.number("PROXIES", 0, 0, 10),
+        nfs_privileged_ports=reader.flag("NFS_PRIVILEGED_PORTS"),
         oidc=reader.oidc(),
-        debug=reader.get("DEBUG").lower() in ("1", "true", "yes"),
+        debug=reader.flag("DEBUG"),
     )
     if reader.mistakes:
         raise ImproperlyConfigured("\n".join(reader.mistakes))
@@ -191,6 +193,11 @@ class _Reader:
 
     def allowed_hosts(self) -> list[str]:
         return ["localhost", "127.0.0.1", "[::1]", *self.get("ALLOWED_HOSTS").replace(",", " ").split()]
+
+    def flag(self, name: str) -> bool:
+        text, yes = self.get(name).lower(), ("1", "true", "yes", "on")
+        self.require(text in (*yes, "", "0", "false", "no", "off"), name, "must be true or false")
+        return text in yes
 
     def number(self, name: str, default: int, least: int, most: int) -> int:
         text = self.get(name) or str(default)

@@ -9,6 +9,7 @@ import pytest
 from caching import disk
 from caching.nfs.ganesha import obstacle
 from tests.harness import services
+from tests.harness.browser import chromium, watched_page
 from tests.harness.caches import Site
 from tests.harness.hub import Hub, unique
 from tests.harness.lake import Lake
@@ -108,6 +109,18 @@ def own_hub(request, tmp_path):
         env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker}
         with Hub(tmp_path / "home", env=env) as hub:
             yield hub
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, hub):
+    with watched_page(browser, hub.url) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -40,7 +40,8 @@ def require_possible(root: Path, host: str, port: int, flag: str) -> None:
 
 def start(supervisor: Supervisor, cache: Cache, host: str, port: int, *, by: str) -> NfsAddress:
     """Returns when a file can be read through it."""
-    server = ganesha.Ganesha(settings.WARMSET.home / "nfs" / cache.name, cache.on_disk(), host, port)
+    state = settings.WARMSET.home / "nfs" / cache.name
+    server = ganesha.Ganesha(state, cache.on_disk(), host, port, settings.WARMSET.nfs_privileged_ports)
     rules = Rules(cache, server, partial(supervisor.send, "NFS server"))
     supervisor.start("NFS server", rules.command)
     failures: list[WarmsetError] = []

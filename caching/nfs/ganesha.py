@@ -62,6 +62,7 @@ class Ganesha:
     root: CacheRoot
     host: str
     port: int
+    privileged_ports: bool = False  # A claim to a group is then believed only from a node's root, or its kernel.
 
     @property
     def pseudo(self) -> str:
@@ -131,11 +132,8 @@ MDCACHE {{ Use_Getattr_Directory_Invalidation = true; }}
 
     def _door(self, door: Door) -> str:
         everybody = "Squash = All_Squash;" + (f" Anonymous_Gid = {door.gid:d};" if door.gid else "")
-        rules = (
-            "Access_Type = None;"
-            + _clients(door.anybody_on, everybody)
-            + _clients(door.members_on, "Squash = Root_Squash;")
-        )
+        members = f"Squash = Root_Squash; PrivilegedPort = {str(self.privileged_ports).lower()};"
+        rules = "Access_Type = None;" + _clients(door.anybody_on, everybody) + _clients(door.members_on, members)
         top = self.root.export if "/" in door.folder else self.root.lobby
         return _export(door.number, top / door.folder, f"{self.pseudo}/{door.folder}", rules)
 

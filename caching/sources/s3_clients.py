@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from obstore.store import S3Store
 
@@ -33,11 +35,12 @@ class S3Clients:
             "skip_signature": self._anonymous,
             "virtual_hosted_style_request": False,
         }
+        options: Any = {"allow_http": True, "connect_timeout": "10s", "read_timeout": "30s", "timeout": "15m"}
         return S3Store(
             self.bucket,
             config=config,
             credential_provider=self._credentials,
-            client_options={"allow_http": True, "connect_timeout": "10s", "read_timeout": "30s", "timeout": "15m"},
+            client_options=options | _confined_to(endpoint),
             retry_config={"max_retries": retries},
         )
 
@@ -99,3 +102,14 @@ class S3Clients:
             "token": keys.token,
             "expires_at": datetime.now(UTC) + timedelta(minutes=10),
         }
+
+
+def _confined_to(endpoint: str) -> dict[str, str]:
+    """obstore follows redirects, and takes a session token along. It has no setting against that.
+
+    So other hosts get a proxy that cannot exist: nothing listens on port 0. A real proxy has to refuse them itself.
+    """
+    address, proxies = urlsplit(endpoint), getproxies()
+    if (address.scheme in proxies or "all" in proxies) and not proxy_bypass(address.netloc):
+        return {}
+    return {"proxy_url": "http://127.0.0.1:0", "proxy_excludes": address.hostname or ""}

@@ -64,7 +64,7 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)
     versions = list(dataset.versions.filter(deleted_at=None).prefetch_related("tags")[:5])
     there = placements.shown(
-        placements.seen_by(request.user).filter(version__dataset=dataset).order_by("-version", "cache")[:10]
+        placements.seen_by(request.user).filter(version__dataset=dataset).order_by("-version__number", "cache")[:4]
     )
     context: dict[str, Any] = {"versions": versions, "placements": there, "moving": any(p.is_moving for p in there)}
     if card := Card.objects.filter(dataset=dataset).first():

@@ -1,6 +1,6 @@
 """Asking before a change. It is a dialog over the page, or a page of its own if its address is opened."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,13 +42,17 @@ def ask(
     button: str,
     back: str,
     template: str = "dialogs/ask.html",
+    more: Sequence[str] = (),
     **context: Any,
 ) -> HttpResponse:
-    """`do` gets the fields as keywords. A refusal keeps what was typed. The query can fill fields in."""
+    """`do` gets the fields as keywords. A refusal keeps what was typed. The query can fill fields in.
+
+    The fields named in `more` are folded away.
+    """
     shape = type("Form", (forms.Form,), {**(fields or {})})
     posted = request.method == "POST"
     form = shape(request.POST if posted else None, initial=request.GET.dict(), label_suffix="")
-    context |= {"title": title, "button": button, "back": back, "form": form}
+    context |= {"title": title, "button": button, "back": back, "form": form, "more": more}
     context["frame"] = "dialogs/bare.html" if request.htmx else "dialogs/page.html"
     if not form.is_valid():
         return refused(request, template, context, 400) if posted else render(request, template, context)
@@ -61,7 +65,7 @@ def ask(
     if isinstance(outcome, Done):
         return finish(request, outcome, back)
     if not request.htmx:
-        return HttpResponseRedirect(outcome.get_absolute_url())
+        return HttpResponseRedirect(f"{outcome.get_absolute_url()}?follow")
     return render(request, "dialogs/job.html", context | {"job": outcome})
 
 

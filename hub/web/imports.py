@@ -72,7 +72,8 @@ def upload_page(request: Request, id: int, number: int) -> HttpResponse:
 
 @signed_in("POST")
 def upload_commit(request: Request, id: int) -> HttpResponse:
-    return JsonResponse({"url": pushes.commit_push(request.user, id, base.number(request, "pages")).get_absolute_url()})
+    job = pushes.commit_push(request.user, id, base.number(request, "pages"))
+    return JsonResponse({"url": f"{job.get_absolute_url()}?follow"})
 
 
 def _new_version(user: User) -> dict[str, forms.Field]:

@@ -22,11 +22,9 @@ def job_list(request: Request) -> HttpResponse:
 def job(request: Request, id: int) -> HttpResponse:
     """htmx follows its progress here. If its end leaves nothing to read, the dialog gives way to the page."""
     found = Job.objects.visible_to(request.user).numbered(id)
-    if not request.htmx:
-        return render(request, "jobs/job.html", {"job": found})
-    if found.state == Job.State.DONE and (done := _plain_end(found)):
+    if (request.htmx or "follow" in request.GET) and found.state == Job.State.DONE and (done := _plain_end(found)):
         return finish(request, done, found.get_absolute_url())
-    return render(request, "jobs/progress.html", {"job": found})
+    return render(request, "jobs/progress.html" if request.htmx else "jobs/job.html", {"job": found})
 
 
 def _plain_end(job: Job) -> Done | None:

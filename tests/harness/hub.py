@@ -166,6 +166,9 @@ class Hub(Client):
         self.api("POST", f"clusters/{cluster}/grants/", {"team": name})
         return name
 
+    def link_for(self, username):
+        return self.api("POST", f"users/{username}/invitation/")["invitation_url"]
+
     def add_person(self, team, role="member"):
         name = unique("person")
         self.api("POST", "users/", {"username": name, "team": team, "role": role})

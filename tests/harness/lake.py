@@ -38,6 +38,8 @@ class Lake:
     bucket: str = field(default_factory=lambda: unique("bucket"))
     objects: dict = field(default_factory=dict)
     reads: list = field(default_factory=list)
+    headers: list = field(default_factory=list)
+    redirect_to: str = ""
     sent_bytes: int = 0
     page_size: int = 1000
     lists_versions: bool = False
@@ -104,7 +106,11 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         key = unquote(path[1:].partition("/")[2])
         query = dict(parse_qsl(query, keep_blank_values=True))
+        self.lake.headers.append(dict(self.headers))
         with suppress(ConnectionError):
+            if self.lake.redirect_to:
+                self._send(307, b"", {"Location": self.lake.redirect_to + self.path})
+                return
             self._get(key, query) if key else self._list(query)
 
     def _list(self, query):

@@ -11,7 +11,12 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
-_PLACES = [PROJECT / ".tools/conda/bin", *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
+_PLACES = [
+    PROJECT / ".tools/conda/bin",
+    PROJECT / ".tools/provider/bin",
+    *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True),
+    "/usr/sbin",
+]
 _FIRST_PORT = 20000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw10")[2:])
 _given_ports = set()
 

@@ -1,72 +1,12 @@
-"""These tests play the workers themselves, so that they can stop one at an exact point."""
-
-from datetime import timedelta
-
 import pytest
-from django.conf import settings
-from django.utils import timezone
 
 from caching import disk
-from hub.actions import caches, first_start, imports, placements, sources, tending
-from hub.actions.steps import STEPS
-from hub.jobs import running
-from hub.models import Slice
-from tests.harness.system import write_tree
-
-
-class World:
-    def __init__(self, folder):
-        self.folder = folder
-        self.admin = first_start.ensure_defaults(folder)
-        self.cache = first_start.open_local_cache(folder)
-        self.root = folder / "cache"
-        sources.add_source(self.admin, "data", str(folder / "data"))
-
-    def version(self, files, dataset="default/data"):
-        url = write_tree(self.folder / "data" / str(len(list(self.folder.glob("data/*")))), files)
-        job = imports.start_import(self.admin, dataset, str(url))
-        self.work()
-        job.refresh_from_db()
-        return job.result["ref"]
-
-    def warm(self, ref):
-        return placements.warm(self.admin, ref)[0]
-
-    def work(self):
-        """Until every slice is done, or waits for something that no worker can bring about."""
-        for _ in range(3):
-            while running.run_next(STEPS):
-                pass
-            if not Slice.objects.filter(state="pending").update(not_before=timezone.now()):
-                return
-
-    def ready(self, files, dataset="default/data"):
-        placement = self.warm(self.version(files, dataset))
-        self.work()
-        placement.refresh_from_db()
-        assert placement.is_ready
-        return placement
-
-    def configure(self, **changes):
-        caches.change_cache(self.admin, "local", **changes)
-
-    def prune(self):
-        tending.start_prune(self.admin, "local")
-        self.work()
-
-    def work_until(self, step):
-        """Returns the claimed attempt at that step, not yet run."""
-        while (attempt := running.claim()).slice.step != step:
-            running.run(STEPS, attempt)
-        return attempt
-
-    def give_up_on_workers(self):
-        Slice.objects.update(heartbeat_at=timezone.now() - timedelta(hours=1))
-        running.requeue_stalled()
+from tests.harness.world import World
 
 
 @pytest.fixture
-def world(transactional_db, tmp_path, monkeypatch):
+def world(transactional_db, tmp_path, monkeypatch, settings):
     monkeypatch.setattr("hub.jobs.attempt.HEARTBEAT_SECONDS", 3600)  # A paused worker sends none.
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The real one is slow by design.
     yield World(tmp_path)
     disk.remove_tree(settings.WARMSET.store_url)

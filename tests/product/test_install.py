@@ -53,7 +53,7 @@ def test_both_distributions_run_the_main_job_outside_the_checkout(clone, tmp_pat
         assert (
             hub.cli("run", "--data", "a=default/pets", "--", "sh", "-c", 'cat "$WARMSET_DATA_A/cat"').stdout == "meow"
         )
-        for path in ("/sign-in/", "/static/warmset.css", "/api/v1/docs/"):
+        for path in ("/sign-in/", "/static/base.css", "/api/v1/docs/"):
             assert urllib3.request("GET", hub.url + path).status == 200
 
 
@@ -89,5 +89,5 @@ def test_make_run(clone, tmp_path):
 
 def test_the_lock_files_name_no_package_index():
     locks = list(PROJECT.glob("requirements/*.lock"))
-    assert len(locks) == 2
+    assert len(locks) == 3
     assert not any("://" in lock.read_text() for lock in locks)

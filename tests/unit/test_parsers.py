@@ -1,12 +1,16 @@
+import posixpath
+from contextlib import suppress
+from datetime import timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from caching.errors import WarmsetError
 from caching.nfs.address import NfsAddress
-from caching.paths import Selection
+from caching.paths import Selection, path_problem
 from caching.sources import parse_address
-from caching.units import format_size, parse_duration, parse_size
+from caching.units import format_duration, format_size, parse_duration, parse_size
 from hub.names import Ref, parse_ref
 from warmset import _text
 
@@ -103,3 +107,48 @@ def test_any_text_is_parsed_or_refused_in_printable_words(text, parse):
         assert parse(text) is not None
     except WarmsetError as error:
         assert error.detail.isprintable()
+
+
+NAMES = st.from_regex(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", fullmatch=True)
+SEGMENTS = st.lists(
+    st.sampled_from(["a", "b.jpg", "..", ".", "", "a..b", "\0", "é" * 128, " "]), min_size=1, max_size=5
+)
+
+
+@given(NAMES, NAMES, st.integers(0, 10**9 - 1))
+def test_a_written_reference_is_read_back(team, name, number):
+    assert parse_ref(f"{team}/{name}@v{number}") == Ref(team, name, number=number)
+
+
+@given(st.integers(0, 4000), st.integers(0, 5), st.sampled_from(["", " "]))
+def test_a_size_is_its_number_times_its_unit(number, power, gap):
+    assert parse_size(f"{number}{gap}{['', 'k', 'M', 'G', 'T', 'P'][power]}B") == number * 1000**power
+    assert parse_size(f"{number}{gap}{['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi'][power]}B") == number * 1024**power
+
+
+@given(st.integers(0, 9999), st.integers(0, 99), st.integers(0, 99), st.integers(0, 99))
+def test_a_duration_is_the_sum_of_its_parts(days, hours, minutes, seconds):
+    whole = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
+    assert parse_duration(f"{days}d{hours}h {minutes}m{seconds}s") == whole
+    assert parse_duration(format_duration(whole)) == pytest.approx(whole, rel=0.25)
+
+
+@given(SEGMENTS.map("/".join))
+def test_an_accepted_path_names_exactly_one_file_inside_its_tree(path):
+    inside = posixpath.normpath(f"/tree/{path}") == f"/tree/{path}"
+    assert (path_problem(path) is None) == (inside and "\0" not in path and "é" not in path)
+
+
+@given(SEGMENTS.map("/".join))
+def test_an_address_that_a_folder_source_covers_is_inside_it(path):
+    with suppress(WarmsetError):
+        address = parse_address(f"/data/{path}")
+        assert not parse_address("/data").covers(address) or f"{posixpath.normpath(address.path)}/".startswith("/data/")
+
+
+@given(st.text("ab*?/![]-\\.", max_size=8), st.lists(st.sampled_from(["a", "b", "ab.b"]), min_size=1, max_size=3))
+def test_a_glob_includes_exactly_what_it_would_exclude(glob, names):
+    with suppress(WarmsetError):
+        including, excluding, path = Selection(include=[glob]), Selection(exclude=[glob]), "/".join(names)
+        assert including.keeps(path) != excluding.keeps(path)
+        assert excluding.enters(names[0]) or len(names) == 1 or not excluding.keeps(path)
