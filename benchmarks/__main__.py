@@ -6,12 +6,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import cold_fill
+from benchmarks import cold_fill, pages
 from caching import disk
 from tests.harness import services, system
 from tests.harness.hub import Hub
 
-CASES = {"small": cold_fill.small_files, "large": cold_fill.large_files}
+FILLS = {"small": cold_fill.small_files, "large": cold_fill.large_files}
+CASES = [*FILLS, "pages"]
 
 
 def main() -> None:
@@ -19,16 +20,21 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"Of {', '.join(CASES)}. The default is all.")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - CASES.keys():
+    if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
-    if absent := [name for name in ("minio", "s5cmd", "rclone") if not system.find(name)]:
+    cases = arguments.cases or CASES
+    fills = [FILLS[name] for name in cases if name in FILLS]
+    if absent := [name for name in ("minio", "s5cmd", "rclone") if fills and not system.find(name)]:
         parser.exit(1, f"Missing: {', '.join(absent)}. Put them on PATH; conda-forge has all three.\n")
     folder = Path(tempfile.mkdtemp(prefix="warmset-bench-"))
     print(f"{os.cpu_count()} cores, {platform.machine()}, {disk.file_system_type(folder)}, MinIO on loopback")
     try:
-        with services.minio(folder) as minio, Hub(folder / "hub") as hub:
-            for name in arguments.cases or CASES:
-                CASES[name](cold_fill.Bench(hub, minio, folder, arguments.rounds))
+        if fills:
+            with services.minio(folder) as minio, Hub(folder / "hub") as hub:
+                for fill in fills:
+                    fill(cold_fill.Bench(hub, minio, folder, arguments.rounds))
+        if "pages" in cases:
+            pages.run(folder, arguments.rounds)
     finally:
         disk.remove_tree(folder)
 

@@ -1,3 +1,4 @@
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.urls import include, is_valid_path, path, register_converter
 from django.urls.converters import IntConverter, StringConverter
@@ -43,6 +44,8 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, RequestDataTooBig | TooManyFieldsSent):
+        return problem(413, "too_large", "The form is too large. A card may be at most 1 MiB. Go back, and shorten it.")
     detail = "The request was refused. If you reach the hub by a new name, add that name to WARMSET_ALLOWED_HOSTS."
     return problem(400, "bad_request", detail)
 

@@ -7,9 +7,11 @@ from typing import Any
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.urls import get_resolver
+from gunicorn import util
 from gunicorn.app.base import BaseApplication
 
 from hub.actions import leases
+from hub.api.problems import problem
 from workers.loop import outlasting_the_database
 from workers.network import bracketed
 
@@ -47,7 +49,16 @@ def serve(host: str, port: int) -> None:
         "loglevel": "warning",
         "control_socket_disable": True,
     }
+    util.write_error = _write_problem
     _Server(options).run()
+
+
+def _write_problem(client: Any, status: int, reason: str, message: str) -> None:
+    """For what never reaches Django, such as an address that is too long. gunicorn's own answer is HTML."""
+    code = {414: "too_large", 431: "too_large", 500: "internal_error"}.get(status, "bad_request")
+    reply = problem(status, code, f"The request was refused: {message or reason}.")
+    reply["Connection"], reply["Content-Length"] = "close", len(reply.content)
+    util.write_nonblock(client, f"HTTP/1.1 {status} {reason}\r\n".encode() + reply.serialize())
 
 
 def _watch_leases(worker: Any) -> None:

@@ -9,9 +9,9 @@ from hub.reads import cards
 @transaction.atomic
 def set_card(actor: User, name: str, text: str, revision: int | None = None) -> Card:
     """With the `revision` that the edit started from, it refuses to overwrite someone else's."""
+    text = cards.cleaned(text)
     dataset = Dataset.objects.visible_to(actor).named(name)
     actor.require_role(dataset.team, Role.MEMBER, "edit a card")
-    text = cards.cleaned(text)
     matter = cards.front_matter(text)
     Team.objects.lock(dataset.team_id)
     card = Card.objects.filter(dataset=dataset).first() or Card(dataset=dataset, revision=0)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from caching.units import parse_duration
 from hub.models import AuditEntry, User
-from hub.reads.batches import in_batches
+from hub.reads.history import in_batches
 
 HEADINGS = ("id", "at", "user", "token", "address", "action", "subject", "team", "details")
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from hub.models import Run
-from hub.reads.batches import in_batches
+from hub.reads.history import in_batches
 
 HEADINGS = ("run", "state", "exit_code", "experiment", "cluster", "user", "started_at", "finished_at", "waited_seconds")
 HEADINGS_OF_INPUTS = ("alias", "ref", "digest", "hit")

@@ -4,6 +4,7 @@ from django.shortcuts import render
 from hub import downloads
 from hub.models import Team
 from hub.reads import audit
+from hub.reads.history import newest
 from hub.web.base import Request, filters, page, paged
 
 _SUBJECTS = [
@@ -31,7 +32,11 @@ def log(request: Request) -> HttpResponseBase:
     entries = audit.entries(request.user, **chosen)
     if "csv" in request.GET:
         return downloads.table("audit.csv", audit.HEADINGS, audit.exported(entries))
-    context = {"page": paged(request, entries), "chosen": chosen, "teams": Team.objects.visible_to(request.user)}
+    context = {
+        "page": paged(request, entries, newest),
+        "chosen": chosen,
+        "teams": Team.objects.visible_to(request.user),
+    }
     actions = sorted({*_SUBJECTS, chosen["action"]} - {""})
     return render(
         request, "audit.html", context | {"actions": actions, "spans": {chosen["since"]: chosen["since"]} | _SPANS}

@@ -104,9 +104,10 @@ class Page:
         return len(self.rows)
 
 
-def paged(request: Request, rows: QuerySet) -> Page:
+def paged(request: Request, rows: QuerySet, read: Callable[[QuerySet, int, int], list[Any]] | None = None) -> Page:
     wanted = max(number(request, "page"), 1)
-    found = list(rows[(wanted - 1) * PAGE_ROWS : wanted * PAGE_ROWS + 1])
+    start, stop = (wanted - 1) * PAGE_ROWS, wanted * PAGE_ROWS + 1
+    found = read(rows, start, stop) if read else list(rows[start:stop])
     return Page(found[:PAGE_ROWS], wanted, len(found) > PAGE_ROWS)
 
 

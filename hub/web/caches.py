@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from hub import downloads
 from hub.models import Cache, Eviction, Team, User
-from hub.reads import health, space, usage
-from hub.reads.batches import in_batches
+from hub.reads import health, placements, space, usage
+from hub.reads.history import in_batches
 from hub.web import charts
 from hub.web.base import Request, filters, page, paged
 from hub.web.overview import DAYS
@@ -51,6 +51,7 @@ def cache(request: Request, name: str) -> HttpResponse:
         "teams": teams[:_NAMED],
         "parts": parts[:_NAMED],
         "more_parts": len(parts[_NAMED:]),
+        "placements": placements.shown(placements.seen_by(user).filter(cache=found)[:6]),
         "workers": health.workers_of(found),
         "concerns": list(health.concerns(user, [found])),
         "quotas": found.quotas.filter(team__in=Team.objects.visible_to(user)).select_related("team"),

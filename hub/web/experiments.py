@@ -5,6 +5,7 @@ from django.shortcuts import render
 from hub.actions import experiments
 from hub.models import Cluster, Dataset, Experiment, Role, Run, Team, User
 from hub.reads.experiments import readiness
+from hub.reads.history import newest
 from hub.web import fields
 from hub.web.base import Request, action, filters, page, paged
 from hub.web.dialogs import Done, ask
@@ -22,7 +23,8 @@ def experiment_list(request: Request) -> HttpResponse:
     )
     states = readiness(user, rows.rows)
     context = {"page": rows, "rows": states, "moving": any(each.is_moving for each in states), "chosen": chosen}
-    return render(request, "experiments/list.html", context | {"teams": Team.objects.visible_to(user)})
+    context |= {"teams": Team.objects.visible_to(user), "runs": newest(Run.objects.visible_to(user).listed(), 0, 5)}
+    return render(request, "experiments/list.html", context)
 
 
 @page

@@ -12,7 +12,7 @@ from pathlib import Path
 import urllib3
 
 from tests.harness.services import KEYS
-from tests.harness.system import alive, clean_environment, descendants, eventually, find, free_port
+from tests.harness.system import PROJECT, alive, clean_environment, descendants, eventually, find, free_port
 
 BIN = Path(sys.executable).parent
 
@@ -165,6 +165,12 @@ class Hub(Client):
         name = self.api("POST", "teams/", {"name": unique("team")})["name"]
         self.api("POST", f"clusters/{cluster}/grants/", {"team": name})
         return name
+
+    def populate_demo(self):
+        script = "import pathlib, sys; from examples import demo; demo.populate(pathlib.Path(sys.argv[1]))"
+        subprocess.run(
+            [sys.executable, "-c", script, self.home / "demo"], cwd=PROJECT, env=self.environment(), check=True
+        )
 
     def link_for(self, username):
         return self.api("POST", f"users/{username}/invitation/")["invitation_url"]

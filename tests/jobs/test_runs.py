@@ -5,7 +5,8 @@ from django.utils import timezone
 
 from hub import storage
 from hub.actions import leases, runs, tokens
-from hub.models import Run, Schedule
+from hub.models import AuditEntry, Run, Schedule
+from hub.reads.history import newest
 
 
 def test_a_run_on_a_ready_version_reads_no_manifest(world, client, monkeypatch):
@@ -30,3 +31,10 @@ def test_a_lease_gets_a_full_period_after_the_hub_was_down(world, hub_was_down, 
     run = Run.objects.get()
     assert run.state == state
     assert (run.expires_at > timezone.now() + timedelta(minutes=9)) == hub_was_down
+
+
+@pytest.mark.parametrize("every", [2, 450])
+def test_the_newest_of_a_long_history_are_found_whether_dense_or_sparse(world, every):
+    AuditEntry.objects.bulk_create(AuditEntry(action="x" if n % every else "wanted") for n in range(2000))
+    wanted = AuditEntry.objects.filter(action="wanted")
+    assert newest(wanted, 1, 4) == list(wanted)[1:4]

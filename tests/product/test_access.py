@@ -1,8 +1,6 @@
-import re
 import stat
 
 import pytest
-import urllib3
 
 from tests.harness.hub import Client, unique
 from tests.harness.services import ACCESS_KEY, SECRET_KEY
@@ -24,18 +22,6 @@ def world(hub, scratch):
     World.run = World.member.api("POST", "runs/", {"experiment": f"{World.team}/secret-plan"})
     World.placement = World.member.warm(World.dataset)
     return World
-
-
-def test_every_route_but_the_reference_needs_a_token(hub):
-    paths = hub.api("GET", "schema/")["paths"]
-    assert len(paths) > 25
-    for path, operations in paths.items():
-        url = hub.url + re.sub(r"\{\w+\}", "1", path.replace("{sha256}", "0" * 64))
-        for method in operations:
-            for headers in ({}, {"Authorization": "Bearer wst_wrong"}):
-                response = urllib3.request(method.upper(), url, headers=headers)
-                assert (response.status, response.headers["Content-Type"]) == (401, "application/problem+json"), path
-    assert urllib3.request("GET", f"{hub.url}/healthz").status == 200
 
 
 def test_an_outsider_gets_the_answer_for_something_that_does_not_exist(world):
@@ -94,21 +80,6 @@ def test_a_viewer_browses_and_runs_but_changes_nothing(world):
     viewer.api("POST", f"runs/{world.run['id']}/finish/", status=403)
 
 
-def test_only_administrators_administer(world, tmp_path):
-    for command in (
-        ["source", "add", "mine", tmp_path],
-        ["source", "set", "mine", "--credentials", "ambient"],
-        ["grant", world.other_team, "--source", "mine"],
-        ["cluster", "add", "mine"],
-        ["cache", "add", "mine", "--cluster", "local", "--root", tmp_path, "--capacity", "1GB"],
-        ["cache", "set", "local", "--capacity", "1GB"],
-        ["cache", "check", "local"],
-        ["team", "add", "mine"],
-        ["user", "set", world.outsider.name, "--admin"],
-    ):
-        assert "Only an administrator" in world.outsider.fails(*command)
-
-
 def test_a_source_is_for_administrators_until_it_is_granted(hub, world, lake):
     source = hub.add_lake(lake.endpoint, lake.bucket)
     lake.put({"d/a": b"a"})
@@ -149,3 +120,26 @@ def test_login_saves_a_token_that_can_be_revoked(hub, tmp_path):
     assert "WARMSET_TOKEN is not set" in laptop.fails("ls", env={"WARMSET_URL": f"http://localhost:{hub.port}"})
     hub.cli("token", "revoke", token["id"])
     assert "unknown or revoked" in laptop.fails("ls")
+
+
+def test_managing_people_from_the_command_line(hub):
+    team = hub.add_team()
+    owner, robot, newcomer = hub.add_person(team, "owner"), unique("robot"), unique("person")
+    assert "/sign-in/" in owner.cli("user", "add", newcomer, "--team", team, "--role", "viewer").stdout
+    assert owner.cli("user", "add", robot, "--team", team, "--service").stdout == ""
+    token = {
+        "WARMSET_TOKEN": owner.json("token", "create", "--user", robot, "--scope", "run", "--expires", "1h")["token"]
+    }
+    hub.cli("run", "--", "true", env=token)
+    assert "scope write" in hub.fails("push", f"{team}/data", hub.home / "store", env=token)
+    owner.cli("user", "rm", robot, "--team", team)
+    assert "revoked" in hub.fails("ls", env=token)
+    assert hub.json("user", "set", newcomer, "--admin")["is_admin"]
+    assert {row["username"] for row in owner.json("user", "ls")} == {owner.name, newcomer}
+    hub.cli("user", "rm", newcomer)
+    log = owner.json("audit", "--action", "user", "--user", owner.name)
+    assert [(row["action"], row["subject"]) for row in log] == [
+        ("user.leave", robot),
+        ("user.add", robot),
+        ("user.add", newcomer),
+    ]

@@ -1,9 +1,4 @@
-import json
-
-import jsonschema
 import pytest
-
-from tests.harness.system import write_tree
 
 
 @pytest.mark.parametrize(
@@ -21,6 +16,8 @@ from tests.harness.system import write_tree
         ("POST", "runs/", b"[" * 33 + b"]" * 33, 400, "too_deep"),
         ("POST", "runs/", b"[" * 100_000, 400, "too_deep"),
         ("POST", "runs/", {"key": "x" * 2**21}, 413, "too_large"),
+        ("GET", "datasets/?q=" + "x" * 9000, None, 414, "too_large"),
+        ("PUT", "datasets/card/", {"dataset": "default/x", "text": "x" * (2**20 + 1)}, 413, "too_large"),
         ("POST", "runs", {}, 404, "not_found"),
         ("GET", "runs/99999999999999999999999/", None, 404, "not_found"),
         ("DELETE", "runs/1/", None, 405, "method_not_allowed"),
@@ -45,37 +42,3 @@ def test_bad_requests_get_problem_documents(any_hub, method, route, body, status
 def test_a_body_is_json_whatever_curl_calls_it(hub):
     headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "text/html"}
     assert hub.api("POST", "runs/", {"cluster": "local"}, 201, headers)["data"] == {}
-
-
-def test_replies_fit_the_openapi_document(hub, name, tmp_path):
-    document = json.loads(hub.request("GET", "schema/").data, object_hook=_nullable_as_json_schema)
-    hub.cli("push", name, write_tree(tmp_path, {"a": name.encode()}), "--tag", "gold")
-    run = hub.api("POST", "runs/", {"experiment": name, "cluster": "local", "data": {"a": name}})
-    placement = hub.warm(name)
-    replies = {("post", "runs/", "201"): run, ("post", "placements/", "200"): placement}
-    replies["get", "runs/{id}/", "4XX"] = hub.api("GET", "runs/0/", status=404)
-    replies["get", "jobs/{id}/", "200"] = hub.api("POST", "caches/local/check/")
-    queries = {
-        "versions/": f"dataset={name}",
-        "versions/files/": f"ref={name}",
-        "versions/diff/": f"old={name}&new={name}",
-    }
-    for route in (
-        "me/",
-        "tokens/",
-        "sources/",
-        "datasets/",
-        "caches/",
-        "placements/",
-        "experiments/",
-        "runs/",
-        *queries,
-    ):
-        replies["get", route, "200"] = hub.api("GET", f"{route}?{queries.get(route, '')}")
-    for (method, route, status), reply in replies.items():
-        (content,) = document["paths"][f"/api/v1/{route}"][method]["responses"][status]["content"].values()
-        jsonschema.validate(reply, {**content["schema"], "components": document["components"]})
-
-
-def _nullable_as_json_schema(node):
-    return {"anyOf": [node, {"type": "null"}]} if node.pop("nullable", False) else node

@@ -1,15 +1,11 @@
 """Every kind of page, on the data of `make demo`."""
 
-import subprocess
-import sys
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.harness.browser import answer, click, watched_page
 from tests.harness.hub import Hub
-from tests.harness.system import PROJECT
 
 PAGES = [
     *("/", "/datasets/", "/datasets/upload/", "/placements/", "/caches/", "/caches/cloud-a/", "/caches/dgx-a/"),
@@ -30,10 +26,7 @@ LOOKS = {
 @pytest.fixture(scope="module")
 def hub(scratch):
     with Hub(scratch("demo") / "home") as running:
-        script = "import pathlib, sys; from examples import demo; demo.populate(pathlib.Path(sys.argv[1]))"
-        subprocess.run(
-            [sys.executable, "-c", script, running.home / "demo"], cwd=PROJECT, env=running.environment(), check=True
-        )
+        running.populate_demo()
         yield running
     assert "Traceback" not in running.log.read_text()
 
