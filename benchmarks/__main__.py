@@ -6,13 +6,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import cold_fill, pages
+from benchmarks import cold_fill, pages, scale_out
 from caching import disk
 from tests.harness import services, system
 from tests.harness.hub import Hub
 
 FILLS = {"small": cold_fill.small_files, "large": cold_fill.large_files}
-CASES = [*FILLS, "pages"]
+CASES = [*FILLS, "pages", "scale-out"]
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     cases = arguments.cases or CASES
     fills = [FILLS[name] for name in cases if name in FILLS]
-    if absent := [name for name in ("minio", "s5cmd", "rclone") if fills and not system.find(name)]:
+    if absent := [name for name in ("minio", "s5cmd", "rclone") if not system.find(name)]:
         parser.exit(1, f"Missing: {', '.join(absent)}. Put them on PATH; conda-forge has all three.\n")
     folder = Path(tempfile.mkdtemp(prefix="warmset-bench-"))
     print(f"{os.cpu_count()} cores, {platform.machine()}, {disk.file_system_type(folder)}, MinIO on loopback")
@@ -35,6 +35,9 @@ def main() -> None:
                     fill(cold_fill.Bench(hub, minio, folder, arguments.rounds))
         if "pages" in cases:
             pages.run(folder, arguments.rounds)
+        if "scale-out" in cases:
+            (folder / "sites").mkdir()
+            scale_out.run(folder / "sites")
     finally:
         disk.remove_tree(folder)
 

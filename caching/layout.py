@@ -38,6 +38,10 @@ class CacheRoot:
     def lobby(self) -> Path:
         return self.path / "lobby"
 
+    @property
+    def strays(self) -> Path:
+        return self.path / "strays"
+
     def marker_text(self) -> bytes:
         return json.dumps({"format": FORMAT, "id": self.id}).encode() + b"\n"
 
@@ -53,7 +57,7 @@ class CacheRoot:
             for folder in (*reversed(self.path.parents), self.path):
                 if not folder.exists():
                     disk.make_dir(folder, 0o755)
-            self._require_hard_links()
+            self.require_hard_links()
             disk.make_dir(self.blobs, 0o700)
             disk.make_dir(self.work, 0o700)
             disk.make_dir(self.export, 0o755)
@@ -112,7 +116,7 @@ class CacheRoot:
                     "root_in_use", f"{show(str(folder))} already holds files that are not warmset's. Use another root."
                 )
 
-    def _require_hard_links(self) -> None:
+    def require_hard_links(self) -> None:
         first, second = (self.path / f".probe-{uuid.uuid4().hex}" for _ in range(2))
         disk.write_new(first, b"", 0o600)
         try:

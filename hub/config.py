@@ -5,6 +5,7 @@ import difflib
 import os
 import re
 import secrets
+import shlex
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
@@ -36,7 +37,7 @@ _STORE_SETTINGS = ("ENDPOINT", "REGION", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
 _SERVER_NAMES = (
     *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
     *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "STORE_GRACE", "KEEP_HISTORY", "DEBUG"),
-    *("RATE_LIMIT", "PROXIES", "NFS_PRIVILEGED_PORTS"),
+    *("RATE_LIMIT", "PROXIES", "NFS_PRIVILEGED_PORTS", "JSON_LOGS", "ENV_FILE"),
     *(f"OIDC_{field.name.upper()}" for field in fields(Oidc)),
     *(f"STORE_{name}" for name in _STORE_SETTINGS),
 )
@@ -64,6 +65,7 @@ class Config:
     proxies: int
     nfs_privileged_ports: bool
     oidc: Oidc
+    json_logs: bool
     debug: bool
 
 
@@ -71,8 +73,20 @@ def home_of(environ: Mapping[str, str]) -> Path:
     return Path(os.path.abspath(os.path.expanduser(environ.get("WARMSET_HOME") or "~/.local/share/warmset")))
 
 
-def create_keys(environ: Mapping[str, str]) -> None:
-    """Generate in the home folder each key that is neither there nor in the environment."""
+def from_env_file(environ: Mapping[str, str]) -> dict[str, str]:
+    """The `NAME=value` lines of WARMSET_ENV_FILE, quoted as for a shell. The environment itself comes first."""
+    if not (file := environ.get("WARMSET_ENV_FILE")):
+        return {}
+    try:
+        words = shlex.split(Path(file).read_text(encoding="utf-8-sig"), comments=True)
+        return {k: v for k, v in (word.split("=", 1) for word in words if word != "export") if not environ.get(k)}
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", "it must hold only NAME=value lines, in UTF-8")
+        raise ImproperlyConfigured(f"WARMSET_ENV_FILE cannot be read: {cause}.") from None
+
+
+def create_keys(environ: Mapping[str, str], given: Mapping[str, str] | None = None) -> None:
+    """Put in the home folder each key that is neither there nor in the environment: a `given` one, or a new one."""
     home = home_of(environ)
     if not home.exists():
         home.parent.mkdir(parents=True, exist_ok=True)
@@ -80,7 +94,7 @@ def create_keys(environ: Mapping[str, str]) -> None:
     for name, file in _KEY_FILES.items():
         if not environ.get(f"WARMSET_{name}") and not (home / file).exists():
             key = Fernet.generate_key().decode() if name == "ENCRYPTION_KEYS" else secrets.token_urlsafe(48)
-            disk.write_atomically(home / file, f"{key}\n".encode(), 0o600)
+            disk.write_atomically(home / file, f"{(given or {}).get(name, key)}\n".encode(), 0o600)
 
 
 def misspelt(environ: Mapping[str, str]) -> list[str]:
@@ -118,10 +132,11 @@ def load(environ: Mapping[str, str]) -> Config:
         proxies=reader.number("PROXIES", 0, 0, 10),
         nfs_privileged_ports=reader.flag("NFS_PRIVILEGED_PORTS"),
         oidc=reader.oidc(),
+        json_logs=reader.flag("JSON_LOGS"),
         debug=reader.flag("DEBUG"),
     )
     if reader.mistakes:
-        raise ImproperlyConfigured("\n".join(reader.mistakes))
+        raise ImproperlyConfigured("\n".join(dict.fromkeys(reader.mistakes)))
     return config
 
 
@@ -147,7 +162,10 @@ class _Reader:
         with suppress(ValueError):
             if url.startswith(("postgres://", "postgresql://")):
                 parsed = dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
-                parsed["OPTIONS"] = {"connect_timeout": 10, **parsed.get("OPTIONS", {})}
+                parsed["OPTIONS"] = {
+                    **_outlasting_a_cut(self.seconds("STALL_AFTER", "20s")),
+                    **parsed.get("OPTIONS", {}),
+                }
         self.require(parsed.get("NAME"), "DATABASE_URL", "must look like postgresql://USER:PASSWORD@HOST:5432/NAME")
         return parsed
 
@@ -233,6 +251,13 @@ def _is_web_address(url: str) -> bool:
         return not url or (urlsplit(url).scheme in ("http", "https") and bool(urlsplit(url).hostname))
     except ValueError:
         return False
+
+
+def _outlasting_a_cut(stall_seconds: int) -> dict[str, Any]:
+    """A site that is cut off in a transaction must not keep its locks, and must itself notice the dead connection."""
+    keepalives = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3, "tcp_user_timeout": 60_000}
+    timeout = f"-c idle_in_transaction_session_timeout={max(2 * stall_seconds, 20)}s"
+    return {"connect_timeout": 10, "options": timeout, **keepalives}
 
 
 def _sqlite(file: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ def seal(value: Any) -> str:
     return _fernet().encrypt(json.dumps(value).encode()).decode()
 
 
-def unseal(sealed: str, what: str) -> Any:
+def unseal(sealed: str, what: str, more_keys: Sequence[str] = ()) -> Any:
     try:
-        return json.loads(_fernet().decrypt(sealed))
+        return json.loads(_fernet(more_keys).decrypt(sealed))
     except InvalidToken:
         raise WarmsetError(
             "wrong_encryption_key",
@@ -32,11 +33,11 @@ def unseal(sealed: str, what: str) -> Any:
 
 def add_key(file: Path) -> None:
     """The key that was in use stays behind it, for what is being sealed at this moment."""
-    keys = [Fernet.generate_key().decode(), _keys()[0]]
-    disk.write_atomically(file, "\n".join([*keys, ""]).encode(), 0o600)
+    listed = [Fernet.generate_key().decode(), keys()[0]]
+    disk.write_atomically(file, "\n".join([*listed, ""]).encode(), 0o600)
 
 
-def _keys() -> list[str]:
+def keys() -> list[str]:
     """The file is read each time, so that a new key needs no restart."""
     with suppress(OSError):
         if file := settings.WARMSET.key_file:
@@ -44,5 +45,5 @@ def _keys() -> list[str]:
     return list(settings.WARMSET.encryption_keys)
 
 
-def _fernet() -> MultiFernet:
-    return MultiFernet([Fernet(key) for key in _keys()])
+def _fernet(more_keys: Sequence[str] = ()) -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in (*keys(), *more_keys)])

@@ -1,6 +1,9 @@
-"""Names and references, as people type them."""
+"""Names, references, groups, networks and folders, as people type them."""
 
+import ipaddress
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from caching.errors import WarmsetError, show
@@ -9,6 +12,7 @@ from caching.errors import WarmsetError, show
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 USERNAME = r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,149}"
 EVERYONE = "everyone"
+_MOST_NETWORKS = 1000
 _NAME_RULE = "up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
 
 
@@ -91,3 +95,35 @@ def parse_group(text: str) -> int | None:
             "other than root's or nobody's; or `none`.",
         )
     return int(text)
+
+
+def parse_networks(typed: Sequence[str]) -> list[str]:
+    """Only numbers pass, so nothing else can reach an NFS server's config."""
+    words = [word for text in typed for word in text.replace(",", " ").split()]
+    if len(words) > _MOST_NETWORKS:
+        raise WarmsetError("invalid_nodes", f"A grant has at most {_MOST_NETWORKS:,} networks. Use wider ones.")
+    return [] if words == ["none"] else list(dict.fromkeys(map(_network, words)))
+
+
+def _network(word: str) -> str:
+    try:
+        address = ipaddress.ip_interface(word.replace("%", "?"))  # A zone may hold any text.
+    except ValueError:
+        raise WarmsetError(
+            "invalid_nodes", f"{show(word)} is not an address or a network. Write it like 10.0.0.5 or 10.0.0.0/24."
+        ) from None
+    if address.ip != address.network.network_address:
+        raise WarmsetError(
+            "invalid_nodes", f"{word} could mean one node or many. Write {address.ip} or {address.network}."
+        )
+    if 100 <= address.network.prefixlen < 128:
+        raise WarmsetError(
+            "invalid_nodes", f"NFS-Ganesha cannot take {word}. Give single addresses, or a prefix of at most /99."
+        )
+    return str(address.network)
+
+
+def parse_folder(text: str) -> str:
+    if not text.startswith("/") or not text.isprintable():
+        raise WarmsetError("invalid_folder", f"{show(text)} is not usable as a folder. Give an absolute path.")
+    return "/" + os.path.normpath(text).lstrip("/")

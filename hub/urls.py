@@ -1,11 +1,14 @@
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.urls import include, is_valid_path, path, register_converter
 from django.urls.converters import IntConverter, StringConverter
 from django.utils.http import escape_leading_slashes
 
 from hub import names
+from hub.api.metrics import Metrics
 from hub.api.problems import problem
+from hub.models import Schedule
 from hub.web.base import refusal
 
 
@@ -32,6 +35,15 @@ register_converter(_Sha256, "sha256")
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"status": "ok"})
+
+
+def readyz(request: HttpRequest) -> HttpResponse:
+    """Runs on ready versions need neither the broker nor the store, so those do not count."""
+    try:
+        Schedule.objects.exists()
+    except (DatabaseError, InterfaceError):
+        return problem(503, "database_unreachable", "The database does not answer.")
     return JsonResponse({"status": "ok"})
 
 
@@ -72,6 +84,8 @@ def _is_api(request: HttpRequest) -> bool:
 
 urlpatterns = [
     path("healthz", healthz),
+    path("readyz", readyz),
+    path("metrics", Metrics.as_view()),
     path("api/v1/", include("hub.api.urls")),
     path("", include("hub.web.urls")),
 ]

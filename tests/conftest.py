@@ -74,12 +74,9 @@ def production_hub(scratch, new_database, minio):
     with services.redis(folder) as broker:
         env = {
             "WARMSET_DATABASE_URL": new_database(),
-            "WARMSET_BROKER_URL": broker,
+            "WARMSET_BROKER_URL": broker.url,
             "WARMSET_WORKERS": "3",
-            "WARMSET_STORE_URL": f"s3://{minio.new_bucket()}/hub",
-            "WARMSET_STORE_ENDPOINT": minio.endpoint,
-            "WARMSET_STORE_ACCESS_KEY_ID": services.ACCESS_KEY,
-            "WARMSET_STORE_SECRET_ACCESS_KEY": services.SECRET_KEY,
+            **minio.as_store(),
         }
         with Hub(folder / "home", nfs=not obstacle(folder), env=env) as running:
             yield running
@@ -106,7 +103,7 @@ def own_hub(request, tmp_path):
         return
     database = request.getfixturevalue("new_database")()
     with services.redis(tmp_path) as broker:
-        env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker}
+        env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker.url}
         with Hub(tmp_path / "home", env=env) as hub:
             yield hub
 

@@ -1,30 +1,24 @@
-"""`warmset-server`. Django is set up only after the flags are read, since `--home` decides its settings."""
+"""`warmset-server`: the commands that run its parts."""
 
-import gc
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
-from caching.errors import WarmsetError
+from workers import maintenance
+from workers.startup import home_option, with_django
 
 _PORT = click.IntRange(1, 65535)
 
 
-def _set_home(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
-    if value:
-        os.environ["WARMSET_HOME"] = os.path.abspath(os.path.expanduser(value))
-
-
-home_option = click.option(
-    "--home",
-    metavar="DIR",
-    callback=_set_home,
-    expose_value=False,
-    help="Where keys, and by default the database, store and cache, are kept. [default: ~/.local/share/warmset]",
+alive_option = click.option(
+    "--alive-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Touch this every few seconds, for a liveness probe.",
 )
 
 
@@ -45,8 +39,7 @@ def main() -> None:
 @click.option("--nfs-port", type=_PORT, help="Export the cache `local` through NFS-Ganesha on this port.")
 def up(host: str, port: int, nfs_port: int | None) -> None:
     """Migrate, then run every part until SIGINT or SIGTERM."""
-    _allow_hosts_for(host)
-    with _django(create_keys=True, need_schema=False):
+    with with_django(listen=host, create_keys=True, need_schema=False):
         from workers import up as everything
 
         everything.run(host, port, nfs_port)
@@ -56,7 +49,7 @@ def up(host: str, port: int, nfs_port: int | None) -> None:
 @home_option
 def migrate() -> None:
     """Create or upgrade the database, and generate the keys that are not set."""
-    with _django(create_keys=True, need_schema=False):
+    with with_django(create_keys=True, need_schema=False):
         from workers import database
 
         click.echo(f"The database is up to date ({database.migrate()} migrations applied).")
@@ -67,8 +60,7 @@ def migrate() -> None:
 @listen_options
 def web(host: str, port: int) -> None:
     """Serve the API and the dashboard."""
-    _allow_hosts_for(host)
-    with _django():
+    with with_django(listen=host):
         from workers import web as server
 
         server.serve(host, port)
@@ -76,28 +68,40 @@ def web(host: str, port: int) -> None:
 
 @main.command()
 @home_option
-@click.option("--cache", "caches", metavar="NAME", multiple=True, help="Work only for this cache. Can be repeated.")
-def worker(caches: tuple[str, ...]) -> None:
-    """Run jobs: through Celery if WARMSET_BROKER_URL is set, else one at a time, straight from the database."""
-    with _django():
+@click.option("--cache", "caches", metavar="NAME", multiple=True, help="Take this cache's work. Can be repeated.")
+@click.option("--hub", is_flag=True, help="Take imports, pushes and other work that needs no cache's disk.")
+@alive_option
+def worker(caches: tuple[str, ...], hub: bool, alive_file: Path | None) -> None:
+    """Run jobs: through Celery if WARMSET_BROKER_URL is set, else one at a time, straight from the database.
+
+    With neither --hub nor --cache, it takes the work of the hub and of every cache.
+    """
+    with with_django():
         from django.conf import settings
 
         from hub.models import Cache
+        from hub.models.jobs import HUB_QUEUE
         from workers import celery_worker, embedded_worker
 
         _give_way()
-        queues = [Cache.objects.named(name).queue for name in caches] or None
-        (celery_worker if settings.WARMSET.broker_url else embedded_worker).work(queues)
+        queues = [*[HUB_QUEUE] * hub, *(Cache.objects.named(name).queue for name in caches)] or None
+        if settings.WARMSET.broker_url:
+            celery_worker.work(queues, alive_file)
+        elif alive_file:
+            raise click.UsageError("--alive-file needs a broker: without one, a worker is silent during a long step.")
+        else:
+            embedded_worker.work(queues)
 
 
 @main.command()
 @home_option
-def scheduler() -> None:
+@alive_option
+def scheduler(alive_file: Path | None) -> None:
     """Start periodic jobs, such as eviction, and requeue the work of dead workers."""
-    with _django():
+    with with_django():
         from workers import scheduler as clock
 
-        clock.run()
+        clock.run(alive_file)
 
 
 @main.command()
@@ -105,66 +109,17 @@ def scheduler() -> None:
 @click.option("--cache", metavar="NAME", required=True)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", "--nfs-port", "port", type=_PORT, default=2049, show_default=True)
-def nfs(cache: str, host: str, port: int) -> None:
+@click.option("--public-name", metavar="HOST", help="How nodes and workers reach this machine. [default: its own name]")
+def nfs(cache: str, host: str, port: int, public_name: str | None) -> None:
     """Export a cache through NFS-Ganesha. It goes on serving when the rest is down."""
-    with _django():
+    with with_django():
         from workers import nfs as export
 
-        export.serve(cache, host, port)
+        export.serve(cache, host, port, public_name)
 
 
-@main.command("rotate-key")
-@home_option
-def rotate_key() -> None:
-    """Encrypt the stored secrets anew: with a new key in the home folder, or the first of WARMSET_ENCRYPTION_KEYS."""
-    with _django():
-        from django.conf import settings
-
-        from hub.actions import keys
-
-        done, file = keys.rotate(), settings.WARMSET.key_file
-        following = f"Back up {file} again." if file else "You can now remove the others from WARMSET_ENCRYPTION_KEYS."
-        click.echo(f"Secrets now under the newest key: {done}. {following}")
-
-
-@contextmanager
-def _django(*, create_keys: bool = False, need_schema: bool = True) -> Iterator[None]:
-    import django
-    from django.core.exceptions import ImproperlyConfigured
-
-    from hub import config
-
-    os.environ["DJANGO_SETTINGS_MODULE"] = "hub.settings"
-    try:
-        if create_keys:
-            for hint in config.misspelt(os.environ):
-                click.echo(f"Warning: {hint}", err=True)
-            config.create_keys(os.environ)
-        config.load(os.environ)
-    except ImproperlyConfigured as error:
-        raise click.ClickException(str(error)) from None
-    except OSError as error:
-        raise click.ClickException(
-            f"Cannot write to {error.filename}: {error.strerror}. Give another --home."
-        ) from None
-    django.setup()
-    from workers import database
-
-    # A fill makes millions of short-lived objects, and each full collection would visit all of Django's too.
-    gc.freeze()
-    gc.set_threshold(20_000)
-    os.environ.setdefault("TOKIO_WORKER_THREADS", "1")  # obstore's. The cores are used by several processes.
-    try:
-        database.connect(need_schema=need_schema)
-        yield
-    except WarmsetError as error:
-        raise click.ClickException(error.detail) from None
-
-
-def _allow_hosts_for(host: str) -> None:
-    """A server that listens beyond loopback is reached by names that it cannot guess."""
-    if host not in ("127.0.0.1", "localhost", "::1") and not os.environ.get("WARMSET_PUBLIC_URL"):
-        os.environ.setdefault("WARMSET_ALLOWED_HOSTS", "*")
+for _command in maintenance.COMMANDS:
+    main.add_command(_command)
 
 
 def _give_way() -> None:

@@ -3,7 +3,6 @@
 import threading
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import click
 from django.conf import settings
@@ -20,13 +19,13 @@ from workers.nfs_rules import Rules
 from workers.supervisor import Supervisor
 
 
-def serve(name: str, host: str, port: int) -> None:
+def serve(name: str, host: str, port: int, known_as: str | None) -> None:
     """Once it has started, it serves without the database or any other part."""
     cache = Cache.objects.named(name)
     require_possible(Path(cache.root), host, port, "--port")
     caches.prepare(cache)
     with Supervisor() as supervisor:
-        address = start(supervisor, cache, host, port, by="nfs")
+        address = start(supervisor, cache, host, port, by="nfs", known_as=known_as)
         connection.close()
         click.echo(f"Cache {cache.name} is at NFS {address}")
         supervisor.watch()
@@ -38,7 +37,7 @@ def require_possible(root: Path, host: str, port: int, flag: str) -> None:
     require_free(host, port, flag)
 
 
-def start(supervisor: Supervisor, cache: Cache, host: str, port: int, *, by: str) -> NfsAddress:
+def start(supervisor: Supervisor, cache: Cache, host: str, port: int, *, by: str, known_as: str | None) -> NfsAddress:
     """Returns when a file can be read through it."""
     state = settings.WARMSET.home / "nfs" / cache.name
     server = ganesha.Ganesha(state, cache.on_disk(), host, port, settings.WARMSET.nfs_privileged_ports)
@@ -64,9 +63,7 @@ def start(supervisor: Supervisor, cache: Cache, host: str, port: int, *, by: str
     except WarmsetError as error:
         raise WarmsetError(error.code, f"{error.detail} The NFS server's log is {server.log}.") from None
     threading.Thread(target=rules.follow, name="rules", daemon=True).start()
-    # The hub's public name is this machine's only under `up`.
-    name = (by == "up" and urlsplit(settings.WARMSET.public_url).hostname) or public_name(host)
-    address = NfsAddress(bracketed(name), port, server.pseudo)
+    address = NfsAddress.parse(f"{bracketed(known_as or public_name(host))}:{port}:{server.pseudo}")
     first_start.record_export(cache, address, by=by)
     caches.check(cache)
     return address

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 from django.conf import settings
@@ -34,7 +35,10 @@ def run(host: str, port: int, nfs_port: int | None) -> None:
         if nfs_port and not cache:
             raise WarmsetError("no_nfs", "--nfs-port exports the cache local, which was removed. Leave it out.")
         _start_parts(supervisor, host, port)
-        address = nfs.start(supervisor, cache, host, nfs_port, by="up") if cache and nfs_port else None
+        known_as = urlsplit(settings.WARMSET.public_url).hostname
+        address = (
+            nfs.start(supervisor, cache, host, nfs_port, by="up", known_as=known_as) if cache and nfs_port else None
+        )
         if cache and not address:
             first_start.forget_own_export(cache)
             caches.check(cache)
@@ -69,6 +73,10 @@ def _check_surroundings(home: Path, host: str, port: int, nfs_port: int | None) 
         nfs.require_possible(home / "cache", host, nfs_port, "--nfs-port")
     if settings.WARMSET.broker_url:
         nudges.require_broker()
+    require_store()
+
+
+def require_store() -> None:
     try:
         storage.store().put("format", [b"1\n"])
     except OSError as error:

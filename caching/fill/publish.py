@@ -45,7 +45,7 @@ def inspected(site: FillSite, tree: Path, files: Manifest) -> Iterator[tuple[str
             raise _not_whole(site, show(path)) from None
         if not sha256 or info.st_size != size or not stat.S_ISREG(info.st_mode):
             raise _not_whole(site, show(path))
-        yield sha256, size, info.st_ino
+        yield sha256, size, info.st_ino % 2**63  # GlusterFS uses all 64 bits, and SQLite's integers have a sign.
 
 
 def publish(site: FillSite, tree: Path, files: Manifest) -> None:

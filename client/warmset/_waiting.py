@@ -39,6 +39,15 @@ def run_job(hub: Hub, route: str, label: str, **request: Any) -> Any:
         return wait_for_job(hub, hub.post(route, **request), label, meter)
 
 
+def in_force(hub: Hub, method: str, route: str, body: Any) -> Any:
+    """Change who may read what, and wait until the caches enforce it."""
+    changed = hub.send(method, route, body)
+    if job := changed.pop("job", None):
+        with Meter() as meter:
+            wait_for_job(hub, job, "Updating the caches", meter)
+    return changed
+
+
 def all_ready(placements: list[dict[str, Any]], meter: Meter) -> bool:
     """Shows those that are not, and raises for one that has failed."""
     for placement in placements:

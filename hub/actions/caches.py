@@ -1,4 +1,3 @@
-import os
 import re
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -13,12 +12,13 @@ from caching.layout import MARKER
 from caching.nfs.address import NfsAddress
 from caching.nfs.health import check_export
 from caching.units import count, parse_duration, parse_size
-from hub.actions import audit, gates, shares, usage
+from hub import names
+from hub.actions import audit, gates, routes, shares, usage
 from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Source, Team, User
+from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Route, Source, Team, User
 
 CHECK_EVERY = timedelta(minutes=1)
 
@@ -42,9 +42,9 @@ def add_cache(
 ) -> tuple[Cache, Job]:
     """The job prepares the root on one of the cache's workers. If that fails, the cache is removed again."""
     actor.require_admin("add a cache")
-    cache = Cache(name=name, root=_folder(root), capacity_bytes=_capacity(capacity), trusted=trusted)
+    cache = Cache(name=name, root=names.parse_folder(root), capacity_bytes=_capacity(capacity), trusted=trusted)
     site = Mount(cluster=Cluster.objects.named(cluster), cache=cache, nfs=_address(nfs))
-    site.folder = _folder(mount) if mount else str(cache.on_disk().export)
+    site.folder = names.parse_folder(mount) if mount else str(cache.on_disk().export)
     save_new(actor, cache, root=cache.root, capacity=capacity, nfs=nfs, trusted=trusted)
     site.save()
     return cache, _enqueue_check(cache, actor)
@@ -56,7 +56,7 @@ def change_cache(actor: User, name: str, **changes: Any) -> Cache:
     cache = with_policy(_locked(actor, name, "change a cache"), changes)
     cache.tended_at, cache.trusted = None, changes.get("trusted", cache.trusted)
     if "mount" in changes:
-        cache.mounts.update(folder=_folder(changes["mount"]))
+        cache.mounts.update(folder=names.parse_folder(changes["mount"]))
     if "nfs" in changes:
         cache.mounts.update(nfs=_address(changes["nfs"]))
         ours = not changes["nfs"] or NfsServer.objects.running().filter(cache=cache).exists()
@@ -102,7 +102,9 @@ def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
 @transaction.atomic
 def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
     """Its root is left as it is. `force` is for a volume that is lost for good: what it held is forgotten."""
-    cache = _locked(actor, name, "remove a cache")
+    actor.require_admin("remove a cache")
+    others, cache = gates.lock_all(), Cache.objects.named(name)
+    peers = set(cache.routes.values_list("peer", flat=True))
     forgotten = cache.placements.all() if force else cache.placements.filter(state=Placement.State.FAILED)
     forgotten.update(state=Placement.State.EVICTED, reserved_bytes=0)
     deleting = 0 if force else cache.jobs.unfinished().filter(kind="remove").count()
@@ -115,7 +117,9 @@ def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
         raise Conflict("cache_in_use", f"Source {source.name} is listed by the workers of cache {cache.name}.")
     Cache.objects.filter(id=cache.id).update(removed_at=timezone.now(), draining=True)
     cache.shares.all().delete()
-    cache.exports.all().delete()
+    for rows in (cache.exports, cache.routes, cache.accesses, Route.objects.filter(peer=cache)):
+        rows.all().delete()
+    gates.renew(actor, [other for other in others if other.id in peers])
     audit.record(actor, "cache.remove", cache.name, force=force)
     cache.jobs.unfinished().update(cleanup="")  # No worker will serve its queue again.
     for job in cache.jobs.unfinished():
@@ -146,6 +150,13 @@ def run_check(attempt: Attempt) -> None:
                     Cache.objects.filter(id=cache.id, prepared=False).delete()
             raise WarmsetError(error.code, f"Cache {cache.name} was not added. {error.detail}") from None
     check(cache)
+    if attempt.job.args.get("thorough"):
+        cache.on_disk().check()
+        with cache.on_disk().translating_errors():
+            cache.on_disk().require_hard_links()
+        if lost := [route for route in cache.routes.select_related("peer") if not routes.is_mounted(route)]:
+            detail = f"Its workers do not see cache {lost[0].peer.name} at {show(lost[0].folder)}. Mount it there."
+            raise WarmsetError("route_unmounted", detail)
 
 
 def prepare(cache: Cache) -> None:
@@ -194,12 +205,6 @@ def _capacity(text: str) -> int:
 
 def _address(text: str) -> str:
     return str(NfsAddress.parse(text)) if text else ""
-
-
-def _folder(text: str) -> str:
-    if not text.startswith("/") or not text.isprintable():
-        raise WarmsetError("invalid_folder", f"{show(text)} is not usable as a folder. Give an absolute path.")
-    return "/" + os.path.normpath(text).lstrip("/")
 
 
 def _stale_after(text: str) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from caching import compare, outline
+from caching import compare, outline, sketch
 from caching.errors import Findings, WarmsetError
 from caching.manifest import STORE, Entry, Manifest, Summary
 from hub import names, storage
@@ -134,6 +134,7 @@ def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, m
         origin=new.origin,
         manifest=storage.save_manifest(listed),
         outline=storage.save_manifest(outlined),
+        sketch=sketch.of(attempt.ticking(Manifest(listed).columns("identity", "size"))),
         side_file=storage.save_manifest(moved) if moved else "",
         sources=[STORE] if moved else sorted(summary.sources),
         sources_as_imported=sorted(summary.sources),

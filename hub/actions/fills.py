@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 
+from django.db import transaction
 from django.utils import timezone
 
 from caching import compare, concurrency, disk, manifest
@@ -20,7 +21,20 @@ from caching.fill.site import FillSite
 from caching.fill.transfer import Transfer
 from caching.manifest import Entry, Manifest
 from caching.units import format_size
-from hub.actions import admission, caches, datasets, gates, last_copies, leases, shares, usage, webhooks
+from hub.actions import (
+    admission,
+    caches,
+    datasets,
+    gates,
+    last_copies,
+    leases,
+    placements,
+    routes,
+    shares,
+    usage,
+    verification,
+    webhooks,
+)
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Stopped
 from hub.models import Event, Job, Placement
@@ -56,9 +70,11 @@ def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     gates.open_for(placement)
     site.create()
     write_plan(attempt, placement, site)
+    # Only the hashes can vouch for what a peer sends.
+    peer = None if version.unhashed or attempt.job.args.get("from_source") else routes.nearer_copy(placement)
     with attempt.finishing() as job:
         job.memo = {"plan": attempt.number, "hashed": not version.unhashed, "side_file": version.side_file}
-        job.memo["siblings"], job.note = sorted(siblings), ""
+        job.memo["siblings"], job.memo["peer"], job.note = sorted(siblings), peer, ""
         job.save(update_fields=["memo", "note"])
         queue.add_steps(job, [queue.Step("admit")])
 
@@ -81,7 +97,8 @@ def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         raise _faults_error(placement, attempt.job, complete=False)
     entries = shares.plan_of(placement).group(work.group)
     scratch = site.begin_attempt(attempt.slice.id, attempt.number)
-    mover = Transfer(site, work, entries, readers_for(entry.source for entry in entries), scratch, attempt.progress)
+    readers = routes.by_way_of_peer(attempt, readers_for((entry.source for entry in entries), placement.cache))
+    mover = Transfer(site, work, entries, readers, scratch, attempt.progress)
     concurrency.run(mover.survey() if failed_at else mover.fetch(), attempt.tick)
     with attempt.finishing() as job:
         if mover.faults:
@@ -139,6 +156,12 @@ def abandon(attempt: Attempt) -> None:
         shares.record(cache, placement, None)
         usage.count(placement, fetched_bytes=job.fetched_bytes)
         failure = job.error or {}
+        if job.memo.get("peer") and failure["code"] == "source_changed":
+            # The wrong bytes may have been the peer's. Its copy gets a scrub, and the source gets a turn.
+            copies = placement.version.placements.filter(cache__name=job.memo["peer"]["cache"])
+            transaction.on_commit(lambda: verification.scrub_soon(copies))
+            placements.start_fill(job.user, placement, job.priority, from_source=True)
+            return
         webhooks.announce_placement(Event.FAILED, placement, f"failed. {failure['detail']}", code=failure["code"])
 
 

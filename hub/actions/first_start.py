@@ -16,7 +16,7 @@ _LOOPBACK = ("127.0.0.1/32", "::1/128")
 
 
 @transaction.atomic
-def ensure_defaults(home: Path, own_addresses: Sequence[str] = ()) -> User:
+def ensure_defaults(home: Path, own_addresses: Sequence[str] = (), *, with_cache: bool = True) -> User:
     """Returns the first administrator. At first, the only node of the cluster is this machine."""
     if admin := User.objects.filter(is_admin=True, deleted_at=None).order_by("id").first():
         return admin
@@ -24,9 +24,10 @@ def ensure_defaults(home: Path, own_addresses: Sequence[str] = ()) -> User:
     team, cluster = Team.objects.create(name="default"), Cluster.objects.create(name=LOCAL)
     admin.memberships.create(team=team, role=Role.OWNER)
     team.grants.create(cluster=cluster, nodes=list(dict.fromkeys([*_LOOPBACK, *own_addresses])))
-    capacity = shutil.disk_usage(home).free // 2
-    cache = Cache.objects.create(name=LOCAL, root=str(home / "cache"), managed=True, capacity_bytes=capacity)
-    cache.mounts.create(cluster=cluster, folder=str(cache.on_disk().export))
+    if with_cache:
+        capacity = shutil.disk_usage(home / "cache" if (home / "cache").is_dir() else home).free // 2
+        cache = Cache.objects.create(name=LOCAL, root=str(home / "cache"), managed=True, capacity_bytes=capacity)
+        cache.mounts.create(cluster=cluster, folder=str(cache.on_disk().export))
     return admin
 
 

@@ -69,7 +69,9 @@ def run_import(attempt: Attempt) -> None:
     address = parse_address(args["url"])
     new = datasets.NewVersion(team, args["dataset"], args["tags"], args["message"], origin=str(address))
     listing = (
-        Source.objects.get(id=args["source"]).open().list(address.path, Selection(args["include"], args["exclude"]))
+        Source.objects.get(id=args["source"])
+        .open(attempt.job.workers_of)
+        .list(address.path, Selection(args["include"], args["exclude"]))
     )
     with ExitStack() as stack:
         draft = stack.enter_context(new_draft())
@@ -100,7 +102,7 @@ def _copied(attempt: Attempt, new: datasets.NewVersion, listed: Path, summary: S
     attempt.progress = Progress()
     collection.begin_writing(attempt.job, new.team.id)
     contents = Contents(storage.store(), new.team.id)
-    copier = Copier(contents, readers_for(summary.sources), attempt.progress, attempt.tick)
+    copier = Copier(contents, readers_for(summary.sources, attempt.job.workers_of), attempt.progress, attempt.tick)
     latest = datasets.latest_version(new.team, new.dataset_name)
     entries = compare.with_earlier_hashes(latest.entries_as_imported() if latest else (), Manifest(listed))
     for entry, sha256 in copier.copy(entries):

@@ -1,5 +1,6 @@
 """Rotating the key that encrypts source credentials, webhook addresses and kept replies."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
@@ -7,22 +8,23 @@ from django.db import transaction
 
 from hub import crypto
 from hub.actions import audit
-from hub.models import Reply, Source, Webhook
+from hub.models import CacheAccess, Reply, Source, Webhook
 
-_SEALED: dict[Any, str] = {Source: "sealed_keys", Webhook: "sealed", Reply: "sealed"}
+_SEALED: dict[Any, str] = {Source: "sealed_keys", CacheAccess: "sealed_keys", Webhook: "sealed", Reply: "sealed"}
 
 
 def rotate() -> int:
     """Returns how many secrets are now under the first key. A key file first gets a new one."""
     if settings.WARMSET.key_file:
-        _seal_again()  # So that nothing still needs a key that is about to leave the file.
+        seal_again()  # So that nothing still needs a key that is about to leave the file.
         crypto.add_key(settings.WARMSET.key_file)
-    done = _seal_again()
+    done = seal_again()
     audit.record(None, "key.rotate", "encryption key", secrets=done)
     return done
 
 
-def _seal_again() -> int:
+def seal_again(old_keys: Sequence[str] = ()) -> int:
+    """`old_keys` may also open them, as after a restore."""
     done = 0
     for model, field in _SEALED.items():
         for row_id in list(model.objects.values_list("id", flat=True)):
@@ -30,5 +32,5 @@ def _seal_again() -> int:
                 rows = model.objects.select_for_update().filter(id=row_id).exclude(**{field: ""})
                 for row in rows:
                     what = f"The secret of {model.__name__.lower()} {getattr(row, 'name', row_id)}"
-                    done += rows.update(**{field: crypto.seal(crypto.unseal(getattr(row, field), what))})
+                    done += rows.update(**{field: crypto.seal(crypto.unseal(getattr(row, field), what, old_keys))})
     return done

@@ -42,7 +42,9 @@ def vet(attempt: Attempt, placement: Placement, *, dry_run: bool = False) -> Saf
         return Safety.OTHER_COPY
     try:
         try:
-            concurrency.run(require_rebuildable(version.entries(), readers_for(version.sources)), attempt.tick)
+            concurrency.run(
+                require_rebuildable(version.entries(), readers_for(version.sources, placement.cache)), attempt.tick
+            )
         except WarmsetError:
             if placement.cache.last_copy != Cache.LastCopy.KEEP:
                 raise
@@ -100,7 +102,12 @@ def _keep(attempt: Attempt, version: Version, placement: Placement | None, progr
     if placement:
         cached = dict.fromkeys(version.sources, TreeReader(placement.tree))
         Copier(contents, cached, progress, attempt.tick).salvage(e for e in version.entries() if e.sha256)
-    copier = Copier(contents, readers_for(version.sources), Progress() if placement else progress, attempt.tick)
+    copier = Copier(
+        contents,
+        readers_for(version.sources, attempt.job.workers_of),
+        Progress() if placement else progress,
+        attempt.tick,
+    )
 
     def moved() -> Iterator[Entry]:
         yield from (contents.home_of(entry, sha256) for entry, sha256 in copier.copy(version.entries()))

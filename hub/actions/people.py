@@ -100,6 +100,16 @@ def invite(actor: User, username: str) -> tuple[User, str]:
     return user, sign_in.new_link(user)
 
 
+@transaction.atomic
+def rescue(username: str) -> str:
+    """A link's secret, for whoever can run the server's own commands."""
+    user = User.objects.filter(username__iexact=username, deleted_at=None, is_service=False).first()
+    if not user:
+        raise NotFound(f"There is no person {show(username)}. Check the name.")
+    audit.record(None, "user.invite", user.username)
+    return sign_in.new_link(user)
+
+
 def _owned_team(actor: User, name: str) -> Team:
     team = Team.objects.visible_to(actor).named(name)
     actor.require_role(team, Role.OWNER, "manage a team's people")

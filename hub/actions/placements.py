@@ -6,10 +6,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError
+from caching.units import count
 from hub.actions import audit, gates
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, Placement, Role, Team, User, Version
+from hub.reads.choice import mounts_for
 
 
 @transaction.atomic
@@ -21,6 +23,18 @@ def warm(actor: User, ref: str, *, cluster: str | None = None, cache: str | None
     placement.save(update_fields=["last_used_at"])
     audit.record(actor, "placement.warm", placement)
     return placement, mount
+
+
+@transaction.atomic
+def replicate(actor: User, ref: str, copies: int, *, cluster: str | None = None) -> list[tuple[Placement, Mount]]:
+    """Warm it on this many of a cluster's caches. It removes none: a copy that no run gets goes stale as any does."""
+    version, site = version_to_cache(actor, ref, "warm a version"), choose_cluster(actor, cluster)
+    mounts = mounts_for(site, version)[:copies]
+    if len(mounts) < copies:
+        detail = f"Cluster {site.name} has {count(len(mounts), 'cache')}, and each holds one copy. Ask for fewer."
+        raise Conflict("too_few_caches", detail)
+    Cache.objects.lock_all(mount.cache_id for mount in mounts)
+    return [warm(actor, version.ref, cluster=site.name, cache=mount.cache.name) for mount in mounts]
 
 
 def version_to_cache(actor: User, ref: str, doing: str) -> Version:
@@ -57,7 +71,10 @@ def find_shared(actor: User, ref: str, doing: str, *, cluster: str = "", cache: 
     """The same, for a member of any team that may read it."""
     version = version_to_cache(actor, ref, doing)
     mount = choose_mount(actor, version, cluster=cluster, cache=cache, new=False)
-    if placement := version.placements.present().filter(cache=mount.cache).first():
+    copies = version.placements.present().filter(cache__mounts__cluster=mount.cluster_id).order_by("cache__name")
+    if not cache and len(names := list(copies.values_list("cache__name", flat=True))) > 1:
+        raise Conflict("cache_needed", f"{version.ref} is on {' and '.join(names)}. Name one with --cache.")
+    if placement := copies.filter(cache=mount.cache).first():
         return placement
     raise Conflict(
         "not_cached", f"{version.ref} is not on cache {mount.cache.name}. See what is with `warmset status`."
@@ -82,7 +99,7 @@ def cancel(actor: User, ref: str, **where: str) -> Placement:
 
 def place_all(actor: User, versions: Mapping[str, Version], cluster: Cluster, priority: int) -> dict[str, Placement]:
     """In a transaction, which then holds the locks of their caches."""
-    chosen = {alias: mount_in(cluster, version).cache_id for alias, version in versions.items()}
+    chosen = {alias: mounts_for(cluster, version)[0].cache_id for alias, version in versions.items()}
     caches = Cache.objects.lock_all(chosen.values())
     Placement.objects.lock(cache__in=caches, version__in=versions.values())
     return {alias: place(actor, version, caches[chosen[alias]], priority) for alias, version in versions.items()}
@@ -111,8 +128,8 @@ def place(actor: User, version: Version, cache: Cache, priority: int) -> Placeme
     return placement
 
 
-def start_fill(actor: User | None, placement: Placement, priority: int) -> None:
-    """Under the cache's lock."""
+def start_fill(actor: User | None, placement: Placement, priority: int, *, from_source: bool = False) -> None:
+    """Under the cache's lock. `from_source` passes over any nearer cache."""
     version, cache = placement.version, placement.cache
     placement.state, placement.ready_at, placement.last_used_at = Placement.State.QUEUED, None, timezone.now()
     placement.wanted_again, placement.damaged, placement.hold, placement.held_until = False, False, "", None
@@ -121,6 +138,7 @@ def start_fill(actor: User | None, placement: Placement, priority: int) -> None:
         subject=version.ref,
         first_step="plan",
         cleanup="abandon",
+        args={"from_source": from_source},
         queue=cache.queue,
         priority=priority,
         user=actor,
@@ -147,38 +165,12 @@ def choose_mount(
 ) -> Mount:
     """`new` says that the caller may start a fill, and so should avoid a cache that is being drained."""
     if not cache:
-        return mount_in(choose_cluster(actor, cluster), version, new=new)
+        return mounts_for(choose_cluster(actor, cluster), version, new=new)[0]
     mounts = Cache.objects.visible_to(actor).named(cache).mounts.select_related("cache", "cluster")
     mount = (mounts.filter(cluster=choose_cluster(actor, cluster)) if cluster else mounts).first()
     if not mount:
         raise NotFound(f"Cluster {cluster} does not mount cache {cache}. Name only one of the two.")
     return mount
-
-
-def mount_in(cluster: Cluster, version: Version, *, new: bool = True) -> Mount:
-    """The cache that has the version, else one that has others of its dataset, else the one with most room."""
-    mounts = list(cluster.mounts.filter(cache__removed_at=None).select_related("cache"))
-    if not mounts:
-        raise Conflict(
-            "no_cache",
-            f"Cluster {cluster.name} has no cache. An administrator adds one: "
-            f"warmset cache add NAME --cluster {cluster.name} --root DIR --capacity SIZE",
-        )
-    if len(mounts) == 1:
-        return mounts[0]
-    live = Placement.objects.filter(version__dataset=version.dataset_id).present().exclude(state=Placement.State.FAILED)
-    held = set(live.values_list("cache_id", "version_id"))
-    related = {cache_id for cache_id, _ in held}
-    return max(
-        mounts,
-        key=lambda m: (
-            not (new and (m.cache.draining or version.dataset.refusal_on(m.cache))),
-            (m.cache_id, version.id) in held,
-            m.cache.capacity_bytes >= version.bytes,
-            m.cache_id in related,
-            m.cache.free_bytes,
-        ),
-    )
 
 
 def _require_grant(actor: User, dataset: Dataset, cache: Cache) -> None:

@@ -10,9 +10,11 @@ from caching.sources import parse_address
 from hub import crypto
 from hub.actions import audit
 from hub.actions.naming import save_new
+from hub.errors import NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Job, Source, User
+from hub.models import Cache, CacheAccess, Job, Source, User
+from hub.models.sources import Access
 
 Keys = Mapping[str, str]
 
@@ -22,7 +24,7 @@ def add_source(actor: User, name: str, url: str, *, via: str | None = None, **ac
     actor.require_admin("add a source")
     source = Source(name=name, url=str(parse_address(url)))
     source.via = Cache.objects.named(via) if via else None
-    _set_access(source, **access)
+    _set_access(source, source, **access)
     return save_new(actor, source, url=source.url, endpoint=source.endpoint, credentials=source.credentials)
 
 
@@ -31,22 +33,51 @@ def change_source(actor: User, name: str, **access: Any) -> Source:
     """`access` may hold `endpoint`, `region`, `credentials` and `keys`. The address stays: versions rely on it."""
     actor.require_admin("change a source")
     source = Source.objects.named(name)
-    _set_access(source, **access)
+    _set_access(source, source, **access)
     source.save()
     audit.record(actor, "source.change", source.name, endpoint=source.endpoint, credentials=source.credentials)
     return source
 
 
-def start_probe(actor: User, name: str) -> Job:
-    """On the workers that would list it, since the web server may reach what they cannot."""
+@transaction.atomic
+def set_cache_access(actor: User, name: str, cache: str, **access: Any) -> Source:
+    """That cache's workers then reach the source this way. An empty endpoint or region means the source's."""
+    actor.require_admin("change a source")
+    source, site = Source.objects.named(name), Cache.objects.named(cache)
+    if not source.credentials:
+        raise WarmsetError("invalid_request", f"Source {source.name} is a folder, which has no credentials.")
+    own = source.accesses.filter(cache=site).first() or CacheAccess(source=source, cache=site)
+    _set_access(source, own, **access)
+    own.save()
+    audit.record(
+        actor, "source.change", source.name, cache=site.name, endpoint=own.endpoint, credentials=own.credentials
+    )
+    return source
+
+
+@transaction.atomic
+def drop_cache_access(actor: User, name: str, cache: str) -> Source:
+    actor.require_admin("change a source")
+    source, site = Source.objects.named(name), Cache.objects.named(cache)
+    if not source.accesses.filter(cache=site).delete()[0]:
+        raise NotFound(f"Cache {site.name} has no credentials of its own for source {source.name}.")
+    audit.record(actor, "source.change", source.name, cache=site.name, credentials="the source's")
+    return source
+
+
+def start_probe(actor: User, name: str, cache: str = "") -> Job:
     actor.require_admin("test a source")
-    source = Source.objects.named(name)
-    return queue.enqueue("probe", subject=source.name, queue=source.queue, user=actor, priority=queue.URGENT)
+    return enqueue_probe(Source.objects.named(name), Cache.objects.named(cache) if cache else None, actor)
+
+
+def enqueue_probe(source: Source, cache: Cache | None, user: User | None = None) -> Job:
+    """On a cache's workers, or those that list the source, since the web server may reach what they cannot."""
+    return queue.enqueue("probe", subject=source.name, queue=(cache or source).queue, user=user, priority=queue.URGENT)
 
 
 def run_probe(attempt: Attempt) -> None:
     source = Source.objects.named(attempt.job.subject)
-    found = source.open().probe(parse_address(source.url).path)
+    found = source.open(attempt.job.workers_of).probe(parse_address(source.url).path)
     with attempt.finishing() as job:
         job.result = {"source": source.name, "detail": f"Source {source.name} works: {found}."}
         job.save(update_fields=["result"])
@@ -54,6 +85,7 @@ def run_probe(attempt: Attempt) -> None:
 
 def _set_access(
     source: Source,
+    access: Access,
     *,
     endpoint: str | None = None,
     region: str | None = None,
@@ -65,14 +97,14 @@ def _set_access(
             raise WarmsetError("invalid_endpoint", "A folder has no endpoint. Leave it out, or give an s3:// address.")
         return
     if endpoint is not None:
-        source.endpoint = _checked_endpoint(endpoint)
+        access.endpoint = _checked_endpoint(endpoint)
     if region is not None:
         if not re.fullmatch(r"[A-Za-z0-9-]*", region):
             raise WarmsetError("invalid_region", f"{show(region)} is not a region. Write it like eu-west-1.")
-        source.region = region
-    if credentials or keys or not source.credentials:
-        source.credentials = credentials or Source.Credentials.ENV
-        source.sealed_keys = _sealed(keys) if source.credentials == Source.Credentials.ENV else ""
+        access.region = region
+    if credentials or keys or not access.credentials:
+        access.credentials = credentials or Access.Credentials.ENV
+        access.sealed_keys = _sealed(keys) if access.credentials == Access.Credentials.ENV else ""
 
 
 def _sealed(keys: Keys | None) -> str:

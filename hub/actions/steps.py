@@ -2,6 +2,7 @@
 
 from hub.actions import (
     admission,
+    adoption,
     caches,
     collection,
     dry_runs,
@@ -30,6 +31,8 @@ STEPS: Steps = {
     "await_room": admission.await_room,
     "preview": dry_runs.run_preview,
     "probe": sources.run_probe,
+    "ping": lambda attempt: None,  # That a worker takes it is the answer.
+    "adopt": adoption.adopt,
     "gate": gates.run_gate,
     "access": gates.await_access,
     "tend": tending.run_tend,

@@ -1,6 +1,5 @@
 """Teams, and what they are granted."""
 
-import ipaddress
 from collections.abc import Mapping, Sequence
 
 from django.db import transaction
@@ -11,8 +10,6 @@ from hub.actions import audit, gates
 from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.models import Cache, Cluster, Grant, Job, Pin, Role, Source, Team, User
-
-MOST_NETWORKS = 1000
 
 
 def add_team(actor: User, name: str) -> Team:
@@ -61,7 +58,7 @@ def grant_cluster(
     actor.require_admin("grant a cluster")
     cluster, team = Cluster.objects.named(cluster_name), Team.objects.named(team_name)
     caches = _lock_caches_of(cluster)
-    changes = {} if nodes is None else {"nodes": _networks(nodes)}
+    changes = {} if nodes is None else {"nodes": names.parse_networks(nodes)}
     grant, _ = Grant.objects.update_or_create(team=team, cluster=cluster, defaults=changes)
     audit.record(actor, "cluster.grant", cluster.name, team=team, cluster=cluster, nodes=grant.nodes)
     return grant, gates.renew(actor, caches)
@@ -82,29 +79,3 @@ def revoke_cluster(actor: User, cluster_name: str, team_name: str) -> Job | None
 def _lock_caches_of(cluster: Cluster) -> list[Cache]:
     ids = Cache.objects.active().filter(mounts__cluster=cluster).values_list("id", flat=True)
     return list(Cache.objects.lock_all(ids).values())
-
-
-def _networks(typed: Sequence[str]) -> list[str]:
-    """Only numbers pass, so nothing else can reach an NFS server's config."""
-    words = [word for text in typed for word in text.replace(",", " ").split()]
-    if len(words) > MOST_NETWORKS:
-        raise WarmsetError("invalid_nodes", f"A grant has at most {MOST_NETWORKS:,} networks. Use wider ones.")
-    return [] if words == ["none"] else list(dict.fromkeys(map(_network, words)))
-
-
-def _network(word: str) -> str:
-    try:
-        address = ipaddress.ip_interface(word.replace("%", "?"))  # A zone may hold any text.
-    except ValueError:
-        raise WarmsetError(
-            "invalid_nodes", f"{show(word)} is not an address or a network. Write it like 10.0.0.5 or 10.0.0.0/24."
-        ) from None
-    if address.ip != address.network.network_address:
-        raise WarmsetError(
-            "invalid_nodes", f"{word} could mean one node or many. Write {address.ip} or {address.network}."
-        )
-    if 100 <= address.network.prefixlen < 128:
-        raise WarmsetError(
-            "invalid_nodes", f"NFS-Ganesha cannot take {word}. Give single addresses, or a prefix of at most /99."
-        )
-    return str(address.network)

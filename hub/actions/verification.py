@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from caching import concurrency, disk, trees
@@ -43,6 +44,10 @@ def start_due_scrub(cache: Cache) -> None:
     due = cache.placements.filter(state=Placement.State.READY, verified_at__lt=timezone.now() - SCRUB_EVERY)
     if not cache.jobs.unfinished().filter(kind="scrub").exists() and (placement := due.order_by("verified_at").first()):
         _enqueue("scrub", placement, repair=True, user=None, priority=queue.BACKGROUND)
+
+
+def scrub_soon(placements: QuerySet[Placement]) -> None:
+    placements.update(verified_at=timezone.now() - SCRUB_EVERY)
 
 
 def check_files(attempt: Attempt) -> None:
@@ -112,7 +117,9 @@ def _fetch_again(attempt: Attempt, site: FillSite, entries: list[Entry]) -> str:
     """Returns why some could not be fetched."""
     site.create()
     scratch = site.begin_attempt(attempt.slice.id, attempt.number)
-    mover = Transfer(site, Work(0), entries, readers_for(entry.source for entry in entries), scratch, Progress())
+    mover = Transfer(
+        site, Work(0), entries, readers_for((entry.source for entry in entries), attempt.job.cache), scratch, Progress()
+    )
     try:
         concurrency.run(mover.fetch(), attempt.tick)
     except WarmsetError as error:
@@ -135,7 +142,7 @@ def _mend_tree(attempt: Attempt, holder: Placement, site: FillSite, contents: li
     if damaged:
         rows.update(damaged=True)
     elif touched and holder.damaged:
-        rows.update(verified_at=timezone.now() - SCRUB_EVERY)  # It may have other flaws, so a scrub clears its flag.
+        scrub_soon(rows)  # It may have other flaws, so a scrub clears its flag.
 
 
 def _enqueue(kind: str, placement: Placement, *, repair: bool, user: User | None, priority: int) -> Job:

@@ -81,6 +81,15 @@ class PlacementInput(RefInput, WhereInput):
     pass
 
 
+class ReplicasInput(RefInput):
+    cluster = optional()
+    copies = serializers.IntegerField(min_value=1, max_value=100)
+
+
+class ReplicasSerializer(serializers.Serializer):
+    placements = PlacementSerializer(many=True)
+
+
 class PlacementsQuery(PageQuery, WhereInput):
     pass
 
@@ -99,6 +108,15 @@ class Placements(View):
         """Cache a version near a cluster. It answers at once; ask for the placement until it is ready or failed."""
         placement, mount = placements.warm(self.actor, **fields)
         return Seen(placement, mount, hit=placement.is_ready)
+
+
+class Replicas(View):
+    @operation("replicate", body=ReplicasInput, reply=ReplicasSerializer, scope=Scope.RUN)
+    def post(self, **fields: Any) -> Any:
+        """Warm a version on several caches of one cluster. New runs are spread over the healthy ones."""
+        return {
+            "placements": [Seen(p, mount, hit=p.is_ready) for p, mount in placements.replicate(self.actor, **fields)]
+        }
 
 
 class OnePlacement(View):

@@ -6,7 +6,14 @@ from rest_framework import serializers
 from hub.actions import sources
 from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
 from hub.api.jobs import JobSerializer
-from hub.models import Cache, Job, Scope, Source
+from hub.models import Cache, CacheAccess, Job, Scope, Source
+
+
+class CacheAccessSerializer(serializers.Serializer):
+    cache = serializers.CharField(source="cache.name")
+    endpoint = serializers.CharField()
+    region = serializers.CharField()
+    credentials = serializers.CharField()
 
 
 class SourceSerializer(serializers.Serializer):
@@ -16,6 +23,7 @@ class SourceSerializer(serializers.Serializer):
     region = serializers.CharField()
     credentials = serializers.CharField(help_text="How it signs in. The keys themselves are never returned.")
     via = serializers.CharField(source="via.name", allow_null=True, help_text="Null also if the caller may not see it.")
+    caches = CacheAccessSerializer(source="accesses", many=True, help_text="Those with credentials of their own.")
 
 
 class KeysInput(Input):
@@ -37,11 +45,16 @@ class SourceInput(AccessInput):
     via = optional(help_text="The cache whose workers can list it.")
 
 
+class ProbeInput(Input):
+    cache = optional(help_text="From this cache's workers.")
+
+
 class Sources(View):
     @operation("list_sources", query=PageQuery, reply=page_of(SourceSerializer))
     def get(self, **paging: int) -> Any:
         near = Prefetch("via", Cache.objects.visible_to(self.actor))
-        return page(Source.objects.visible_to(self.actor).prefetch_related(near), **paging)
+        own = CacheAccess.objects.filter(cache__in=Cache.objects.visible_to(self.actor)).select_related("cache")
+        return page(Source.objects.visible_to(self.actor).prefetch_related(near, Prefetch("accesses", own)), **paging)
 
     @operation("add_source", body=SourceInput, reply=SourceSerializer, status=201, scope=Scope.ADMIN)
     def post(self, **fields: Any) -> Source:
@@ -57,7 +70,18 @@ class OneSource(View):
 
 
 class Probe(View):
-    @operation("test_source", reply=JobSerializer, status=202, scope=Scope.ADMIN)
-    def post(self, name: str) -> Job:
+    @operation("test_source", body=ProbeInput, reply=JobSerializer, status=202, scope=Scope.ADMIN)
+    def post(self, name: str, cache: str = "") -> Job:
         """List it and read one byte, from a worker. The job's result or error has the `detail`."""
-        return sources.start_probe(self.actor, name)
+        return sources.start_probe(self.actor, name, cache)
+
+
+class OwnAccess(View):
+    @operation("set_cache_access", body=AccessInput, reply=SourceSerializer, scope=Scope.ADMIN)
+    def patch(self, name: str, cache: str, **access: Any) -> Source:
+        """Give one cache's workers their own credentials for a source, or their own endpoint."""
+        return sources.set_cache_access(self.actor, name, cache, **access)
+
+    @operation("drop_cache_access", reply=SourceSerializer, scope=Scope.ADMIN)
+    def delete(self, name: str, cache: str) -> Source:
+        return sources.drop_cache_access(self.actor, name, cache)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -112,7 +112,7 @@ class Attempt:
             except Stopped:
                 self._stop = True
                 break
-            except DatabaseError as error:
+            except (DatabaseError, InterfaceError) as error:
                 log.warning("Job %s: no heartbeat was recorded: %s", self.job.id, error)
                 connection.close()
         connection.close()

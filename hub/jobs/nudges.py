@@ -1,8 +1,8 @@
 """Telling Celery workers that a queue has work. A lost nudge costs only the wait for the scheduler's next."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -35,14 +35,23 @@ def celery_app() -> Any:
     app = Celery("warmset", broker=settings.WARMSET.broker_url, fixups=[])
     app.conf.update(
         task_ignore_result=True,
-        broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5},
+        broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5, "socket_keepalive": True},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_enable_prefetch_count_reduction=False,
         worker_prefetch_multiplier=1,
         worker_hijack_root_logger=False,
         worker_enable_remote_control=False,
     )
     return app
+
+
+def are_waiting(queues: Iterable[str]) -> bool:
+    """False also if the broker cannot say."""
+    with suppress(Exception), _connected() as connection:
+        return any(connection.default_channel.queue_declare(queue).message_count for queue in queues)
+    return False
 
 
 def require_broker() -> None:

@@ -10,8 +10,10 @@ from django.utils import timezone
 
 from caching.batches import batched
 from caching.errors import WarmsetError
+from hub import logs
 from hub.jobs.nudges import nudge
 from hub.models import Job, Slice
+from hub.models.jobs import ROUTINE
 
 # Higher goes first.
 BACKGROUND, NORMAL, AWAITED, URGENT = -10, 0, 10, 20
@@ -29,6 +31,8 @@ def enqueue(kind: str, *, first_step: str | None = None, **fields: Any) -> Job:
     job = Job.objects.create(kind=kind, **fields)
     add_steps(job, [Step(first_step or kind)])
     advance(job)
+    if kind not in ROUTINE:  # Its line ties the request to the job.
+        transaction.on_commit(lambda: logs.events.info("job queued", extra={"facts": {"job_id": job.id, "kind": kind}}))
     return job
 
 

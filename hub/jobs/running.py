@@ -1,19 +1,22 @@
 """Claiming slices and running them. The embedded worker and the Celery task both come through here."""
 
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import InterfaceError, InternalError, OperationalError, transaction
 from django.db.models import Count, F
 from django.utils import timezone
 
 from caching.errors import Transient, WarmsetError
+from hub import logs
 from hub.jobs import nudges, queue
 from hub.jobs.attempt import Attempt, Postponed, Stopped
 from hub.models import Job, Slice
+from hub.models.jobs import ROUTINE
 
 Steps = Mapping[str, Callable[[Attempt], None]]
 _MOST_DEATHS = 20
@@ -43,6 +46,15 @@ def claim(queues: Sequence[str] | None = None) -> Attempt | None:
 
 
 def run(steps: Steps, attempt: Attempt) -> None:
+    with logs.about(job_id=attempt.job.id, step=attempt.slice.step, attempt=attempt.number):
+        started = time.monotonic()
+        _run(steps, attempt)
+        if attempt.finished and attempt.job.kind not in ROUTINE:
+            facts = {"kind": attempt.job.kind, "seconds": round(time.monotonic() - started, 3)}
+            logs.events.info("step done", extra={"facts": facts | {"fetched_bytes": attempt.progress.fetched}})
+
+
+def _run(steps: Steps, attempt: Attempt) -> None:
     # Stopped here means displaced: the slice is another worker's business now.
     with suppress(Stopped), attempt.beating():
         try:
@@ -56,7 +68,7 @@ def run(steps: Steps, attempt: Attempt) -> None:
             attempt.release(seconds=wait.seconds, note=str(wait), failures=0)
         except WarmsetError as error:
             _retry_or_fail(attempt, error)
-        except (OperationalError, InterfaceError):
+        except (OperationalError, InterfaceError, InternalError):
             raise  # The database is away. The scheduler requeues the slice once it is back.
         except Exception as error:
             log.exception("Job %s: step %s crashed", attempt.job.id, attempt.slice.step)

@@ -74,6 +74,26 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="CacheAccess",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("endpoint", models.TextField(blank=True)),
+                ("region", models.CharField(blank=True, max_length=64)),
+                (
+                    "credentials",
+                    models.CharField(
+                        blank=True,
+                        choices=[("env", "Env"), ("ambient", "Ambient"), ("anonymous", "Anonymous")],
+                        max_length=16,
+                    ),
+                ),
+                ("sealed_keys", models.TextField(blank=True)),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Dataset",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -306,6 +326,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Route",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("folder", models.TextField()),
+                ("nodes", models.JSONField(default=list)),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -412,8 +443,6 @@ class Migration(migrations.Migration):
             name="Source",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=64)),
-                ("url", models.TextField()),
                 ("endpoint", models.TextField(blank=True)),
                 ("region", models.CharField(blank=True, max_length=64)),
                 (
@@ -425,6 +454,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("sealed_keys", models.TextField(blank=True)),
+                ("name", models.CharField(max_length=64)),
+                ("url", models.TextField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={
@@ -514,6 +545,7 @@ class Migration(migrations.Migration):
                 ("origin", models.TextField(blank=True)),
                 ("manifest", models.CharField(max_length=100)),
                 ("outline", models.CharField(max_length=100)),
+                ("sketch", models.BinaryField(default=models.BigIntegerField())),
                 ("side_file", models.CharField(blank=True, max_length=100)),
                 ("old_side_files", models.JSONField(default=list)),
                 ("sources", models.JSONField(default=list)),
@@ -615,6 +647,13 @@ class Migration(migrations.Migration):
                 django.db.models.functions.text.Lower("name"),
                 condition=models.Q(("removed_at", None)),
                 name="one_cache_per_name",
+            ),
+        ),
+        migrations.AddField(
+            model_name="cacheaccess",
+            name="cache",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="accesses", to="hub.cache"
             ),
         ),
         migrations.CreateModel(
@@ -812,6 +851,16 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="route",
+            name="cache",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="routes", to="hub.cache"),
+        ),
+        migrations.AddField(
+            model_name="route",
+            name="peer",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="hub.cache"),
+        ),
+        migrations.AddField(
             model_name="run",
             name="cluster",
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="hub.cluster"),
@@ -876,6 +925,13 @@ class Migration(migrations.Migration):
             name="via",
             field=models.ForeignKey(
                 null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="hub.cache"
+            ),
+        ),
+        migrations.AddField(
+            model_name="cacheaccess",
+            name="source",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="accesses", to="hub.source"
             ),
         ),
         migrations.AddField(
@@ -1057,6 +1113,10 @@ class Migration(migrations.Migration):
             model_name="reply",
             constraint=models.UniqueConstraint(fields=("user", "key"), name="one_reply_per_key"),
         ),
+        migrations.AddConstraint(
+            model_name="route",
+            constraint=models.UniqueConstraint(fields=("cache", "peer"), name="one_route_per_pair"),
+        ),
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["experiment", "-id"], name="runs_of_experiment"),
@@ -1074,6 +1134,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="slice",
             index=models.Index(fields=["job", "state", "wave"], name="slices_of_job"),
+        ),
+        migrations.AddConstraint(
+            model_name="cacheaccess",
+            constraint=models.UniqueConstraint(fields=("source", "cache"), name="one_access_per_pair"),
         ),
         migrations.AddConstraint(
             model_name="source",

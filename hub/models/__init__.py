@@ -12,14 +12,15 @@ from hub.models.pins import Pin
 from hub.models.placements import Placement, Share
 from hub.models.pushes import Push
 from hub.models.replies import Reply
+from hub.models.routes import Route
 from hub.models.runs import Node, Run, RunInput
-from hub.models.sources import Source
+from hub.models.sources import CacheAccess, Source
 from hub.models.usage import Level, Traffic, Usage
 from hub.models.webhooks import Event, Webhook
 
 __all__ = [
-    "AuditEntry", "Binding", "Cache", "Card", "Cluster", "Dataset", "Event", "Eviction", "Experiment", "Export",
-    "Grant", "Job", "Level", "Membership", "Mount", "NfsServer", "Node", "Pin", "Placement", "Push", "Quota", "Reply",
-    "Role", "Run", "RunInput", "Schedule", "Scope", "Share", "SignInLink", "SignInTry", "Slice", "Source", "Tag",
-    "Team", "Token", "Traffic", "Usage", "User", "Version", "Webhook",
+    "AuditEntry", "Binding", "Cache", "CacheAccess", "Card", "Cluster", "Dataset", "Event", "Eviction", "Experiment",
+    "Export", "Grant", "Job", "Level", "Membership", "Mount", "NfsServer", "Node", "Pin", "Placement", "Push", "Quota",
+    "Reply", "Role", "Route", "Run", "RunInput", "Schedule", "Scope", "Share", "SignInLink", "SignInTry", "Slice",
+    "Source", "Tag", "Team", "Token", "Traffic", "Usage", "User", "Version", "Webhook",
 ]  # fmt: skip

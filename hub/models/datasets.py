@@ -145,6 +145,7 @@ class Version(models.Model):
     origin = models.TextField(blank=True)  # The address it was imported from; empty for a push.
     manifest = models.CharField(max_length=100)
     outline = models.CharField(max_length=100)  # Its folders, for browsing.
+    sketch = models.BinaryField(default=bytes)  # A sample of its contents, for choosing among caches.
     # The same rows with what was learned since: hashes and new homes. Replaced as a whole, never edited.
     side_file = models.CharField(max_length=100, blank=True)
     old_side_files = models.JSONField(default=list)  # Each with when it was replaced: a reader may still be on it.

@@ -8,7 +8,7 @@ from hub.models.caches import Cache
 from hub.models.people import Team, User
 
 HUB_QUEUE = "hub"  # For work that needs no cache's disk.
-ROUTINE = ["access", "check", "collect", "gate", "preview", "probe", "tend", "webhook"]  # Kept for an hour.
+ROUTINE = ["access", "check", "collect", "gate", "ping", "preview", "probe", "tend", "webhook"]  # Kept for an hour.
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -86,6 +86,11 @@ class Job(models.Model):
         if self.finished_at or not self.total_bytes or not self.bytes_per_second:
             return None
         return max(0, self.total_bytes - self.done_bytes) / self.bytes_per_second
+
+    @property
+    def workers_of(self) -> Cache | None:
+        """The cache whose workers run it."""
+        return Cache.objects.active().filter(name=self.queue.partition(".")[2]).first()
 
     @property
     def waiting_for(self) -> str:

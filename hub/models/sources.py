@@ -32,18 +32,26 @@ class SourceQuerySet(models.QuerySet["Source"]):
         return max(holders, key=lambda source: (len(source.url), source.id))
 
 
-class Source(models.Model):
+class Access(models.Model):
+    """How a source is reached."""
+
     class Credentials(models.TextChoices):
         ENV = "env"
         AMBIENT = "ambient"
         ANONYMOUS = "anonymous"
 
-    name = models.CharField(max_length=64)
-    url = models.TextField()
     endpoint = models.TextField(blank=True)
     region = models.CharField(max_length=64, blank=True)
     credentials = models.CharField(max_length=16, choices=Credentials, blank=True)
     sealed_keys = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Source(Access):
+    name = models.CharField(max_length=64)
+    url = models.TextField()
     via = models.ForeignKey(Cache, models.PROTECT, null=True, related_name="+")
     teams = models.ManyToManyField(Team, related_name="sources")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -58,7 +66,21 @@ class Source(models.Model):
     def queue(self) -> str:
         return self.via.queue if self.via else HUB_QUEUE
 
-    def open(self) -> sources.Source:
-        keys = crypto.unseal(self.sealed_keys, f"The keys of source {self.name}") if self.sealed_keys else {}
-        settings = {"credentials": self.credentials, "endpoint": self.endpoint, "region": self.region, **keys}
-        return sources.open_source(self.id, self.name, self.url, settings)
+    def open(self, cache: Cache | None = None) -> sources.Source:
+        """As the workers of `cache` reach it."""
+        own = self.accesses.filter(cache=cache).first() if cache else None
+        access, name = (own, f"{self.name} --cache {own.cache.name}") if own else (self, self.name)
+        keys = crypto.unseal(access.sealed_keys, f"The keys of source {name}") if access.sealed_keys else {}
+        place = {"endpoint": access.endpoint or self.endpoint, "region": access.region or self.region}
+        return sources.open_source(self.id, name, self.url, {"credentials": access.credentials, **place, **keys})
+
+
+class CacheAccess(Access):
+    """One cache's own credentials for a source, and perhaps its own endpoint."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="accesses")
+    cache = models.ForeignKey(Cache, models.CASCADE, related_name="accesses")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["source", "cache"], name="one_access_per_pair")]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from caching.nfs.ganesha import Door
-from hub.models import Cache, Dataset, Export, Grant, User
+from hub.models import Cache, Dataset, Export, Grant, Route, User
 
 
 def doors_of(cache: Cache) -> list[Door]:
@@ -12,6 +12,7 @@ def doors_of(cache: Cache) -> list[Door]:
     exports = Export.objects.filter(cache=cache, active=True)
     shared = Dataset.shared_with.through.objects.filter(dataset__in=exports.values("dataset"))
     pairs = set(shared.values_list("dataset", "team"))
+    workers = {network for route in Route.objects.filter(peer=cache) for network in route.nodes}
     doors, by_team = [], defaultdict[int, set[str]](set)
     for export in exports.exclude(dataset=None).select_related("dataset__team"):
         dataset = export.dataset
@@ -19,9 +20,9 @@ def doors_of(cache: Cache) -> list[Door]:
         readers = [
             g for g in grants if dataset.public or g.team_id == dataset.team_id or (dataset.id, g.team_id) in pairs
         ]
-        nodes = {network for grant in readers for network in grant.nodes}
+        nodes = {network for grant in readers for network in grant.nodes} | workers
         # A team with no group is known by its nodes alone, so there everybody counts as in the dataset's group.
-        known = {n for g in readers if not dataset.group or not g.team.gid for n in g.nodes}
+        known = {n for g in readers if not dataset.group or not g.team.gid for n in g.nodes} | workers
         doors.append(
             Door(
                 export.number, dataset.full_name, sorted(known), sorted(nodes - known), dataset.group, export.generation

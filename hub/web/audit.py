@@ -12,6 +12,7 @@ _SUBJECTS = [
     "cluster",
     "dataset",
     "experiment",
+    "hub",
     "key",
     "placement",
     "run",

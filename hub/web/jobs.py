@@ -7,7 +7,7 @@ from hub.models.jobs import ROUTINE
 from hub.web.base import Request, filters, page, paged
 from hub.web.dialogs import Done, finish
 
-_KINDS = sorted(["evict", "fill", "import", "keep", "prune", "push", "remove", "scrub", "verify", *ROUTINE])
+_KINDS = sorted(["adopt", "evict", "fill", "import", "keep", "prune", "push", "remove", "scrub", "verify", *ROUTINE])
 
 
 @page

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django import forms
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -46,11 +47,16 @@ def warm(request: Request) -> HttpResponse:
     if not (clusters := fields.names(usable.distinct())):
         raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
 
-    def do(cluster: str) -> Done:
-        placement, _ = placements.warm(request.user, version.ref, cluster=cluster)
-        return Done(f"{version.ref} {'was already' if placement.is_ready else 'is being'} cached on {cluster}.")
+    def do(cluster: str, copies: int | None = None) -> Done:
+        ready = all(
+            p.is_ready for p, _ in placements.replicate(request.user, version.ref, copies or 1, cluster=cluster)
+        )
+        return Done(f"{version.ref} {'was already' if ready else 'is being'} cached on {cluster}.")
 
     form, back = {"cluster": fields.choice("Cluster", clusters)}, version.dataset.get_absolute_url()
+    if usable.count() > len(clusters):  # One of them has several caches.
+        hint = "Runs are spread over the copies. The plan below is for the first."
+        form["copies"] = forms.IntegerField(label="Copies", help_text=hint, min_value=1, initial=1, required=False)
     options: dict[str, Any] = {"template": "placements/warm.html", "version": version}
     return ask(request, f"Cache {version.ref}", do, form, button="Cache it", back=back, **options)
 

@@ -120,7 +120,11 @@ class Hub(Client):
             except FileNotFoundError:
                 return None
 
-        words = shlex.split(eventually(written, "client.env", 120))
+        eventually(written, "client.env", 120)
+        return self.read_client_env()
+
+    def read_client_env(self):
+        words = shlex.split((self.home / "client.env").read_text())
         super().__init__(dict(word.split("=", 1) for word in words if word != "export"), self._bin)
         return self
 
@@ -165,6 +169,13 @@ class Hub(Client):
         name = self.api("POST", "teams/", {"name": unique("team")})["name"]
         self.api("POST", f"clusters/{cluster}/grants/", {"team": name})
         return name
+
+    def server(self, *arguments, code=0, **env):
+        """One of the server's own commands, with this hub's settings."""
+        command = [self._bin / "warmset-server", *arguments, "--home", self.home]
+        result = subprocess.run(command, env=self.server_environment | env, capture_output=True, text=True)
+        assert (result.returncode, "Traceback" in result.stderr) == (code, False), result.stdout + result.stderr
+        return result
 
     def populate_demo(self):
         script = "import pathlib, sys; from examples import demo; demo.populate(pathlib.Path(sys.argv[1]))"

@@ -1,12 +1,11 @@
 """Two NFS clients: the libnfs tools, and Linux's own in an emulated guest."""
 
 import lzma
-import os
 import re
 import subprocess
 from pathlib import Path
 
-from tests.harness.system import PROJECT, missing, program, require_root, serving
+from tests.harness.system import PROJECT, missing, program, serving
 
 _MODULES = ("virtio_pci", "virtio_net", "nfsv4")
 
@@ -90,40 +89,3 @@ def _cpio(files):
         for part in (b"070701" + "".join(f"{field:08x}" for field in fields).encode() + name.encode() + b"\0", data):
             archive += part + b"\0" * (-len(part) % 4)
     return archive
-
-
-class Node:
-    """A network namespace whose one link leads to this machine. `number` is from 0 to 63."""
-
-    def __init__(self, number):
-        require_root("make a network namespace")
-        self._ip, self._name = program("ip", "iproute2"), f"ws{os.getpid()}n{number}"
-        # From the range that is set aside for tests of networks.
-        self.gateway, self.address = (f"198.18.{os.getpid() % 256}.{4 * number + end}" for end in (1, 2))
-
-    def __enter__(self):
-        name, inside = self._name, f"-n {self._name}"
-        for step in (
-            f"netns add {name}",
-            f"link add {name} type veth peer name eth0 netns {name}",
-            f"addr add {self.gateway}/30 dev {name}",
-            f"link set {name} up",
-            f"{inside} addr add {self.address}/30 dev eth0",
-            f"{inside} link set eth0 up",
-            f"{inside} route add {self.gateway.rpartition('.')[0]}.0/24 via {self.gateway}",
-        ):
-            subprocess.run([self._ip, *step.split()], check=True)
-        return self
-
-    def __exit__(self, *_):
-        subprocess.run([self._ip, "link", "delete", self._name], check=True)
-        subprocess.run([self._ip, "netns", "delete", self._name], check=True)
-
-    def command(self, tool, url, user=(0, 0)):
-        identity = ["setpriv", f"--reuid={user[0]}", f"--regid={user[1]}", "--clear-groups"]
-        return [self._ip, "netns", "exec", self._name, *identity, tool, url]
-
-    def ask(self, tool, url, user=(0, 0)):
-        """What it printed, or the NFS error."""
-        result = subprocess.run(self.command(tool, url, user), capture_output=True, text=True, timeout=60)
-        return re.search(r"NFS4ERR_\w+", result.stdout + result.stderr)[0] if result.returncode else result.stdout

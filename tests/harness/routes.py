@@ -68,6 +68,8 @@ API = [
     api("POST sources/{source}/test/", "admin", "admin", logged=False),
     api("POST sources/{source}/grants/", "admin", "admin", {"team": "{team}"}),
     api("DELETE sources/{source}/grants/{team}/", "admin", "admin"),
+    api("PATCH sources/{bucket}/caches/{cache}/", "admin", "admin", {"credentials": "anonymous"}),
+    api("DELETE sources/{bucket}/caches/{cache}/", "admin", "admin"),
     api("GET datasets/", "outsider", "read"),
     api("GET datasets/?cluster={cluster}", "viewer", "read"),
     api("POST datasets/", "member", "write", {"dataset": "{team}/new"}),
@@ -118,6 +120,11 @@ API = [
     api("POST caches/{cache}/quotas/", "admin", "admin", {"team": "{team}", "size": "1GB"}),
     api("GET caches/{cache}/space/", "viewer", "read"),
     api("GET caches/local/space/", "outsider", "read"),
+    api("GET caches/{cache}/routes/", "admin", "read"),
+    api("PUT caches/{cache}/routes/local/", "admin", "admin", {}),
+    api("DELETE caches/{cache}/routes/local/", "admin", "admin"),
+    api("POST placements/replicas/", "member", "run", {"ref": "{dataset}", "cluster": "{cluster}", "copies": 1}),
+    Row("GET", "/metrics", "outsider", "read", None, False),
     api("GET placements/", "outsider", "read"),
     api("GET placements/?cache={cache}", "viewer", "read"),
     api("POST placements/", "member", "run", _READY),
@@ -152,6 +159,7 @@ API = [
 _DATASET, _VERSION = "/datasets/{dataset}/", "/datasets/{dataset}/v1/"
 PAGES = [
     page("/healthz", "anonymous"),
+    page("/readyz", "anonymous"),
     page("/sign-in/", "anonymous"),
     post("/sign-in/", "anonymous", {"username": "{person}", "password": "correct horse battery"}),
     page("/sign-in/{link}/", "anonymous"),

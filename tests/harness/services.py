@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import boto3
@@ -16,7 +17,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 from obstore.store import S3Store
 
-from tests.harness.system import clean_environment, eventually, free_port, program, serving
+from tests.harness.system import Service, clean_environment, eventually, free_port, program, serving
 
 ACCESS_KEY = "test-access-key"
 SECRET_KEY = "test-secret-7f3a9c1e5b"
@@ -24,8 +25,8 @@ KEYS = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY, "A
 
 
 @contextmanager
-def postgresql():
-    """Yields a function that makes a database and returns its URL."""
+def postgresql(host="127.0.0.1"):
+    """Yields a function that makes a database and returns its URL. Its `service` is the server."""
     initdb, postgres = program("initdb", "postgresql"), program("postgres", "postgresql")
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="warmset-pg-") as folder:
@@ -47,9 +48,10 @@ def postgresql():
             "--locale=C",
         ]
         subprocess.run(setup, check=True, capture_output=True, **options)
-        command = [postgres, "-D", f"{folder}/data", "-p", port, "-h", "127.0.0.1", "-k", folder, "-N", "300"]
-        with serving(command, f"{folder}/log", port=port, stop=signal.SIGINT, **options):
-            url = f"postgresql://warmset@127.0.0.1:{port}"
+        Path(folder, "data/pg_hba.conf").write_text("host all all all trust\n")
+        command = [postgres, "-D", f"{folder}/data", "-p", port, "-h", host, "-k", folder, "-N", "300"]
+        with Service(command, f"{folder}/log", port=port, host=host, stop=signal.SIGINT, **options) as service:
+            url = f"postgresql://warmset@{host}:{port}"
 
             def new_database():
                 name = f"db_{uuid.uuid4().hex}"
@@ -57,19 +59,21 @@ def postgresql():
                     db.execute(f"CREATE DATABASE {name}")
                     return f"{url}/{name}"
 
-            yield lambda: eventually(new_database, "PostgreSQL")
+            create = partial(eventually, new_database, "PostgreSQL")
+            create.service = service
+            yield create
 
 
-@contextmanager
-def redis(folder):
+def redis(folder, host="127.0.0.1"):
     port = free_port()
-    command = [program("redis-server", "redis-server"), "--port", port, "--bind", "127.0.0.1", "--save", ""]
-    with serving(command, folder / "redis.log", port=port, cwd=folder):
-        yield f"redis://127.0.0.1:{port}/0"
+    command = [program("redis-server", "redis-server"), "--port", port, "--bind", host, "--save", ""]
+    service = Service([*command, "--protected-mode", "no"], folder / "redis.log", port=port, host=host, cwd=folder)
+    service.url = f"redis://{host}:{port}/0"
+    return service
 
 
 @contextmanager
-def minio(folder):
+def minio(folder, host="127.0.0.1"):
     port = free_port()
     binary = program("minio", "minio-server from conda-forge")
     command = [
@@ -77,23 +81,23 @@ def minio(folder):
         "server",
         "--quiet",
         "--address",
-        f"127.0.0.1:{port}",
+        f"{host}:{port}",
         "--certs-dir",
         folder / "certs",
         folder / "s3",
     ]
     settings = {"ROOT_USER": ACCESS_KEY, "ROOT_PASSWORD": SECRET_KEY, "UPDATE": "off", "BROWSER": "off"}
     environment = clean_environment(**{f"MINIO_{name}": value for name, value in settings.items()})
-    with serving(command, folder / "minio.log", port=port, env=environment):
-        server = Minio(port)
+    with serving(command, folder / "minio.log", port=port, host=host, env=environment):
+        server = Minio(host, port)
         eventually(server.is_ready, "MinIO")
         yield server
 
 
 class Minio:
-    def __init__(self, port):
+    def __init__(self, host, port):
         self.port = port
-        self.endpoint = f"http://127.0.0.1:{port}"
+        self.endpoint = f"http://{host}:{port}"
         config = Config(request_checksum_calculation="when_required", max_pool_connections=16)
         session = boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="us-east-1")
         self.client = session.client("s3", endpoint_url=self.endpoint, config=config)
@@ -108,6 +112,12 @@ class Minio:
         if versioned:
             self.client.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
         return name
+
+    def as_store(self):
+        """The settings of a hub whose store is a new bucket here."""
+        keys = {"ACCESS_KEY_ID": ACCESS_KEY, "SECRET_ACCESS_KEY": SECRET_KEY}
+        settings = {"URL": f"s3://{self.new_bucket()}/hub", "ENDPOINT": self.endpoint, **keys}
+        return {f"WARMSET_STORE_{name}": value for name, value in settings.items()}
 
     def put(self, bucket, files, prefix=""):
         for path, data in files.items():

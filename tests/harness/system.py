@@ -5,7 +5,8 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -61,9 +62,9 @@ def free_port():
     raise RuntimeError("no free port")
 
 
-def listening(port):
+def listening(port, host="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 def eventually(condition, what="the condition", seconds=60):
@@ -76,12 +77,12 @@ def eventually(condition, what="the condition", seconds=60):
 
 
 @contextmanager
-def serving(command, log, *, port=None, stop=signal.SIGTERM, **options):
+def serving(command, log, *, port=None, host="127.0.0.1", stop=signal.SIGTERM, **options):
     with open(log, "ab") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
     try:
         if port:
-            eventually(lambda: process.poll() is not None or listening(port), f"{command[0]} to listen")
+            eventually(lambda: process.poll() is not None or listening(port, host), f"{command[0]} to listen")
             assert process.poll() is None, Path(log).read_text()
         yield process
     finally:
@@ -91,6 +92,26 @@ def serving(command, log, *, port=None, stop=signal.SIGTERM, **options):
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+
+
+class Service:
+    """Like `serving`, for what a test restarts."""
+
+    def __init__(self, command, log, **options):
+        self.log, self._start, self._running = log, partial(serving, command, log, **options), ExitStack()
+
+    def __enter__(self):
+        self.process = self._running.enter_context(self._start())
+        return self
+
+    def __exit__(self, *_):
+        self._running.close()
+
+    @contextmanager
+    def stopped(self):
+        self._running.close()
+        yield
+        self.__enter__()
 
 
 def descendants(pid):

@@ -21,6 +21,7 @@ from hub.actions import (
     pins,
     placements,
     pushes,
+    routes,
     runs,
     sign_in,
     sources,
@@ -40,6 +41,7 @@ NAMES = {
     "cluster": "secret-cluster",
     "cache": "secret-cache",
     "source": "secret-source",
+    "bucket": "secret-bucket",
     "person": "secret-person",
     "service": "secret-service",
     "webhook": "secret-hook",
@@ -72,6 +74,12 @@ class Scene:
         ):
             teams.grant_cluster(admin, cluster, name)
         teams.set_source_grant(admin, NAMES["source"], team, granted=True)
+        sources.add_source(
+            admin, NAMES["bucket"], "s3://bucket", endpoint="http://127.0.0.1:1", credentials="anonymous"
+        )
+        sources.set_cache_access(admin, NAMES["bucket"], NAMES["cache"], credentials="anonymous")
+        teams.set_source_grant(admin, NAMES["bucket"], team, granted=True)
+        routes.set_route(admin, NAMES["cache"], "local")
         caches.set_quota(admin, "local", team, "1GB")
         self.users = {role: people.add_user(admin, f"secret-{role}", team, role)[0] for role in ROLES[2:5]}
         self.users |= {"outsider": people.add_user(admin, "outsider", "default", "owner")[0], "admin": admin}
@@ -119,7 +127,7 @@ class Scene:
         names, client = self.names_for(role) | (names or {}), Client(SERVER_NAME="localhost")
         with transaction.atomic():
             headers = dict(headers or {})
-            if row.address.startswith("/api/") and role != "anonymous":
+            if row.scope and role != "anonymous":
                 headers["Authorization"] = f"Bearer {secret or self.secrets[role]}"
             elif role != "anonymous":
                 client.force_login(User.objects.get(id=self.users[role].id))
@@ -153,11 +161,11 @@ def is_refusal(response):
     return response.status_code >= 400 or response.get("Location", "").startswith("/sign-in/?next=")
 
 
-def routes(patterns, prefix=""):
+def patterns_of(patterns, prefix=""):
     for pattern in patterns:
         route = prefix + str(pattern.pattern)
         if isinstance(pattern, URLResolver):
-            yield from routes(pattern.url_patterns, route)
+            yield from patterns_of(pattern.url_patterns, route)
         elif route.startswith("api/"):
             yield from (
                 (m.upper(), route)
@@ -176,7 +184,7 @@ def scene(world):
 def test_every_route_has_a_row():
     names = NAMES | dict.fromkeys(IDS, 1) | {"link": "x"}
     covered = {(row.method, resolve(row.address.format(**names).partition("?")[0]).route) for row in TABLE}
-    assert set(routes(get_resolver().url_patterns)) - covered - {(None, route) for _, route in covered} == set()
+    assert set(patterns_of(get_resolver().url_patterns)) - covered - {(None, route) for _, route in covered} == set()
 
 
 def test_each_role_gets_what_the_table_says_and_each_change_is_logged(scene):

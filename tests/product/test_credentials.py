@@ -5,16 +5,11 @@ import sys
 
 from cryptography.fernet import Fernet
 
-from tests.harness.hub import BIN, Hub, unique
+from tests.harness.hub import Hub, unique
 from tests.harness.lake import Lake
 from tests.harness.system import PROJECT, clean_environment
 
 KEYS = {"access_key_id": "an-id", "secret_access_key": "a-secret", "session_token": "a-session-token"}
-
-
-def server(hub, *arguments, **env):
-    command = [BIN / "warmset-server", *arguments, "--home", hub.home]
-    return subprocess.run(command, env=hub.server_environment | env, capture_output=True, text=True)
 
 
 def test_a_redirect_takes_no_credentials_to_another_host(hub, site, lake, name):
@@ -49,13 +44,13 @@ def test_rotating_the_key_while_the_hub_runs(tmp_path, lake):
     with Hub(tmp_path / "home", env={"WARMSET_WORKERS": "1"}) as hub:
         source, file = hub.add_lake(lake.endpoint, lake.bucket), hub.home / "encryption.key"
         (first,) = file.read_text().split()
-        assert "newest key: 1." in server(hub, "rotate-key").stdout
+        assert "newest key: 1." in hub.server("rotate-key").stdout
         hub.cli("source", "test", source)
-        assert "cannot be decrypted" in server(hub, "rotate-key", WARMSET_ENCRYPTION_KEYS=first).stderr
+        assert "cannot be decrypted" in hub.server("rotate-key", code=1, WARMSET_ENCRYPTION_KEYS=first).stderr
 
         new = Fernet.generate_key().decode()
         keys = ",".join([new, *file.read_text().split()])
-        assert "remove the others" in server(hub, "rotate-key", WARMSET_ENCRYPTION_KEYS=keys).stdout
+        assert "remove the others" in hub.server("rotate-key", WARMSET_ENCRYPTION_KEYS=keys).stdout
         file.write_text(new)
         hub.cli("source", "test", source)
 

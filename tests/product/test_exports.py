@@ -9,7 +9,8 @@ import pytest
 
 from tests.harness.caches import Site
 from tests.harness.hub import BIN
-from tests.harness.nfs import Node, filer
+from tests.harness.nfs import filer
+from tests.harness.nodes import Node
 from tests.harness.system import descendants, eventually, free_port, serving
 
 ABSENT, DENIED = "NFS4ERR_NOENT", "NFS4ERR_ACCESS"

@@ -9,7 +9,7 @@ from warmset._cli.output import Result, listing, reported, say, segment, when
 from warmset._cli.sources import address
 from warmset._errors import WarmsetError
 from warmset._http import Hub
-from warmset._waiting import polling, run_job
+from warmset._waiting import in_force, polling, run_job
 
 
 def export_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -160,6 +160,28 @@ def quota(name: str, change: tuple[str, str] | None) -> Result:
     return listing(
         hub.rows(route), {"TEAM": lambda row: row["team"], "QUOTA": lambda row: _text.size(row["bytes"])}, "No quotas."
     )
+
+
+@cache.command("route")
+@click.argument("name")
+@click.option("--from", "peer", metavar="CACHE", help="A cache that is nearer than the lake.")
+@click.option("--folder", metavar="DIR", help="Where NAME's workers see its export. [default: where its nodes do]")
+@click.option("--nodes", metavar="CIDR", multiple=True, help="Those workers' addresses, if it is a managed cache.")
+@click.option("--remove", is_flag=True)
+@reported
+def route(name: str, peer: str | None, remove: bool, **fields: Any) -> Result:
+    """List the caches that a cache fills from, or add or remove one."""
+    hub, routes = Hub(), f"caches/{segment(name)}/routes/"
+    if peer:
+        in_force(hub, "DELETE" if remove else "PUT", f"{routes}{segment(peer)}/", None if remove else fields)
+    elif remove or any(fields.values()):
+        raise click.UsageError("Name the other cache with --from.")
+    columns = {
+        "FROM": lambda row: row["peer"],
+        "AT": lambda row: row["folder"],
+        "NODES": lambda row: ",".join(row["nodes"]),
+    }
+    return listing(hub.rows(routes), columns, f"Cache {name} fills only from sources.")
 
 
 @cache.command("history")

@@ -26,15 +26,28 @@ def warm(ref: str, cluster: str | None, cache: str | None, wait: bool, dry_run: 
         return Result(plan, [fetch, *plan["obstacle"].splitlines(), *plan_lines(plan, "evict")])
     placement = hub.post("placements/", ref=ref, **where(hub, cluster, cache))
     if wait:
-        with Meter() as meter:
-            placement = next(
-                p for p in polling(hub, f"placements/{placement['id']}/", placement) if all_ready([p], meter)
-            )
+        placement = _when_ready(hub, placement)
     state = f"{placement['ref']} is {placement['state']} on cache {placement['cache']}"
     if placement["state"] != "ready":
         return Result(placement, [f"{state}. Follow it with `warmset status`, or add --wait."])
     fetched = f"fetched {_text.size(placement['fetched_bytes'])} of {_text.size(placement['bytes'])}"
     return Result(placement, [f"{state} ({fetched}):", placement["path"]])
+
+
+@click.command()
+@click.argument("ref")
+@click.argument("copies", type=click.IntRange(1))
+@click.option("--cluster", metavar="NAME", help="[default: WARMSET_CLUSTER]")
+@click.option("--wait", is_flag=True, help="Stay until all are ready.")
+@reported
+def replicate(ref: str, copies: int, cluster: str | None, wait: bool) -> Result:
+    """Cache a hot version on several caches of a cluster. New runs are spread over them."""
+    hub = Hub()
+    found = hub.post("placements/replicas/", ref=ref, copies=copies, cluster=cluster or hub.settings.cluster)[
+        "placements"
+    ]
+    found = [_when_ready(hub, placement) for placement in found] if wait else found
+    return Result(found, [f"{p['ref']} is {p['state']} on cache {p['cache']}." for p in found])
 
 
 @click.command()
@@ -67,6 +80,11 @@ def status(**only: Any) -> Result:
     return result._replace(lines=[*result.lines, *(line for remark in remarks for line in ["", *remark.split("\n")])])
 
 
+def _when_ready(hub: Hub, placement: dict[str, Any]) -> Any:
+    with Meter() as meter:
+        return next(p for p in polling(hub, f"placements/{placement['id']}/", placement) if all_ready([p], meter))
+
+
 def _state(placement: dict[str, Any]) -> str:
     if placement["state"] != "filling" or not placement["bytes"]:
         return str(placement["state"])
@@ -90,4 +108,4 @@ def _remark(placement: dict[str, Any]) -> str:
     return str(failure or wait or placement["hold"])
 
 
-COMMANDS = [warm, path, status]
+COMMANDS = [warm, replicate, path, status]

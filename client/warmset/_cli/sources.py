@@ -51,13 +51,17 @@ def add(
 @source.command("set")
 @click.argument("name")
 @access_options
+@click.option("--cache", metavar="NAME", help="Only for this cache's workers.")
+@click.option("--reset", is_flag=True, help="With --cache: let them use the source's own settings again.")
 @reported
-def change(name: str, **fields: str | None) -> Result:
+def change(name: str, cache: str | None, reset: bool, **fields: str | None) -> Result:
     """Give a source new keys, or another endpoint."""
+    if reset and not cache:
+        raise click.UsageError("--reset goes with --cache.")
+    route = f"sources/{segment(name)}/" + (f"caches/{segment(cache)}/" if cache else "")
     keys = _keys() if fields["credentials"] == "env" else None
-    return Result(
-        Hub().send("PATCH", f"sources/{segment(name)}/", {**fields, "keys": keys}), [f"Changed source {name}."]
-    )
+    changed = Hub().send("DELETE", route) if reset else Hub().send("PATCH", route, {**fields, "keys": keys})
+    return Result(changed, [f"Changed source {name}."])
 
 
 @source.command("ls")
@@ -68,17 +72,20 @@ def list_sources() -> Result:
         "SOURCE": lambda row: row["name"],
         "URL": lambda row: row["url"],
         "ENDPOINT": lambda row: row["endpoint"],
-        "CREDENTIALS": lambda row: row["credentials"],
+        "CREDENTIALS": lambda row: ", ".join(
+            [row["credentials"], *(f"{c['credentials']} on {c['cache']}" for c in row["caches"])]
+        ),
     }
     return listing(Hub().rows("sources/"), columns, "No sources. Add one with: warmset source add NAME URL")
 
 
 @source.command("test")
 @click.argument("name")
+@click.option("--cache", metavar="NAME", help="From this cache's workers.")
 @reported
-def test(name: str) -> Result:
+def test(name: str, cache: str | None) -> Result:
     """List a source and read one byte, from a worker. Exits 1 unless that works."""
-    found = run_job(Hub(), f"sources/{segment(name)}/test/", f"Testing {name}")
+    found = run_job(Hub(), f"sources/{segment(name)}/test/", f"Testing {name}", cache=cache)
     return Result(found, [found["detail"]])
 
 

@@ -7,8 +7,7 @@ import click
 
 from warmset._cli.output import Result, listing, reported, say, segment
 from warmset._http import Hub
-from warmset._progress import Meter
-from warmset._waiting import wait_for_job
+from warmset._waiting import in_force
 
 
 @click.group()
@@ -42,7 +41,7 @@ def change_team(name: str, group: str | None, sso_groups: tuple[str, ...]) -> Re
     roles = {key: role for key, _, role in (text.rpartition("=") for text in sso_groups)}
     if "" in roles:
         raise click.UsageError("Write --sso-group GROUP=ROLE.")
-    changed = _in_force("PATCH", f"teams/{segment(name)}/", {"group": group, "sso_groups": roles})
+    changed = in_force(Hub(), "PATCH", f"teams/{segment(name)}/", {"group": group, "sso_groups": roles})
     return Result(changed["team"], [f"Changed team {name}."])
 
 
@@ -82,7 +81,7 @@ def grant(team: str, source: str | None, cluster: str | None, nodes: tuple[str, 
         if nodes:
             raise click.UsageError("--nodes goes with --cluster.")
         return Result(Hub().post(route, team=team), [f"Team {team} may import from {source}."])
-    granted = _in_force("POST", route, {"team": team, "nodes": nodes or None})["team"]
+    granted = in_force(Hub(), "POST", route, {"team": team, "nodes": nodes or None})["team"]
     (given,) = (row["nodes"] for row in granted["clusters"] if row["cluster"].lower() == str(cluster).lower())
     if not given:
         say("Warning: with no --nodes, no machine can read the team's data from a managed cache's NFS export.")
@@ -96,7 +95,7 @@ def grant(team: str, source: str | None, cluster: str | None, nodes: tuple[str, 
 @reported
 def revoke(team: str, source: str | None, cluster: str | None) -> Result:
     """Take a source or a cluster from a team."""
-    revoked = _in_force("DELETE", f"{_grants_of(source, cluster)}{segment(team)}/", None)
+    revoked = in_force(Hub(), "DELETE", f"{_grants_of(source, cluster)}{segment(team)}/", None)
     return Result(revoked.get("team", revoked), [f"Team {team} may no longer use {source or cluster}."])
 
 
@@ -110,7 +109,9 @@ def share(dataset: str, audience: str | None, group: str | None) -> Result:
     if audience is None and group is None:
         return _sharing(Hub().get("datasets/share/", dataset=dataset))
     audience = dataset.partition("/")[0] if audience is None else audience
-    return _sharing(_in_force("POST", "datasets/share/", {"dataset": dataset, "audience": audience, "group": group}))
+    return _sharing(
+        in_force(Hub(), "POST", "datasets/share/", {"dataset": dataset, "audience": audience, "group": group})
+    )
 
 
 @click.command()
@@ -119,22 +120,13 @@ def share(dataset: str, audience: str | None, group: str | None) -> Result:
 @reported
 def unshare(**request: str | None) -> Result:
     """Stop others from reading a dataset. It waits until the caches do too."""
-    return _sharing(_in_force("POST", "datasets/unshare/", request))
+    return _sharing(in_force(Hub(), "POST", "datasets/unshare/", request))
 
 
 def _grants_of(source: str | None, cluster: str | None) -> str:
     if bool(source) == bool(cluster):
         raise click.UsageError("Give either --source or --cluster.")
     return f"sources/{segment(source)}/grants/" if source else f"clusters/{segment(str(cluster))}/grants/"
-
-
-def _in_force(method: str, route: str, body: Any) -> Any:
-    hub = Hub()
-    changed = hub.send(method, route, body)
-    if job := changed.pop("job", None):
-        with Meter() as meter:
-            wait_for_job(hub, job, "Updating the caches", meter)
-    return changed
 
 
 def _sharing(found: dict[str, Any]) -> Result:

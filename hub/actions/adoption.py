@@ -1,0 +1,138 @@
+"""After a restore: bringing the catalog in line with what happened on the caches since the backup."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from caching import disk
+from caching.errors import WarmsetError
+from caching.fill import plan as planning
+from caching.fill import publish as publishing
+from caching.manifest import Entry
+from hub import storage
+from hub.actions import audit, datasets, gates, shares, verification
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt, Postponed
+from hub.models import Cache, Dataset, Eviction, Job, Pin, Placement, Version
+
+_JOBS_SINCE = 10**7  # Jobs name folders on the caches, so no id from after the backup may be given again.
+
+log = logging.getLogger(__name__)
+
+
+def start() -> None:
+    """In the restore's transaction. What was under way at the backup has long since ended, one way or another."""
+    interrupted = {"code": "restored", "detail": "The hub was restored from a backup. Start this again."}
+    Job.objects.unfinished().update(state=Job.State.FAILED, error=interrupted, finished_at=timezone.now())
+    Eviction.objects.update(pending_bytes=0)
+    Job.objects.filter(kind="remove").update(state=Job.State.DONE, error=None)  # Or the reconciler would redo them.
+    for placement in Placement.objects.present().exclude(state=Placement.State.READY):
+        _forget(placement.cache, placement)
+    for cache in Cache.objects.active():
+        shares.update_totals(cache)
+    job_id = (Job.objects.aggregate(last=Max("id"))["last"] or 0) + _JOBS_SINCE
+    args = {"last_version": Version.objects.aggregate(last=Max("id"))["last"] or 0}
+    Job.objects.create(id=job_id, kind="restore", state=Job.State.DONE, finished_at=timezone.now())
+    for n, cache in enumerate(Cache.objects.active().filter(prepared=True), job_id + 1):
+        queue.enqueue("adopt", id=n, queue=cache.queue, cache=cache, priority=queue.URGENT, args=args)
+    Cache.objects.update(tended_at=timezone.now(), swept_at=None)
+    audit.record(None, "hub.restore", "backup")
+
+
+def adopt(attempt: Attempt) -> None:
+    cache, result = attempt.job.cache, {"adopted": 0, "lost": 0, "strays": 0}
+    assert cache
+    root = cache.on_disk()
+    try:
+        root.check()
+    except WarmsetError as error:
+        raise Postponed(error.detail, 30) from None
+    unpinned = cache.placements.exclude(id__in=Pin.objects.in_force().values("placement"))  # The others are refilled.
+    for placement in attempt.ticking(unpinned.filter(state=Placement.State.READY)):
+        with transaction.atomic():
+            locked = Cache.objects.lock(cache.id)
+            placement.refresh_from_db()
+            if placement.is_ready and not placement.tree.exists() and not placement.run_inputs.leasing().exists():
+                _forget(locked, placement)
+                result["lost"] += 1
+    with root.translating_errors():
+        for tree in attempt.ticking(sorted(root.export.glob("*/*/v*"))):
+            if re.fullmatch(r"v[1-9][0-9]{0,8}", tree.name) and (outcome := _settle(attempt, cache, tree)):
+                result[outcome] += 1
+    with attempt.finishing() as job:
+        job.result = result
+        job.save(update_fields=["result"])
+
+
+def _settle(attempt: Attempt, cache: Cache, tree: Path) -> str | None:
+    """A number that the backup knows can never have meant another version, so its folder is that version."""
+    dataset, number = Dataset.objects.filter(team__name=tree.parts[-3], name=tree.parts[-2]), int(tree.name[1:])
+    versions = Version.objects.filter(dataset__in=dataset, number=number)
+    if cache.placements.filter(version__in=versions).present().exclude(state=Placement.State.FAILED).exists():
+        return None
+    if version := versions.filter(id__lte=attempt.job.args["last_version"], deleted_at=None).first():
+        fields = {"state": Placement.State.EVICTED, "last_used_at": timezone.now()}
+        placement, _ = cache.placements.get_or_create(version=version, defaults=fields)
+        if _take_in(attempt, placement):
+            return "adopted"
+    dataset.filter(last_number__lt=number).update(last_number=number)
+    stray = cache.on_disk().strays / str(attempt.job.id) / tree.relative_to(cache.on_disk().export)
+    disk.make_dir(cache.on_disk().strays, 0o700)
+    stray.parent.mkdir(parents=True, exist_ok=True)
+    os.chmod(tree, 0o755)
+    os.rename(tree, stray)
+    log.warning("The backup does not know %s, which was moved to %s", tree, stray)
+    return "strays"
+
+
+def _take_in(attempt: Attempt, placement: Placement) -> bool:
+    """In place, since jobs may be reading it. False if it is not whole."""
+    version, site = placement.version, shares.site_of(placement, attempt.job.id)
+    while True:
+        try:
+            if version.unhashed:
+                datasets.amend(version, lambda entries: _hashed(placement.tree, attempt.ticking(entries)))
+            with storage.open_manifest(version.current_manifest) as files:
+                seen = attempt.ticking(publishing.inspected(site, placement.tree, files))
+                overlap = shares.find_overlap(placement, seen, planning.folder_space(files, site.root.block_size()))
+        except shares.Outdated:
+            continue
+        except (WarmsetError, FileNotFoundError) as error:
+            if getattr(error, "code", "fill_damaged") != "fill_damaged":
+                raise
+            return False
+        with suppress(shares.Outdated), transaction.atomic():
+            cache, now = Cache.objects.lock(placement.cache_id), timezone.now()
+            overlap.require_current()
+            placement.refresh_from_db()
+            if placement.state in (Placement.State.EVICTED, Placement.State.FAILED):
+                placement.state, placement.ready_at, placement.last_used_at = Placement.State.READY, now, now
+                placement.save()
+                shares.record(cache, placement, overlap.split)
+                verification.scrub_soon(cache.placements.filter(id=placement.id))
+                with suppress(WarmsetError):  # Its folder then stays shut.
+                    gates.open_for(placement)
+            return True
+
+
+def _hashed(tree: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
+    """Its fill checked these bytes against the source, but the hashes that it recorded came after the backup."""
+    for entry in entries:
+        with disk.open_quietly(f"{tree}/{entry.path}") as file:
+            if os.fstat(file.fileno()).st_size != entry.size:
+                raise FileNotFoundError(entry.path)
+            yield entry._replace(sha256=entry.sha256 or hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _forget(cache: Cache, placement: Placement) -> None:
+    placement.state, placement.reserved_bytes = Placement.State.EVICTED, 0
+    placement.save(update_fields=["state", "reserved_bytes"])
+    shares.record(cache, placement, None)

@@ -1,0 +1,62 @@
+"""Log lines that say which request or job they belong to."""
+
+import json
+import logging
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+_about: ContextVar[Mapping[str, Any] | None] = ContextVar("about", default=None)
+_QUIET = ("healthz", "readyz", "metrics")
+
+events = logging.getLogger("events")  # A line for each request and each step of a job. Only the JSON format has them.
+
+
+@contextmanager
+def about(**ids: Any) -> Iterator[None]:
+    token = _about.set({**(_about.get() or {}), **ids})
+    try:
+        yield
+    finally:
+        _about.reset(token)
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": record.getMessage(),
+            **(_about.get() or {}),
+            **getattr(record, "facts", {}),
+        }
+        if request_id := getattr(getattr(record, "request", None), "id", None):  # Django logs a 500 after it.
+            line["request_id"] = request_id
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def request_ids(respond: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Middleware. It logs the route's pattern, since the path of a sign-in link is a secret."""
+
+    def logged(request: Any) -> Any:
+        given, started = request.headers.get("X-Request-ID", ""), time.monotonic()
+        request.id = given if re.fullmatch(r"[A-Za-z0-9._-]{1,64}", given) else uuid.uuid4().hex
+        with about(request_id=request.id):
+            response = respond(request)
+            response["X-Request-ID"] = request.id
+            route = request.resolver_match.route if request.resolver_match else None
+            if route not in _QUIET:
+                facts = {"method": request.method, "route": route, "status": response.status_code}
+                events.info("request", extra={"facts": facts | {"seconds": round(time.monotonic() - started, 4)}})
+        return response
+
+    return logged

@@ -1,0 +1,106 @@
+"""Prometheus metrics. They come from the database, so every web server gives the same, and a restart loses none.
+
+They cover the caches that the token's user may see, and name no team or dataset.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Min, Sum
+from django.utils import timezone
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from hub.models import Cache, Job, Placement, Run, Schedule, Slice, Traffic, User
+from hub.models.jobs import HUB_QUEUE, ROUTINE
+from hub.reads import space
+
+_TRAFFIC = {
+    "hits": "Inputs of runs that were ready at once.",
+    "misses": "Inputs of runs that had to be cached first.",
+    "fetched_bytes": "Bytes that sources sent. A fill is counted when it ends.",
+    "saved_bytes": "Bytes not fetched thanks to the cache.",
+}
+
+
+class Figures(Collector):
+    def __init__(self, user: User) -> None:
+        self._user, self._caches = user, list(Cache.objects.visible_to(user).active())
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._of_caches()
+        yield from self._of_placements()
+        yield from self._of_work()
+
+    def _of_caches(self) -> Iterator[Metric]:
+        caches, splits = self._caches, space.splits(self._caches)
+        for name, meaning, figure in (
+            ("capacity_bytes", "Its capacity.", lambda c: c.capacity_bytes),
+            ("used_bytes", "What it holds, in whole blocks.", lambda c: c.used_bytes),
+            ("up", "0 if its disk or its export failed the last check.", lambda c: c.health != Cache.Health.DOWN),
+            ("nearly_full", "1 while it cannot evict down to its high watermark.", lambda c: c.nearly_full),
+            ("check_age_seconds", "Since a worker last checked it.", lambda c: _age(c.checked_at or c.created_at)),
+        ):
+            yield _gauge(f"cache_{name}", meaning, ["cache"], ((cache.name, figure(cache)) for cache in caches))
+        parts = ((c.name, kind, size) for c in caches for kind, size in vars(splits[c.id]).items())
+        yield _gauge("cache_space_bytes", "Its capacity, by what holds it.", ["cache", "kind"], parts)
+        sums = Traffic.objects.filter(cache__in=caches).values("cache").annotate(*map(Sum, _TRAFFIC))
+        totals = {row["cache"]: dict(row) for row in sums}
+        for name, meaning in _TRAFFIC.items():
+            counter = CounterMetricFamily(f"warmset_{name}", meaning, labels=["cache"])
+            for cache in caches:
+                counter.add_metric([cache.name], float(totals.get(cache.id, {}).get(f"{name}__sum", 0)))
+            yield counter
+
+    def _of_placements(self) -> Iterator[Metric]:
+        there = Placement.objects.filter(cache__in=self._caches).present().order_by()
+        counts = {(cache, state): n for cache, state, n in there.values_list("cache", "state").annotate(Count("id"))}
+        states = [state for state in Placement.State.values if state != Placement.State.EVICTED]
+        rows = ((c.name, state, counts.get((c.id, state), 0)) for c in self._caches for state in states)
+        yield _gauge("placements", "Versions on a cache.", ["cache", "state"], rows)
+        ready = there.filter(state=Placement.State.READY)
+        for name, meaning, found in (
+            ("damaged_placements", "Those whose bytes failed a check.", ready.filter(damaged=True)),
+            ("last_copies", "Those that are held, since their source cannot rebuild them.", ready.exclude(hold="")),
+        ):
+            by_cache = dict(found.values_list("cache").annotate(Count("id")))
+            yield _gauge(name, meaning, ["cache"], ((c.name, by_cache.get(c.id, 0)) for c in self._caches))
+
+    def _of_work(self) -> Iterator[Metric]:
+        queues = [HUB_QUEUE, *(cache.queue for cache in self._caches)]
+        due = Slice.objects.due().values_list("queue").annotate(Count("id"), Min("not_before")).order_by()
+        waiting = {queue: (count, _age(since)) for queue, count, since in due}
+        running = dict(
+            Slice.objects.filter(state=Slice.State.RUNNING).values_list("queue").annotate(Count("id")).order_by()
+        )
+        yield _gauge(
+            "steps_running", "Steps of jobs that workers hold.", ["queue"], ((q, running.get(q, 0)) for q in queues)
+        )
+        for column, (name, meaning) in enumerate(
+            {"steps_waiting": "Those that wait for a worker.", "oldest_step_seconds": "The longest such wait."}.items()
+        ):
+            yield _gauge(name, meaning, ["queue"], ((q, waiting.get(q, (0, 0))[column]) for q in queues))
+        runs = Run.objects.visible_to(self._user).filter(state=Run.State.RUNNING)
+        yield _gauge("runs_running", "Runs that hold leases, or wait for data.", [], [(runs.count(),)])
+        recent = Job.objects.visible_to(self._user).filter(finished_at__gt=timezone.now() - timedelta(hours=1))
+        failed = recent.filter(state=Job.State.FAILED).exclude(kind__in=ROUTINE).exclude(error__code="cancelled")
+        by_kind = {"fill": 0} | dict(failed.values_list("kind").annotate(Count("id")).order_by())
+        yield _gauge("failed_jobs_last_hour", "Without those that were cancelled.", ["kind"], by_kind.items())
+        yield _gauge("scheduler_age_seconds", "Since a scheduler last did its rounds.", [], [(scheduler_age(),)])
+
+
+def scheduler_age() -> float:
+    last = Schedule.objects.filter(name="checks").first()
+    return _age(last.ran_at) if last else float("inf")
+
+
+def _age(moment: datetime) -> float:
+    return max((timezone.now() - moment).total_seconds(), 0)
+
+
+def _gauge(name: str, meaning: str, labels: list[str], rows: Iterable[Sequence[Any]]) -> Metric:
+    gauge = GaugeMetricFamily(f"warmset_{name}", meaning, labels=labels)
+    for *values, figure in rows:
+        gauge.add_metric(values, float(figure))
+    return gauge

@@ -1,0 +1,68 @@
+"""What every command does first. Django is set up after the flags are read, since `--home` decides its settings."""
+
+import gc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import click
+
+from caching.errors import WarmsetError
+
+
+def _set_home(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value:
+        os.environ["WARMSET_HOME"] = os.path.abspath(os.path.expanduser(value))
+
+
+home_option = click.option(
+    "--home",
+    metavar="DIR",
+    callback=_set_home,
+    expose_value=False,
+    help="Where keys, and by default the database, store and cache, are kept. [default: ~/.local/share/warmset]",
+)
+
+
+@contextmanager
+def with_django(
+    *,
+    listen: str = "localhost",
+    create_keys: bool = False,
+    keys: Mapping[str, str] | None = None,
+    need_schema: bool = True,
+) -> Iterator[None]:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+
+    from hub import config
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "hub.settings"
+    try:
+        os.environ.update(config.from_env_file(os.environ))
+        # A server that listens beyond loopback is reached by names that it cannot guess.
+        if listen not in ("127.0.0.1", "localhost", "::1") and not os.environ.get("WARMSET_PUBLIC_URL"):
+            os.environ.setdefault("WARMSET_ALLOWED_HOSTS", "*")
+        if create_keys:
+            for hint in config.misspelt(os.environ):
+                click.echo(f"Warning: {hint}", err=True)
+            config.create_keys(os.environ, keys)
+        config.load(os.environ)
+    except ImproperlyConfigured as error:
+        raise click.ClickException(str(error)) from None
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot write to {error.filename}: {error.strerror}. Give another --home."
+        ) from None
+    django.setup()
+    from workers import database
+
+    # A fill makes millions of short-lived objects, and each full collection would visit all of Django's too.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    os.environ.setdefault("TOKIO_WORKER_THREADS", "1")  # obstore's. The cores are used by several processes.
+    try:
+        database.connect(need_schema=need_schema)
+        yield
+    except WarmsetError as error:
+        raise click.ClickException(error.detail) from None
