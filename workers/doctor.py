@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from django.conf import settings
@@ -29,9 +30,9 @@ def examine(seconds: float) -> Iterator[Finding]:
     yield Finding("database", True, f"{connection.display_name}, up to date")
     yield _trying("broker", _broker)
     yield _trying("store", _store)
-    caches, urgent = list(Cache.objects.active()), {"priority": queue.URGENT}
-    pings = {name: queue.enqueue("ping", queue=name, **urgent) for name in (HUB_QUEUE, *(c.queue for c in caches))}
-    checks = {c: queue.enqueue("check", queue=c.queue, cache=c, args={"thorough": True}, **urgent) for c in caches}
+    caches, ask = list(Cache.objects.active()), partial(queue.enqueue, priority=queue.URGENT)
+    pings = {name: ask("ping", queue=name) for name in (HUB_QUEUE, *(c.queue for c in caches))}
+    checks = {c: ask("check", queue=c.queue, cache=c, args={"thorough": True}) for c in caches}
     probes = {f"source {source.name}": sources.enqueue_probe(source, None) for source in Source.objects.all()}
     for source in Source.objects.exclude(credentials="").filter(via=None):  # A folder need not be at every site.
         probes |= {f"source {source.name}, from cache {c.name}": sources.enqueue_probe(source, c) for c in caches}

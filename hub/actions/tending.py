@@ -14,7 +14,7 @@ from caching.units import format_duration, format_size
 from hub.actions import audit, caches, evictions, gates, reconciliation, shares, usage, verification, webhooks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Event, Job, Pin, Placement, User
+from hub.models import Cache, Event, Eviction, Job, Pin, Placement, User
 from hub.reads.evictions import leases_on
 
 
@@ -93,10 +93,22 @@ def _apply_policy(attempt: Attempt, cache: Cache) -> None:
         _, cleared = evictions.vetted_outlook(attempt, cache.id, None)
         with suppress(shares.Outdated), shares.finishing_on_cache(attempt, cache.id) as (job, locked):
             view = evictions.confirmed_outlook(locked, None, cleared)
+            plan = _with_others(view.described(), job) if job.kind == "prune" else {}
             evictions.begin_planned(view, cleared)
             if job.kind == "prune":
                 going = locked.placements.filter(state=Placement.State.EVICTING).values_list("id", flat=True)
-                evictions.finish_after(job, list(going), view.described())
+                evictions.finish_after(job, list(going), plan)
+
+
+def _with_others(plan: dict[str, Any], job: Job) -> dict[str, Any]:
+    """A change of policy also starts a round of tending, which may get to the victims before the prune does."""
+    begun = Eviction.objects.filter(placement__cache=job.cache, created_at__gte=job.created_at).order_by("id")
+    rows: list[dict[str, Any]] = [
+        {"ref": each.placement.version.ref, "cause": each.cause, "reason": each.reason, "frees_bytes": each.freed_bytes}
+        for each in begun.select_related("placement__version__dataset__team")
+    ]
+    freed = plan["frees_bytes"] + sum(row["frees_bytes"] for row in rows)
+    return plan | {"evict": rows + plan["evict"], "frees_bytes": freed}
 
 
 @transaction.atomic

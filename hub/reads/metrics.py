@@ -45,8 +45,8 @@ class Figures(Collector):
             yield _gauge(f"cache_{name}", meaning, ["cache"], ((cache.name, figure(cache)) for cache in caches))
         parts = ((c.name, kind, size) for c in caches for kind, size in vars(splits[c.id]).items())
         yield _gauge("cache_space_bytes", "Its capacity, by what holds it.", ["cache", "kind"], parts)
-        sums = Traffic.objects.filter(cache__in=caches).values("cache").annotate(*map(Sum, _TRAFFIC))
-        totals = {row["cache"]: dict(row) for row in sums}
+        sums = Traffic.objects.filter(cache__in=caches).values("cache").annotate(*(Sum(name) for name in _TRAFFIC))
+        totals: dict[int, Any] = {row["cache"]: dict(row) for row in sums}
         for name, meaning in _TRAFFIC.items():
             counter = CounterMetricFamily(f"warmset_{name}", meaning, labels=["cache"])
             for cache in caches:
