@@ -3,8 +3,7 @@ name: warmset
 
 x-image: &image
   image: warmset-server:0.1.0
-  build: .
-  pull_policy: build
+  pull_policy: never  # The service `secrets` builds it.
   init: true
   security_opt: [no-new-privileges:true]
 
@@ -41,6 +40,8 @@ x-backing: &backing
 services:
   secrets:
     <<: *image
+    build: .
+    pull_policy: build
     command: [make-secrets]
     user: "0:0"  # New volumes belong to root.
     network_mode: none

@@ -24,8 +24,9 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     cases = arguments.cases or CASES
     fills = [FILLS[name] for name in cases if name in FILLS]
-    if absent := [name for name in ("minio", "s5cmd", "rclone") if not system.find(name)]:
-        parser.exit(1, f"Missing: {', '.join(absent)}. Put them on PATH; conda-forge has all three.\n")
+    programs = ("minio", "s5cmd", "rclone") if fills else ("minio",)
+    if absent := [name for name in programs if not system.find(name)]:
+        parser.exit(1, f"Missing: {', '.join(absent)}. Run `scripts/system-tools bench`, or put them on PATH.\n")
     folder = Path(tempfile.mkdtemp(prefix="warmset-bench-"))
     print(f"{os.cpu_count()} cores, {platform.machine()}, {disk.file_system_type(folder)}, MinIO on loopback")
     try:

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.utils import timezone
 from caching import sketch
 from hub.errors import Conflict
 from hub.models import Cache, Cluster, Mount, Placement, RunInput, Version
+from hub.models.placements import PlacementQuerySet
 
 _SILENT = timedelta(minutes=5)  # With no health check for this long, a cache has no worker.
 _MOST_COMPARED = 500
@@ -30,7 +32,8 @@ def mounts_for(cluster: Cluster, version: Version, *, new: bool = True) -> list[
     live = Placement.objects.filter(cache__in=[m.cache_id for m in mounts]).present()
     states = dict(live.filter(version=version).values_list("cache", "state"))
     leases = RunInput.objects.leasing().filter(version=version).values_list("placement__cache").annotate(Count("id"))
-    busy, prospect = dict(leases.order_by()), _prospects(version, live.exclude(state=Placement.State.FAILED), states)
+    busy, is_hit = dict(leases.order_by()), Placement.State.READY in states.values()
+    prospect = _prospects(version, live.exclude(state=Placement.State.FAILED) if new and not is_hit else live.none())
 
     def merit(mount: Mount) -> tuple[Any, ...]:
         cache, state = mount.cache, states.get(mount.cache_id)
@@ -45,16 +48,15 @@ def mounts_for(cluster: Cluster, version: Version, *, new: bool = True) -> list[
     return sorted(mounts, key=merit, reverse=True)
 
 
-def _prospects(version: Version, live: Any, states: dict[int, str]) -> Any:
+def _prospects(version: Version, live: PlacementQuerySet) -> Callable[[Cache], tuple[Any, ...]]:
     """Ranks caches that lack the version: where most of it already is, else where most room would be left."""
     sketches: dict[int, list[bytes]] = defaultdict(list)
     queued: Counter[int] = Counter()
-    if Placement.State.READY not in states.values():  # A hit pays for none of this.
-        related = live.filter(version__dataset__team=version.dataset.team_id)[:_MOST_COMPARED]
-        for cache_id, sample in related.values_list("cache", "version__sketch"):
-            sketches[cache_id].append(bytes(sample))
-        for cache_id, size in live.filter(state=Placement.State.QUEUED).values_list("cache", "version__bytes"):
-            queued[cache_id] += size
+    related = live.filter(version__dataset__team=version.dataset.team_id)[:_MOST_COMPARED]
+    for cache_id, sample in related.values_list("cache", "version__sketch"):
+        sketches[cache_id].append(bytes(sample))
+    for cache_id, size in live.filter(state=Placement.State.QUEUED).values_list("cache", "version__bytes"):
+        queued[cache_id] += size
 
     def prospect(cache: Cache) -> tuple[Any, ...]:
         there = sketch.overlap(bytes(version.sketch), sketches[cache.id])

@@ -52,6 +52,7 @@ def cache(request: Request, name: str) -> HttpResponse:
         "parts": parts[:_NAMED],
         "more_parts": len(parts[_NAMED:]),
         "placements": placements.shown(placements.seen_by(user).filter(cache=found)[:6]),
+        "routes": found.routes.select_related("peer") if user.is_admin else None,
         "workers": health.workers_of(found),
         "concerns": list(health.concerns(user, [found])),
         "quotas": found.quotas.filter(team__in=Team.objects.visible_to(user)).select_related("team"),
