@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 
 from caching import disk, manifest
-from caching.batches import weighed
 from caching.fill.names import require_distinct
 from caching.fill.site import FillSite, folders_of
 from caching.manifest import Entry, Manifest
@@ -14,6 +13,7 @@ from caching.space import Space, on_disk
 
 SLICE_FILES = 2000
 SLICE_BYTES = 128 * 2**20
+LAST_SLICE_BYTES = 16 * 2**20
 SPLIT_ABOVE = 512 * 2**20  # Up to here, one worker takes a whole file, and hashes it as it arrives.
 
 # A wave starts when the one before it is done. A file that was fetched in several slices is hashed and placed
@@ -31,8 +31,25 @@ class Work:
     wave: int = FETCHING
 
 
-def write_plan(site: FillSite, file: Path, entries: Iterable[Entry]) -> None:
-    manifest.write_groups(file, weighed(entries, lambda entry: entry.size, count=SLICE_FILES, limit=SLICE_BYTES))
+def groups(entries: Iterable[Entry], shared_bytes: int | None = None) -> Iterator[list[Entry]]:
+    """`shared_bytes` is the size of a fill that several machines may share. Its slices shrink towards the end,
+    or one machine could take the last few large ones while the links of the others stand idle."""
+    left = shared_bytes
+    group: list[Entry] = []
+    size = 0
+    for entry in entries:
+        limit = SLICE_BYTES if left is None else min(SLICE_BYTES, max(LAST_SLICE_BYTES, left // 32))
+        if group and (len(group) == SLICE_FILES or size + entry.size > limit):
+            yield group
+            group, size, left = [], 0, None if left is None else left - size
+        group.append(entry)
+        size += entry.size
+    if group:
+        yield group
+
+
+def write_plan(site: FillSite, file: Path, entries: Iterable[Entry], shared_bytes: int | None) -> None:
+    manifest.write_groups(file, groups(entries, shared_bytes))
     disk.fsync(file)
     disk.fsync(file.parent)
     plan = Manifest(file)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -83,7 +84,8 @@ def write_plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     entries = attempt.ticking(placement.version.entries())
     if placement.version.unhashed:
         entries = with_known_hashes(entries, attempt.ticking(_cached_objects(placement)), site.blobs)
-    planning.write_plan(site, site.plan_file(attempt.number), entries)
+    shared_bytes = placement.version.bytes if settings.WARMSET.broker_url else None
+    planning.write_plan(site, site.plan_file(attempt.number), entries, shared_bytes)
 
 
 admit = _fill_step(admission.admit)
