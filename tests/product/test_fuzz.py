@@ -27,7 +27,7 @@ CHECKS = [
 # Random names would nearly all be unknown, and so reach little. Each request is sent again with these in their place.
 KNOWN = {"dataset": "default/data", "experiment": "default/plan", "team": "default", "username": "person", "path": "a"}
 KNOWN |= dict.fromkeys(("ref", "old", "new"), "default/data@v1") | dict.fromkeys(("cluster", "cache"), "local")
-IN_PATHS = {"id": 1, "number": 0, "sha256": "0" * 64}
+IN_PATHS = {"id": 1, "number": 0, "sha256": "0" * 64, "peer": "near"}
 OWNERS = {"teams": "default", "sources": "data", "caches": "local", "clusters": "local"}
 
 
@@ -39,6 +39,8 @@ def web(tmp_path, new_database):
         hub.cli("user", "add", "person", "--team", "default")
         hub.cli("push", "default/data", folder)
         hub.cli("run", "--experiment", "default/plan", "--data", "a=default/data", "--", "true")
+        near = {"name": "near", "cluster": "local", "root": str(tmp_path / "near"), "capacity": "1GB"}
+        hub.api("POST", "caches/", near)
         hub.settings["WARMSET_TOKEN"] = hub.json("token", "create")["token"]
     command = [BIN / "warmset-server", "web", "--home", hub.home, "--port", hub.port]
     with serving(command, hub.log, port=hub.port, env=hub.server_environment):
