@@ -11,14 +11,19 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def weighed(items: Iterable[T], weight: Callable[[T], int], *, count: int, limit: int) -> Iterator[list[T]]:
-    """Batches of at most `count` items and `limit` in weight. An item above the limit stands alone."""
+def weighed(
+    items: Iterable[T], weight: Callable[[T], int], *, count: int, limit: int | Callable[[int], int]
+) -> Iterator[list[T]]:
+    """Batches of at most `count` items and `limit` in weight. An item above the limit stands alone.
+
+    A limit that is a function is given the weight of the batches so far."""
+    limit_after = limit if callable(limit) else lambda _: limit
     batch: list[T] = []
-    total = 0
+    done = total = 0
     for item in items:
-        if batch and (len(batch) == count or total + weight(item) > limit):
+        if batch and (len(batch) == count or total + weight(item) > limit_after(done)):
             yield batch
-            batch, total = [], 0
+            batch, done, total = [], done + total, 0
         batch.append(item)
         total += weight(item)
     if batch:

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from caching import disk, manifest
+from caching.batches import weighed
 from caching.fill.names import require_distinct
 from caching.fill.site import FillSite, folders_of
 from caching.manifest import Entry, Manifest
@@ -34,18 +35,13 @@ class Work:
 def groups(entries: Iterable[Entry], shared_bytes: int | None = None) -> Iterator[list[Entry]]:
     """`shared_bytes` is the size of a fill that several machines may share. Its slices shrink towards the end,
     or one machine could take the last few large ones while the links of the others stand idle."""
-    left = shared_bytes
-    group: list[Entry] = []
-    size = 0
-    for entry in entries:
-        limit = SLICE_BYTES if left is None else min(SLICE_BYTES, max(LAST_SLICE_BYTES, left // 32))
-        if group and (len(group) == SLICE_FILES or size + entry.size > limit):
-            yield group
-            group, size, left = [], 0, None if left is None else left - size
-        group.append(entry)
-        size += entry.size
-    if group:
-        yield group
+
+    def limit(done: int) -> int:
+        if shared_bytes is None:
+            return SLICE_BYTES
+        return min(SLICE_BYTES, max(LAST_SLICE_BYTES, (shared_bytes - done) // 32))
+
+    return weighed(entries, lambda entry: entry.size, count=SLICE_FILES, limit=limit)
 
 
 def write_plan(site: FillSite, file: Path, entries: Iterable[Entry], shared_bytes: int | None) -> None:
