@@ -6,41 +6,51 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import cold_fill, pages, scale_out
+from benchmarks import cold_fill, epoch, new_versions, next_version, pages, scale, scale_out, starting
+from benchmarks.contest import Bench
 from caching import disk
-from tests.harness import services, system
-from tests.harness.hub import Hub
+from caching.round_trips import file_system_type
+from tests.harness import system
 
-FILLS = {"small": cold_fill.small_files, "large": cold_fill.large_files}
-CASES = [*FILLS, "pages", "scale-out"]
+# Those that delete many files come last, since ext4 is slow to reuse inodes just freed.
+CASES = {
+    "small": cold_fill.small,
+    "large": cold_fill.large,
+    "far-small": cold_fill.far_small,
+    "far-large": cold_fill.far_large,
+    "far-huge": cold_fill.far_huge,
+    "next": next_version.near,
+    "far-next": next_version.distant,
+    "team-day": next_version.team_day,
+    "import": new_versions.import_keys,
+    "push": new_versions.push,
+    "path": starting.path,
+    "crowd": starting.crowd,
+    "epoch": epoch.run,
+    "pages": pages.run,
+    "scale-out": scale_out.run,
+    "huge-file": scale.huge_file,
+    "many-files": scale.many_files,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"Of {', '.join(CASES)}. The default is all.")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
-    cases = arguments.cases or CASES
-    fills = [FILLS[name] for name in cases if name in FILLS]
-    programs = ("minio", "s5cmd", "rclone") if fills else ("minio",)
-    if absent := [name for name in programs if not system.find(name)]:
+    if absent := [name for name in ("minio", "s5cmd", "rclone") if not system.find(name)]:
         parser.exit(1, f"Missing: {', '.join(absent)}. Run `scripts/system-tools bench`, or put them on PATH.\n")
-    folder = Path(tempfile.mkdtemp(prefix="warmset-bench-"))
-    print(f"{os.cpu_count()} cores, {platform.machine()}, {disk.file_system_type(folder)}, MinIO on loopback")
+    bench = Bench(Path(tempfile.mkdtemp(prefix="warmset-bench-")), arguments.rounds)
+    print(f"{os.cpu_count()} cores, {platform.machine()}, {file_system_type(bench.folder)}")
     try:
-        if fills:
-            with services.minio(folder) as minio, Hub(folder / "hub") as hub:
-                for fill in fills:
-                    fill(cold_fill.Bench(hub, minio, folder, arguments.rounds))
-        if "pages" in cases:
-            pages.run(folder, arguments.rounds)
-        if "scale-out" in cases:
-            (folder / "sites").mkdir()
-            scale_out.run(folder / "sites")
+        with bench.stack:
+            for name in arguments.cases or CASES:
+                CASES[name](bench)
     finally:
-        disk.remove_tree(folder)
+        disk.remove_tree(bench.folder)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import Any
 
 import urllib3
 
+from benchmarks.contest import Bench
 from tests.harness import system
 from tests.harness.hub import BIN, Hub
 
@@ -35,7 +36,8 @@ PAGES = {
 }
 
 
-def run(folder: Path, rounds: int) -> None:
+def run(bench: Bench) -> None:
+    folder, rounds = bench.folder, bench.rounds
     with Hub(folder / "demo") as hub:
         hub.populate_demo()
         replies = {name: urllib3.request("GET", hub.link_for(name), redirect=False) for name in PAGES}

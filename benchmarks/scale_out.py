@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.contest import Bench
 from tests.harness.hub import unique
 from tests.harness.nodes import Node
 from tests.harness.sites import Company
@@ -14,7 +15,8 @@ from tests.harness.system import eventually
 TARGET, FILES, FILE_BYTES, LINK = 3.2, 256, 8 * 2**20, 10**7
 
 
-def run(folder: Path) -> None:
+def run(bench: Bench) -> None:
+    (folder := bench.new_folder()).mkdir()
     if os.geteuid():
         print("\nScale-out was left out: it needs root, for network namespaces.")
         return

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
@@ -9,6 +10,15 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
         yield batch
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Another thread gets the next item while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while arrived := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield from arrived
 
 
 def weighed(

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from caching import disk
 from caching.layout import CacheRoot
+from caching.round_trips import Calls
 from caching.scratch import scratch_db
 
 MODE = 0o444
@@ -20,6 +21,7 @@ class Blobs:
     """
 
     def __init__(self, root: CacheRoot, team: str) -> None:
+        self.calls = Calls(root.path)
         self._folder = f"{root.blobs}/{team}"
         self._made: set[str] = set()
 
@@ -49,9 +51,9 @@ class Blobs:
 
     def link(self, sha256: str, target: str, scratch: str) -> None:
         try:
-            # An existing target is an earlier attempt's work, or a link that NFS made and then reported as failed.
-            with suppress(FileExistsError):
-                os.link(self.path(sha256), target)
+            os.link(self.path(sha256), target)
+        except FileExistsError:
+            pass  # It is an earlier attempt's work, or a link that NFS made and then reported as failed.
         except OSError as error:
             if error.errno != errno.EMLINK:
                 raise
@@ -91,6 +93,8 @@ def collect_unclaimed(blobs: Blobs, hashes: Iterable[str | None], claims: Iterab
         db.execute("CREATE TABLE claimed (sha256 PRIMARY KEY)")
         claimed = ((sha256,) for claim in claims for sha256 in claim if sha256)
         any_claims = db.executemany("INSERT OR IGNORE INTO claimed VALUES (?)", claimed).rowcount > 0
-        for sha256 in filter(None, hashes):
-            if not (any_claims and db.execute("SELECT 1 FROM claimed WHERE sha256 = ?", (sha256,)).fetchone()):
-                blobs.collect(sha256)
+
+        def is_claimed(sha256: str) -> bool:
+            return any_claims and bool(db.execute("SELECT 1 FROM claimed WHERE sha256 = ?", (sha256,)).fetchone())
+
+        blobs.calls.each(blobs.collect, (sha256 for sha256 in hashes if sha256 and not is_claimed(sha256)))

@@ -35,7 +35,9 @@ def pairs(old: Iterable[Entry], new: Iterable[Entry]) -> Iterator[tuple[Entry | 
 
 
 def diff(old: Manifest, new: Manifest) -> Iterator[Change]:
-    for a, b in chain.from_iterable(pairs(_not_in(x, y), _not_in(y, x)) for x, y in _aligned(old, new)):
+    for a, b in chain.from_iterable(
+        pairs(_not_in(x, y), _not_in(y, x)) for x, y in aligned(old.tables(), new.tables())
+    ):
         if a and b:
             if not same_content(a, b):
                 yield Change("changed", a.path, a.size, b.size)
@@ -45,9 +47,8 @@ def diff(old: Manifest, new: Manifest) -> Iterator[Change]:
             yield Change("added", b.path, None, b.size)
 
 
-def _aligned(old: Manifest, new: Manifest) -> Iterator[tuple[Any, Any]]:
-    """Pairs of tables that cover the same range of paths."""
-    sides = [side.tables(Entry._fields) for side in (old, new)]
+def aligned(*sides: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
+    """From the tables of two manifests, pairs that cover the same range of paths."""
     held = [SCHEMA.empty_table()] * 2
     while True:
         held = [table if len(table) else next(side, table) for table, side in zip(held, sides, strict=True)]

@@ -1,17 +1,15 @@
 """Running many reads at once, in bounded memory."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import uvloop
 
-IN_FLIGHT = 64
-RANGE_BYTES = 8 * 2**20
-RANGES_IN_FLIGHT = 12
+from caching.flow import MOST_REQUESTS
+
 T = TypeVar("T")
 
 
@@ -33,9 +31,11 @@ def run(work: Coroutine[Any, Any, T], tick: Callable[[], None]) -> T:
     return uvloop.run(main())
 
 
-async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], at_once: int = IN_FLIGHT) -> None:
-    """The first failure cancels the rest, and is raised."""
+async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], at_once: int = MOST_REQUESTS) -> None:
+    """Items are begun in their order. The first failure cancels the rest, and is raised."""
     shared = iter(items)
+    first = list(islice(shared, at_once))
+    shared = chain(first, shared)
 
     async def take_turns() -> None:
         for item in shared:
@@ -43,24 +43,7 @@ async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], a
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(at_once):
+            for _ in first:
                 group.create_task(take_turns())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-
-
-class RangeWindow:
-    """Limits the large reads in flight, which are what a crash loses. It widens only while they end quickly."""
-
-    def __init__(self) -> None:
-        self._width = 4
-        self._slots = asyncio.Semaphore(self._width)
-
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        async with self._slots:
-            started = time.monotonic()
-            yield
-            if self._width < RANGES_IN_FLIGHT and time.monotonic() - started < 2:
-                self._width += 1
-                self._slots.release()

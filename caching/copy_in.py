@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from caching import concurrency, disk
 from caching.batches import weighed
-from caching.concurrency import RANGE_BYTES, RANGES_IN_FLIGHT, for_each
+from caching.concurrency import for_each
 from caching.contents import Contents
 from caching.fill.faults import Faults
+from caching.flow import RANGE_BYTES
 from caching.manifest import Entry
 from caching.progress import Progress
 from caching.sources import FileFault, Reader
@@ -74,7 +75,7 @@ class Copier:
                     file.fileno(), await self._read(entry, start, min(start + RANGE_BYTES, entry.size)), start
                 )
 
-            await for_each(range(0, entry.size, RANGE_BYTES), take_range, RANGES_IN_FLIGHT)
+            await for_each(range(0, entry.size, RANGE_BYTES), take_range, at_once=12)
             sha256 = _checked(entry, (await asyncio.to_thread(hashlib.file_digest, file, "sha256")).hexdigest())
             if await asyncio.to_thread(self._contents.lacking, [(sha256, entry.size)]):
                 file.seek(0)

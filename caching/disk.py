@@ -1,9 +1,10 @@
 """File system calls with explicit modes and known durability."""
 
 import ctypes
+import errno
 import io
+import mmap
 import os
-import re
 import stat
 import sys
 import uuid
@@ -11,31 +12,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from caching.batches import batched
+from caching.round_trips import LOCAL_TYPES, Calls, file_system_type
+
 Data = bytes | memoryview
 
-_LOCAL_TYPES = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
 _SYNC_FILE_RANGE_WRITE = 2
 _libc = ctypes.CDLL(None, use_errno=True)
-
-
-def file_system_type(folder: str | Path) -> str | None:
-    """As Linux names it; None elsewhere."""
-    try:
-        mounts = Path("/proc/self/mounts").read_bytes().splitlines()
-    except OSError:
-        return None
-    real, best, found = Path(folder).resolve(), -1, None
-    for line in mounts:
-        _, escaped, kind, *_ = line.split(b" ")
-        point = os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), escaped))
-        if real.is_relative_to(point) and len(point) >= best:
-            best, found = len(point), kind.decode()
-    return found
-
-
-def is_networked(folder: str | Path) -> bool:
-    """A file system that is not known to be local is taken for one that other machines mount too."""
-    return file_system_type(folder) not in {None, "fuseblk", *_LOCAL_TYPES}
 
 
 class Syncer:
@@ -45,7 +28,8 @@ class Syncer:
     """
 
     def __init__(self, folder: str | Path) -> None:
-        self.local = sys.platform == "linux" and file_system_type(folder) in _LOCAL_TYPES
+        self.local = sys.platform == "linux" and file_system_type(folder) in LOCAL_TYPES
+        self._calls = Calls(folder)
         self._fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
 
     def __enter__(self) -> "Syncer":
@@ -56,8 +40,7 @@ class Syncer:
 
     def sync(self, paths: Iterable[str | Path] = ()) -> None:
         if not self.local:
-            for path in paths:
-                fsync(path)
+            self._calls.each(fsync, paths)
         elif _libc.syncfs(self._fd) != 0:
             number = ctypes.get_errno()
             raise OSError(number, os.strerror(number))
@@ -99,6 +82,20 @@ def write_at(fd: int, data: Data, offset: int = 0) -> None:
     done = os.pwrite(fd, data, offset)
     while done < len(data):
         done += os.pwrite(fd, memoryview(data)[done:], offset + done)
+
+
+def write_past_the_page_cache(path: str, data: Data, offset: int) -> bool:
+    """It saves a copy of every byte, and leaves what running jobs read in memory. False if it cannot be done here."""
+    if sys.platform != "linux" or len(data) % mmap.PAGESIZE:
+        return False
+    try:
+        with io.FileIO(os.open(path, os.O_WRONLY | os.O_DIRECT), "w") as file:
+            write_at(file.fileno(), data, offset)
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        return False
+    return True
 
 
 def start_writing_out(fd: int, offset: int, length: int) -> None:
@@ -143,33 +140,38 @@ def replace_durably(source: Path, target: Path) -> None:
 def remove_tree(top: str | Path) -> None:
     """Delete a tree, read-only folders and all. It follows no link, and deletes all it can before it raises."""
     errors: list[OSError] = []
-    pending = [(os.fspath(top), False)]
-    while pending:
-        folder, emptied = pending.pop()
+    calls = Calls(os.path.dirname(top))
+
+    def unlink(path: str) -> None:
         with _noting(errors):
-            if emptied:
+            os.unlink(path)
+
+    for batch in batched(_inside_out(os.fspath(top), errors), 8192):
+        calls.each(unlink, [path for path, is_folder in batch if not is_folder])
+        for folder in (path for path, is_folder in batch if is_folder):
+            with _noting(errors):
                 os.rmdir(folder)
-            elif not stat.S_ISDIR(os.lstat(folder).st_mode):
-                os.unlink(folder)
-            else:
-                os.chmod(folder, 0o755)
-                pending.append((folder, True))
-                pending.extend((child, False) for child in _unlink_files(folder, errors))
     if errors:
         raise errors[0]
 
 
-def _unlink_files(folder: str, errors: list[OSError]) -> list[str]:
-    """Returns the subfolders."""
-    subfolders = []
-    with os.scandir(folder) as children:
-        for child in children:
-            if child.is_dir(follow_symlinks=False):
-                subfolders.append(child.path)
-            else:
-                with _noting(errors):
-                    os.unlink(child.path)
-    return subfolders
+def _inside_out(top: str, errors: list[OSError]) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether it is a folder. A folder is made writable, and comes after all that is in it."""
+    pending = [(top, False)]
+    while pending:
+        path, listed = pending.pop()
+        with _noting(errors):
+            if listed or not stat.S_ISDIR(os.lstat(path).st_mode):
+                yield path, listed
+                continue
+            os.chmod(path, 0o755)
+            pending.append((path, True))
+            with os.scandir(path) as children:
+                for child in children:
+                    if child.is_dir(follow_symlinks=False):
+                        pending.append((child.path, False))
+                    else:
+                        yield child.path, False
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from caching.batches import batched
@@ -63,20 +64,52 @@ def write(file: Path, entries: Iterable[Entry]) -> Summary:
 
 def write_groups(file: Path, groups: Iterable[Sequence[Entry]]) -> Summary:
     """Like `write`, with the caller choosing where each row group ends."""
+    return write_tables(file, map(table_of, groups))
+
+
+def write_tables(file: Path, tables: Iterable[Any]) -> Summary:
+    """Each table becomes one row group."""
     digest = hashlib.sha256(b"warmset-digest-1\0")
     files = size = unhashed = 0
     sources: set[int] = set()
     options = {"compression": "zstd", "use_dictionary": ["source"], "write_statistics": ["path"]}
     with pq.ParquetWriter(file, SCHEMA, write_page_checksum=True, **options) as writer:
-        for group in groups:
-            columns = list(zip(*group, strict=True))
-            writer.write_table(pa.table(columns, schema=SCHEMA), row_group_size=len(group))
-            digest.update("".join(f"{e.path}\0{e.size}\0{e.identity}\0" for e in group).encode())
-            files += len(group)
-            size += sum(e.size for e in group)
-            unhashed += sum(e.sha256 is None for e in group)
-            sources.update(e.source for e in group)
+        for table in tables:
+            writer.write_table(table, row_group_size=len(table))
+            digest.update(joined(table["path"], table["size"].cast(pa.string()), table["identity"]))
+            files += len(table)
+            size += sum(table["size"].to_pylist())
+            unhashed += table["sha256"].null_count
+            sources.update(table["source"].unique().to_pylist())
     return Summary(f"sha256:{digest.hexdigest()}", files, size, frozenset(sources), unhashed)
+
+
+def table_of(entries: Sequence[Entry]) -> Any:
+    return pa.table(list(zip(*entries, strict=True)), schema=SCHEMA)
+
+
+def with_hashes(table: Any, hashes: Any) -> Any:
+    """`hashes` fills the gaps in its `sha256` column."""
+    filled = pc.coalesce(table["sha256"], pa.array(hashes, pa.string()) if isinstance(hashes, list) else hashes)
+    return table.set_column(SCHEMA.get_field_index("sha256"), "sha256", filled)
+
+
+def regrouped(tables: Iterable[Any], lengths: Iterable[int]) -> Iterator[Any]:
+    """The same rows, in tables of these lengths. The last may be shorter."""
+    rest, source = SCHEMA.empty_table(), iter(tables)
+    for length in lengths:
+        while len(rest) < length and (more := next(source, None)) is not None:
+            rest = pa.concat_tables([rest, more])
+        if not len(rest):
+            return
+        yield rest[:length]
+        rest = rest[length:]
+
+
+def joined(*columns: Any) -> bytes:
+    """Row after row, with a NUL after each value."""
+    rows = pc.binary_join_element_wise(*columns, "", "\0").combine_chunks()
+    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "")[0].as_buffer())
 
 
 class SortedFile:
@@ -101,8 +134,8 @@ class SortedFile:
     def group_count(self) -> int:
         return int(self._file.num_row_groups)
 
-    def tables(self, names: Sequence[str]) -> Iterator[Any]:
-        return (self._table(number, names) for number in range(self.group_count))
+    def tables(self, names: Sequence[str] | None = None) -> Iterator[Any]:
+        return (self.table(number, names) for number in range(self.group_count))
 
     def columns(self, *names: str) -> Iterator[tuple[Any, ...]]:
         """Every row, with only the named columns read."""
@@ -115,14 +148,14 @@ class SortedFile:
         first = bisect_left(numbers, key, key=lambda n: metadata.row_group(n).column(0).statistics.max)
         for number in numbers[first:]:
             if self._last_table[0] != number:
-                self._last_table = (number, self._table(number))
+                self._last_table = (number, self.table(number))
             table = self._last_table[1]
             start, step = bisect_left(table.column(0), key, key=lambda cell: cell.as_py()), 16
             while start < len(table):  # Most callers stop soon, and making Python's objects is the cost.
                 yield from rows_of(table.slice(start, step))
                 start, step = start + step, 4 * step
 
-    def _table(self, number: int, names: Sequence[str] | None = None) -> Any:
+    def table(self, number: int, names: Sequence[str] | None = None) -> Any:
         return self._file.read_row_group(number, columns=names and list(names), use_threads=False)
 
 
@@ -140,7 +173,7 @@ class Manifest(SortedFile):
 
     def group(self, number: int) -> list[Entry]:
         if self._last[0] != number:
-            self._last = (number, list(map(Entry._make, rows_of(self._table(number)))))
+            self._last = (number, list(map(Entry._make, rows_of(self.table(number)))))
         return self._last[1]
 
     def starting_at(self, path: str) -> Iterator[Entry]:

@@ -15,11 +15,11 @@ class PeerReader:
     def __init__(self, tree: Path, source: Reader, on_read: Callable[[int], None]) -> None:
         self._peer, self._source, self._on_read = TreeReader(tree), source, on_read
 
-    async def read(self, entry: Entry, start: int, stop: int) -> Data:
+    async def read(self, entry: Entry, start: int, stop: int, into: memoryview | None = None) -> Data:
         try:
             data = await self._peer.read(entry, start, stop)
         except FileFault:
-            return await self._source.read(entry, start, stop)
+            return await self._source.read(entry, start, stop, into)
         self._on_read(len(data))
         return data
 

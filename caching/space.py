@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
 
 from caching.batches import batched
-from caching.scratch import scratch_db
+from caching.scratch import Piles
 
-_FILTER_IN_MEMORY = 200_000
+_MOST_IN_MEMORY = 70_000
+_File = tuple[str, int, int]
 
 
 @dataclass(frozen=True)
@@ -34,30 +37,42 @@ def overlap(files: Iterable[tuple[str, int, int]], holders: Mapping[int, Iterabl
     `files` gives (SHA-256, size, inode), and `holders` the hashes that each other placement holds. The empty set
     gets what nobody else holds, and the extra copies of a content that has outgrown one inode.
     """
-    with scratch_db() as db:
-        db.execute("CREATE TABLE files (sha256, size, inode, PRIMARY KEY (sha256, inode)) WITHOUT ROWID")
-        db.executemany("INSERT OR IGNORE INTO files VALUES (?, ?, ?)", files)
-        db.execute("CREATE TABLE blobs (sha256 PRIMARY KEY, size, copies, holders, last) WITHOUT ROWID")
-        total = db.execute("INSERT INTO blobs SELECT sha256, size, count(*), '', 0 FROM files GROUP BY sha256").rowcount
-        if not total:
-            return {}
-        mine = {row[0] for row in db.execute("SELECT sha256 FROM blobs")} if total <= _FILTER_IN_MEMORY else None
+    return _overlap(files, {holder: filter(None, hashes) for holder, hashes in holders.items()}, block, 0)
+
+
+def _overlap(files: Iterable[_File], holders: Mapping[int, Iterable[str]], block: int, depth: int) -> Shares:
+    """What does not fit in memory is dealt into piles on disk by content, and each pile is done by itself."""
+    rest, distinct = iter(files), set[_File]()
+    for batch in batched(rest, 8192):
+        distinct.update(batch)
+        if len(distinct) > _MOST_IN_MEMORY and depth < 8:
+            break
+    else:
+        return _overlap_in_memory(distinct, holders, block)
+    shares: Shares = {}
+    with Piles(depth) as piles:
+        piles.deal(None, chain(distinct, rest), itemgetter(0))
+        distinct.clear()
         for holder, hashes in holders.items():
-            for batch in batched(hashes, 8192):
-                db.executemany(
-                    "UPDATE blobs SET holders = holders || ' ' || ?1, last = ?1 WHERE sha256 = ?2 AND last != ?1",
-                    ((holder, sha256) for sha256 in (batch if mine is None else mine.intersection(batch))),
-                )
-        shares: Shares = {}
-        extra = Space()
-        for names, size, inodes, extra_size, extra_inodes in db.execute(
-            "SELECT holders, sum(size), count(*), sum(size * (copies - 1)), sum(copies - 1) "
-            "FROM (SELECT holders, copies, (size + :b - 1) / :b * :b AS size FROM blobs) GROUP BY holders",
-            {"b": block},
-        ):
-            shares[frozenset(map(int, names.split()))] = Space(size, inodes)
-            extra += Space(extra_size, extra_inodes)
-        return with_own(shares, extra)
+            piles.deal(holder, hashes, str)
+        for pile in piles:
+            for names, held in _overlap(pile(None), {h: pile(h) for h in holders}, block, depth + 1).items():
+                shares[names] = shares.get(names, Space()) + held
+    return shares
+
+
+def _overlap_in_memory(files: set[_File], holders: Mapping[int, Iterable[str]], block: int) -> Shares:
+    sizes = {sha256: -(-size // block) * block for sha256, size, _ in files}
+    groups: dict[frozenset[int], set[str]] = {frozenset(): set(sizes)} if files else {}
+    for holder, hashes in holders.items() if files else ():
+        held = set(filter(sizes.__contains__, hashes))
+        for names, group in list(groups.items()):
+            if common := group & held:
+                group -= common
+                groups[names | {holder}] = common
+    shares = {names: Space(sum(map(sizes.__getitem__, group)), len(group)) for names, group in groups.items() if group}
+    copies = Space(sum(sizes[file[0]] for file in files), len(files)) - Space(sum(sizes.values()), len(sizes))
+    return with_own(shares, copies) if files else {}
 
 
 def with_own(shares: Shares, space: Space) -> Shares:

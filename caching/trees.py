@@ -16,6 +16,7 @@ from caching.blobs import Blobs
 from caching.fill.site import parents
 from caching.manifest import Entry
 from caching.progress import Progress
+from caching.round_trips import AT_ONCE, is_networked
 from caching.sources import FileFault
 
 
@@ -25,7 +26,7 @@ class TreeReader:
     def __init__(self, tree: Path) -> None:
         self._tree = tree
 
-    async def read(self, entry: Entry, start: int, stop: int) -> bytes:
+    async def read(self, entry: Entry, start: int, stop: int, into: memoryview | None = None) -> bytes:
         return await asyncio.to_thread(self._read, entry, start, stop)
 
     async def check(self, entry: Entry) -> None:
@@ -48,7 +49,8 @@ def is_sound(file: str, entry: Entry) -> bool:
         if not stat.S_ISREG(info.st_mode) or info.st_size != entry.size:
             return False
         with disk.open_quietly(file) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest() == entry.sha256
+            digest = hashlib.sha256(stream.read()) if entry.size < 2**18 else hashlib.file_digest(stream, "sha256")
+            return digest.hexdigest() == entry.sha256
     except OSError:
         return False
 
@@ -59,8 +61,8 @@ def damaged(tree: Path, entries: Sequence[Entry], progress: Progress, tick: Call
         return batch, [entry for entry in batch if not is_sound(f"{tree}/{entry.path}", entry)]
 
     found = []
-    with ThreadPoolExecutor(4) as pool:
-        for batch, bad in pool.map(check, weighed(entries, lambda entry: entry.size, count=256, limit=2**24)):
+    with ThreadPoolExecutor(AT_ONCE if is_networked(tree) else 4) as pool:
+        for batch, bad in pool.map(check, weighed(entries, lambda entry: entry.size, count=128, limit=2**24)):
             found += bad
             progress.files += len(batch)
             progress.bytes += sum(entry.size for entry in batch)

@@ -1,6 +1,7 @@
 """Sizes and durations, read as people type them and written as people read them."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 from caching.errors import WarmsetError, show
@@ -31,6 +32,22 @@ def parse_size(text: str) -> int:
         if size < 2**62:
             return size
     raise WarmsetError("invalid_size", f"{show(text)} is not a size. Write it like 500GB or 1.5TiB.")
+
+
+def parse_rate(text: str) -> int | None:
+    """Bytes per second in `200MB/s`, `200MB` or `2Gbit/s`. None for `none`."""
+    typed = text.strip()
+    if typed.lower() == "none":
+        return None
+    amount = re.sub(r"(?i)\s*/\s*s(ec)?$|ps$", "", typed)
+    # Links are sold in bits, and there a small b means them: 800Mbps is 100MB/s.
+    in_bits = amount.lower().endswith(("bit", "bits")) or (amount != typed and re.search("[kKMGT]b$", amount))
+    with suppress(WarmsetError):
+        if (rate := parse_size(re.sub(r"(?i)bits?$", "", amount)) // (8 if in_bits else 1)) >= 10_000:
+            return rate
+    raise WarmsetError(
+        "invalid_rate", f"{show(text)} is not a bandwidth of at least 10kB/s. Write it like 200MB/s, 2Gbit/s or none."
+    )
 
 
 def parse_duration(text: str) -> int:

@@ -8,10 +8,12 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from caching.fill.site import folders_of
 from caching.manifest import Manifest
+from caching.round_trips import Calls
 
 BLIND_SECONDS = 86400  # After one read, relatime shows no other for this long.
 _SAMPLE_GROUPS = 2
@@ -43,13 +45,18 @@ def reads_since(tree: Path, files: Callable[[], Iterable[tuple[str, str | None]]
     """`files` gives sorted paths with their hashes. Nothing here opens or lists, so looking leaves no trace."""
     found = Reads()
     folders = ((folder, None) for folder in folders_of(path for path, _ in files()))
-    for group in ([("", None)], folders, files()):
-        for path, sha256 in group:
-            with suppress(FileNotFoundError):
-                info = os.lstat(f"{tree}/{path}")
-                into = found.shared if sha256 and info.st_nlink > 2 else found.own
-                if info.st_atime > since and len(into) < _KEPT:
-                    into.append(Read(f"{tree}/{path}", info.st_atime, info.st_size, sha256))
+
+    def look(item: tuple[str, str | None]) -> tuple[list[Read], Read] | None:
+        with suppress(FileNotFoundError):
+            info = os.lstat(path := f"{tree}/{item[0]}")
+            if info.st_atime > since:
+                into = found.shared if item[1] and info.st_nlink > 2 else found.own
+                return into, Read(path, info.st_atime, info.st_size, item[1])
+        return None
+
+    for into, read in filter(None, Calls(tree).map(look, chain([("", None)], folders, files()))):
+        if len(into) < _KEPT:
+            into.append(read)
     return found
 
 

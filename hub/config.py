@@ -20,6 +20,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from caching import disk
 from caching.errors import WarmsetError
+from caching.round_trips import file_system_type
 from caching.units import parse_duration
 
 
@@ -155,7 +156,7 @@ class _Reader:
 
     def database(self) -> dict[str, Any]:
         if not (url := self.get("DATABASE_URL")):
-            on_network = (disk.file_system_type(self.home) or "").startswith(("nfs", "cifs", "smb"))
+            on_network = (file_system_type(self.home) or "").startswith(("nfs", "cifs", "smb"))
             self.require(not on_network, "HOME", "is on a network mount, where SQLite is unsafe. Use a local disk")
             return _sqlite(self.home / "db.sqlite3")
         parsed: dict[str, Any] = {}

@@ -18,7 +18,7 @@ from django.db import DatabaseError, close_old_connections, connection
 
 from hub.actions.steps import STEPS
 from hub.jobs import nudges
-from hub.jobs.running import run_next
+from hub.jobs.running import serve_next
 from hub.models import Cache
 from hub.models.jobs import HUB_QUEUE
 from workers.loop import outlasting_the_database
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def work(queues: Sequence[str] | None, alive_file: Path | None) -> None:
     """Without `queues`, it serves the hub and every cache, also those added later."""
     app = nudges.celery_app()
-    app.task(name=nudges.TASK)(drain)
+    app.task(name=nudges.TASK)(lambda queue: _drain(queue, queues))
     app.steps["consumer"].add(_StayAwake)
     if queues is None:
         app.steps["consumer"].add(_FollowCaches)
@@ -52,11 +52,11 @@ def work(queues: Sequence[str] | None, alive_file: Path | None) -> None:
     )
 
 
-def drain(queue: str) -> None:
+def _drain(queue: str, served: Sequence[str] | None) -> None:
     close_old_connections()
     deadline = time.monotonic() + _TURN_SECONDS
     with outlasting_the_database():
-        while run_next(STEPS, [queue]):
+        while serve_next(STEPS, [queue], served):
             if time.monotonic() > deadline:
                 nudges.nudge(queue)
                 return

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -22,16 +23,24 @@ class Checkpoints:
         self._group_folder = f"{site.work}/checkpoints/{group}"
         self._folder = self._group_folder if start is None else f"{self._group_folder}/{start}"
         self.hashes: dict[int, str] = {}
-        self.ranges: set[tuple[int, int]] = set()
+        self.ranges: dict[int, set[int]] = defaultdict(set)  # Offsets, by row.
         for parent, _, names in os.walk(self._folder):
             for name in names:
                 # A power cut can leave a record empty or zeroed. Losing one only costs its work.
                 with suppress(ValueError), open(f"{parent}/{name}", "rb") as file:
                     record = json.load(file)
                     self.hashes.update((int(row), sha256) for row, sha256 in record["hashes"].items())
-                    self.ranges.update((row, offset) for row, offset in record["ranges"])
+                    for row, offset in record["ranges"]:
+                        self.ranges[row].add(offset)
 
-    def record(self, hashes: Mapping[int, str], ranges: Iterable[tuple[int, int]]) -> str:
+    def record_hashes(self, hashes: Mapping[int, str]) -> list[str]:
+        """Returns the files to sync."""
+        return [self._record(hashes, ())] if hashes else []
+
+    def record_ranges(self, ranges: Iterable[tuple[int, int]]) -> None:
+        self._record({}, ranges)
+
+    def _record(self, hashes: Mapping[int, str], ranges: Iterable[tuple[int, int]]) -> str:
         disk.make_dir(self._group_folder, 0o700)
         disk.make_dir(self._folder, 0o700)
         path = f"{self._folder}/{uuid.uuid4().hex}.json"

@@ -1,56 +1,80 @@
+import asyncio
 import hashlib
 import os
-import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 from caching import disk
-from caching.concurrency import RANGE_BYTES
+from caching.flow import RANGE_BYTES
 
 
 class PartFile:
-    """A large file whose ranges arrive in any order, from several threads.
+    """A large file whose ranges arrive in any order.
 
-    The hash follows the ranges that are in place, reading them back while they are still in memory.
+    They are hashed in order, from memory. Only those that an earlier attempt or another slice wrote are read back.
     """
 
-    def __init__(self, path: str, size: int, present: set[int], *, hashing: bool) -> None:
-        """`present` holds the offsets of the ranges that an earlier attempt wrote."""
+    def __init__(self, path: str, size: int, present: set[int]) -> None:
+        """`present` holds the offsets of the ranges that are written already."""
         self.path = path
         self.present = present if os.path.exists(path) else set()
         self._size = size
-        self._hashing = hashing
+        os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600))
+        self._inode = os.stat(path).st_ino
         self._digest = hashlib.sha256()
         self._hashed = 0
-        self._lock = threading.Lock()
+        self._last_turn: asyncio.Event | None = None
 
-    def write(self, start: int, data: disk.Data) -> None:
-        fd = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
-        try:
-            disk.write_at(fd, data, start)
-            disk.start_writing_out(fd, start, len(data))
-        finally:
-            os.close(fd)
+    def write(self, start: int, data: disk.Data, *, aligned: bool) -> None:
+        """`aligned` says that `data` starts at a page of memory, and will not be read back."""
+        if not (aligned and disk.write_past_the_page_cache(self.path, data, start)):
+            fd = os.open(self.path, os.O_WRONLY)
+            try:
+                disk.write_at(fd, data, start)
+                disk.start_writing_out(fd, start, len(data))
+            finally:
+                os.close(fd)
         self.present.add(start)
 
-    def hash_ahead(self) -> None:
-        if self._hashing and self._lock.acquire(blocking=False):
-            try:
-                self._catch_up()
-            finally:
-                self._lock.release()
+    @asynccontextmanager
+    async def turn(self, start: int) -> AsyncIterator[Callable[[disk.Data], Awaitable[None]]]:
+        """Enter it in the order of the ranges. It gives what hashes this one, after those before it."""
+        before, mine = self._last_turn, asyncio.Event()
+        self._last_turn = mine
+
+        async def add(data: disk.Data) -> None:
+            if before:
+                await before.wait()
+            await asyncio.to_thread(self._add, start, data)
+
+        try:
+            yield add
+        finally:
+            mine.set()
 
     def sha256(self) -> str:
         """Once every range is present."""
-        with self._lock:
-            self._catch_up()
+        self._read_back(self._size)
         if self._hashed != self._size:
             raise AssertionError(f"{self.path} has a gap at {self._hashed}")
+        info = os.stat(self.path)
+        if (info.st_ino, info.st_size) != (self._inode, self._size):
+            raise OSError(0, "a download was replaced or cut short on the disk", self.path)
         return self._digest.hexdigest()
 
-    def _catch_up(self) -> None:
+    def _add(self, start: int, data: disk.Data) -> None:
+        self._read_back(start)
+        if self._hashed == start:  # Otherwise a range before it has failed.
+            self._digest.update(data)
+            self._hashed += len(data)
+
+    def _read_back(self, until: int) -> None:
+        if self._hashed == until:
+            return
         buffer = memoryview(bytearray(2**20))
         with open(self.path, "rb", buffering=0) as file:
             file.seek(self._hashed)
-            while self._hashed in self.present:
+            while self._hashed < until and self._hashed in self.present:
                 stop = min(self._hashed + RANGE_BYTES, self._size)
                 while self._hashed < stop:
                     length = file.readinto(buffer[: stop - self._hashed])

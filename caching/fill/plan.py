@@ -1,15 +1,20 @@
 """Cutting a fill into slices. The plan is a manifest whose row groups are the units of work."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
 
 from caching import disk, manifest
 from caching.batches import weighed
 from caching.fill.names import require_distinct
 from caching.fill.site import FillSite, folders_of
-from caching.manifest import Entry, Manifest
+from caching.flow import RANGE_BYTES
+from caching.manifest import Manifest
 from caching.space import Space, on_disk
 
 SLICE_FILES = 2000
@@ -32,55 +37,81 @@ class Work:
     wave: int = FETCHING
 
 
-def groups(entries: Iterable[Entry], shared_bytes: int | None = None) -> Iterator[list[Entry]]:
-    """`shared_bytes` is the size of a fill that several machines may share. Its slices shrink towards the end,
-    or one machine could take the last few large ones while the links of the others stand idle."""
+@dataclass(frozen=True)
+class Cut:
+    """How a version of this size is to be cut."""
 
-    def limit(done: int) -> int:
-        if shared_bytes is None:
-            return SLICE_BYTES
-        return min(SLICE_BYTES, max(LAST_SLICE_BYTES, (shared_bytes - done) // 32))
+    files: int
+    bytes: int
+    processes: int | None  # Of the one machine that fills. None if several machines may share the work.
 
-    return weighed(entries, lambda entry: entry.size, count=SLICE_FILES, limit=limit)
+    def lengths(self, sizes: Iterable[int]) -> Iterator[int]:
+        return map(len, weighed(sizes, int, count=self._most_files(), limit=self._most_bytes))
+
+    def _most_files(self) -> int:
+        """One machine gets an even number of slices for each process, and few, since each has a cost."""
+        if not self.processes:
+            return SLICE_FILES
+        slices = self.processes * -(-self.files // (self.processes * 4 * SLICE_FILES))
+        return max(SLICE_FILES, -(-self.files // slices))
+
+    def _most_bytes(self, done: int) -> int:
+        """Shared slices shrink towards the end, or one machine could take the last few while the others idle."""
+        return SLICE_BYTES if self.processes else min(SLICE_BYTES, max(LAST_SLICE_BYTES, (self.bytes - done) // 32))
 
 
-def write_plan(site: FillSite, file: Path, entries: Iterable[Entry], shared_bytes: int | None) -> None:
-    manifest.write_groups(file, groups(entries, shared_bytes))
+def write_plan(site: FillSite, file: Path, tables: Iterable[Any], cut: Cut, *, hashed_are_held: bool) -> None:
+    def weights(table: Any) -> list[int]:
+        """A small file that only needs a link weighs nothing."""
+        light = pc.and_(table["sha256"].is_valid(), pc.less_equal(table["size"], RANGE_BYTES))
+        return list((pc.if_else(light, 0, table["size"]) if hashed_are_held else table["size"]).to_pylist())
+
+    measured: deque[Any] = deque()  # Not `tee`, which keeps dozens of items.
+
+    def sizes() -> Iterator[int]:
+        for table in tables:
+            measured.append(table)
+            yield from weights(table)
+
+    manifest.write_tables(file, manifest.regrouped(iter(measured.popleft, None), cut.lengths(sizes())))
     disk.fsync(file)
     disk.fsync(file.parent)
     plan = Manifest(file)
     require_distinct(site.root, chain(paths_of(plan), folders_of(paths_of(plan))), site.work)
 
 
-def slices(site: FillSite, plan: Manifest) -> Iterator[Work]:
+def slices(site: FillSite, plan: Manifest, *, shared: bool) -> Iterator[Work]:
+    """A huge file is cut by bytes only if it may be `shared` among machines. It must then be read back to be hashed."""
     large: set[str | None] = set()
-    for number, (first, *_) in enumerate(plan.groups()):
-        if first.size <= SPLIT_ABOVE or (first.sha256 and site.blobs.holds(first.sha256, first.size)):
+    for number, table in enumerate(plan.tables(["size", "sha256"])):
+        size, sha256 = next(manifest.rows_of(table[:1]))
+        if size <= SPLIT_ABOVE or (sha256 and site.blobs.holds(sha256, size)):
             yield Work(number)
-        elif first.sha256 and first.sha256 in large:
+        elif sha256 and sha256 in large:
             yield Work(number, wave=LINKING)
         else:
-            large.add(first.sha256)
-            for start in range(0, first.size, SLICE_BYTES):
-                yield Work(number, start, min(start + SLICE_BYTES, first.size))
-            yield Work(number, wave=HASHING)
+            large.add(sha256)
+            if shared:
+                yield from (Work(number, at, min(at + SLICE_BYTES, size)) for at in range(0, size, SLICE_BYTES))
+            yield Work(number, wave=HASHING if shared else FETCHING)
 
 
 def unhashed_space(plan: Manifest, block: int) -> Space:
     """The most that the files with no known hash can take."""
     size = files = 0
-    for sha256, length in plan.columns("sha256", "size"):
-        if sha256 is None:
-            size += on_disk(length, block)
-            files += 1
+    for table in plan.tables(["sha256", "size"]):
+        sizes = table["size"].filter(table["sha256"].is_null()).to_pylist()
+        size, files = size + sum(on_disk(length, block) for length in sizes), files + len(sizes)
     return Space(size, files)
 
 
 def bytes_to_fetch(site: FillSite, plan: Manifest) -> int:
     """At most: equal files are fetched once."""
-    return sum(
-        size for sha256, size in plan.columns("sha256", "size") if not (sha256 and site.blobs.holds(sha256, size))
-    )
+
+    def lacking(file: tuple[str | None, int]) -> int:
+        return 0 if file[0] and site.blobs.holds(file[0], file[1]) else file[1]
+
+    return sum(site.blobs.calls.map(lacking, plan.columns("sha256", "size")))
 
 
 def folder_space(plan: Manifest, block: int) -> Space:
@@ -89,4 +120,4 @@ def folder_space(plan: Manifest, block: int) -> Space:
 
 
 def paths_of(plan: Manifest) -> Iterator[str]:
-    return (path for (path,) in plan.columns("path"))
+    return chain.from_iterable(table["path"].to_pylist() for table in plan.tables(["path"]))

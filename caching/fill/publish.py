@@ -5,21 +5,22 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from caching import disk
 from caching.errors import WarmsetError, show
 from caching.fill.checkpoints import Checkpoints
 from caching.fill.plan import paths_of
 from caching.fill.site import FillSite, folders_of
-from caching.manifest import Entry, Manifest
+from caching.manifest import Manifest, with_hashes
 
 
-def hashed_entries(site: FillSite, plan: Manifest) -> Iterator[Entry]:
+def hashed_tables(site: FillSite, plan: Manifest) -> Iterator[Any]:
     """The plan, with the hashes that the slices have found so far."""
-    for number, group in enumerate(plan.groups()):
-        found = {} if all(entry.sha256 for entry in group) else Checkpoints(site, number).hashes
-        for row, entry in enumerate(group):
-            yield entry if entry.sha256 else entry._replace(sha256=found.get(row))
+    for number, table in enumerate(plan.tables()):
+        if table["sha256"].null_count:
+            table = with_hashes(table, list(map(Checkpoints(site, number).hashes.get, range(len(table)))))
+        yield table
 
 
 def take_tree(site: FillSite, attempt: int) -> Path:
@@ -38,14 +39,19 @@ def take_tree(site: FillSite, attempt: int) -> Path:
 
 def inspected(site: FillSite, tree: Path, files: Manifest) -> Iterator[tuple[str, int, int]]:
     """The SHA-256, size and inode of each file, having seen it in the tree."""
-    for path, size, sha256 in files.columns("path", "size", "sha256"):
+    prefix = f"{tree}/"
+
+    def inspect(file: tuple[Any, ...]) -> tuple[str, int, int]:
+        path, size, sha256 = file
         try:
-            info = os.lstat(f"{tree}/{path}")
+            info = os.lstat(prefix + path)
         except FileNotFoundError:
             raise _not_whole(site, show(path)) from None
         if not sha256 or info.st_size != size or not stat.S_ISREG(info.st_mode):
             raise _not_whole(site, show(path))
-        yield sha256, size, info.st_ino % 2**63  # GlusterFS uses all 64 bits, and SQLite's integers have a sign.
+        return sha256, size, info.st_ino
+
+    return site.blobs.calls.map(inspect, files.columns("path", "size", "sha256"))
 
 
 def publish(site: FillSite, tree: Path, files: Manifest) -> None:
@@ -55,8 +61,7 @@ def publish(site: FillSite, tree: Path, files: Manifest) -> None:
                 "folder_in_the_way",
                 f"{show(str(site.published))} exists, and this fill did not make it. Move it away, then warm again.",
             )
-        for folder in folders_of(paths_of(files)):
-            os.chmod(f"{tree}/{folder}", 0o555)
+        site.blobs.calls.each(lambda folder: os.chmod(f"{tree}/{folder}", 0o555), folders_of(paths_of(files)))
         (site.work / "publishing").touch()
         with disk.Syncer(tree) as syncer:
             syncer.sync([tree, site.work])

@@ -19,6 +19,7 @@ class FillSite:
         self.tree = self.published.with_name(f".v{number}.{job}")
         self.work = root.work / str(job)
         self._made = {""}
+        self._tree_prefix = f"{self.tree}/"
 
     def create(self) -> None:
         """The dataset's folder must be there already, since that is where access is decided."""
@@ -51,10 +52,10 @@ class FillSite:
                 if parent not in self._made:
                     disk.make_dir(f"{self.tree}/{parent}", 0o755)
                     self._made.add(parent)
-        return f"{self.tree}/{path}"
+        return self._tree_prefix + path
 
     def touched_folders(self) -> Iterator[str]:
-        return (f"{self.tree}/{folder}" for folder in self._made)
+        return (f"{self.tree}/{folder}" for folder in list(self._made))
 
     def hidden_trees(self) -> dict[int, Path]:
         """By the attempt at publishing that holds each; 0 for none."""

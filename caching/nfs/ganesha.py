@@ -15,6 +15,7 @@ from pathlib import Path
 from caching import disk
 from caching.errors import WarmsetError, show
 from caching.layout import MARKER, CacheRoot
+from caching.round_trips import file_system_type
 
 INSTALL = "sudo apt-get install nfs-ganesha nfs-ganesha-vfs libnfs-utils"
 GRACE_SECONDS = 35
@@ -34,7 +35,7 @@ def obstacle(folder: Path) -> str | None:
         return f"NFS-Ganesha or libnfs is not installed; on Debian or Ubuntu, run `{INSTALL}`, and start as root."
     if not _may_open_by_handle(program):
         return "NFS-Ganesha needs root, or CAP_DAC_READ_SEARCH; start as root."
-    if disk.file_system_type(folder) == "overlay":
+    if file_system_type(folder) == "overlay":
         return "NFS-Ganesha cannot export overlayfs; put the cache on a volume."
     return None
 

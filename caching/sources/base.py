@@ -25,8 +25,11 @@ class Reader(Protocol):
     """Both calls raise `FileFault` for a fault of one file, `Transient` when the source stays out of reach,
     and `WarmsetError` when no file could be read, as with wrong keys."""
 
-    async def read(self, entry: Entry, start: int, stop: int) -> Data:
-        """Exactly the bytes from `start` up to `stop`. The caller checks the SHA-256 where there is one."""
+    async def read(self, entry: Entry, start: int, stop: int, into: memoryview | None = None) -> Data:
+        """Exactly the bytes from `start` up to `stop`. The caller checks the SHA-256 where there is one.
+
+        It may put them `into` memory of that length, and then returns that very object.
+        """
 
     async def check(self, entry: Entry) -> None:
         """Make sure, cheaply, that `read` would give the recorded content."""

@@ -56,7 +56,7 @@ class FolderSource:
             raise _unreadable(location, error) from None
         return f"a worker can read {show(location)}"
 
-    async def read(self, entry: Entry, start: int, stop: int) -> bytes:
+    async def read(self, entry: Entry, start: int, stop: int, into: memoryview | None = None) -> bytes:
         return await asyncio.to_thread(self._read, entry, start, stop)
 
     async def check(self, entry: Entry) -> None:

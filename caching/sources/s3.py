@@ -16,9 +16,11 @@ from typing import Any
 from obstore.exceptions import GenericError
 from obstore.store import S3Store
 
+from caching.batches import one_ahead
 from caching.disk import Data
 from caching.draft import Rejected
 from caching.errors import Transient, WarmsetError, show
+from caching.flow import RequestWindow
 from caching.manifest import Entry
 from caching.paths import Selection
 from caching.sources.base import FileFault
@@ -28,6 +30,7 @@ _TRIES = 7
 _ODD_KEY = re.compile(r"[\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)")  # obstore would refuse it, or read another key
 _EXPIRED = {"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}
 _BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", *_EXPIRED}
+_THROTTLED = re.compile(r"\b(503 Service Unavailable|429 Too Many Requests)|SlowDown")
 _PASSING = {"SlowDown", "RequestTimeout", "InternalError", "Throttling"}
 
 
@@ -49,6 +52,7 @@ class S3Source:
         self._clients = S3Clients(bucket, settings)
         self._lock = threading.Lock()
         self._may_read_versions = True
+        self._window = RequestWindow()
 
     def list(self, location: str, selection: Selection) -> Iterator[Entry | Rejected]:
         prefix = f"{location}/" if location else ""
@@ -86,20 +90,24 @@ class S3Source:
         versions = "keeps object versions" if first.object_version else "gives no object versions"
         return f"it can be listed and read, and {versions}"
 
-    async def read(self, entry: Entry, start: int, stop: int) -> Data:
+    async def read(self, entry: Entry, start: int, stop: int, into: memoryview | None = None) -> Data:
         if self._key_prefix:
             entry = entry._replace(key=self._key_prefix + entry.key)
         if not _ODD_KEY.search(entry.key):
             for pause in (0.1, 0.3):
                 try:
-                    return await self._read_fast(entry, start, stop)
+                    return await self._read_fast(entry, start, stop, into)
                 except FileFault:
                     raise
                 except GenericError:
                     await asyncio.sleep(pause * random.uniform(0.5, 1.5))
                 except Exception:
                     break
-        return await asyncio.to_thread(self._read_carefully, entry, start, stop)
+        await self._window.enter()
+        try:
+            return await asyncio.to_thread(self._read_carefully, entry, start, stop)
+        finally:
+            self._window.leave()
 
     async def check(self, entry: Entry) -> None:
         # A HEAD succeeds on an archived object, which cannot be read.
@@ -110,7 +118,7 @@ class S3Source:
         begun = False
         try:
             markers = {"KeyMarker": "NextKeyMarker", "VersionIdMarker": "NextVersionIdMarker"}
-            for page in self._pages("list_object_versions", prefix, markers):
+            for page in one_ahead(self._pages("list_object_versions", prefix, markers)):
                 begun = begun or bool(page.get("Versions") or page.get("DeleteMarkers"))
                 if not begun:
                     break
@@ -120,7 +128,7 @@ class S3Source:
         except _Refused:
             if begun:
                 raise
-        for page in self._pages("list_objects_v2", prefix, {"ContinuationToken": "NextContinuationToken"}):
+        for page in one_ahead(self._pages("list_objects_v2", prefix, {"ContinuationToken": "NextContinuationToken"})):
             yield from page.get("Contents", ())
 
     def _pages(self, operation: str, prefix: str, markers: dict[str, str]) -> Iterator[dict[str, Any]]:
@@ -146,16 +154,26 @@ class S3Source:
     def _store(self) -> S3Store:
         return self._clients.obstore()
 
-    async def _read_fast(self, entry: Entry, start: int, stop: int) -> Data:
+    async def _read_fast(self, entry: Entry, start: int, stop: int, into: memoryview | None) -> Data:
         options: Any = {"if_match": f'"{entry.etag}"'} if entry.etag else {}
         if entry.object_version and self._may_read_versions:
             options["version"] = entry.object_version
         if stop - start < entry.size:
             options["range"] = (start, stop)
-        reply = await self._store.get_async(entry.key, options=options)
-        meta = reply.meta
-        _compare(entry, meta["e_tag"], meta["size"])
-        data = memoryview(await reply.bytes_async())
+        await self._window.enter()
+        asked_at = self._window.clock()
+        try:
+            reply = await self._store.get_async(entry.key, options=options)
+            self._window.answered(asked_at)
+            meta = reply.meta
+            _compare(entry, meta["e_tag"], meta["size"])
+            data = await _poured(reply, into) if into else memoryview(await reply.bytes_async())
+        except GenericError as error:
+            if _THROTTLED.search(str(error)):
+                self._window.throttled(asked_at)
+            raise
+        finally:
+            self._window.leave()
         if len(data) != stop - start:
             raise GenericError("short body")
         return data
@@ -251,6 +269,14 @@ class S3Source:
             f"Source {self._name} {cause}. An administrator can give it new keys: "
             f"warmset source set {self._name} --credentials env",
         )
+
+
+async def _poured(reply: Any, into: memoryview) -> memoryview:
+    filled = 0
+    async for chunk in reply.stream(min_chunk_size=0):
+        into[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
+    return into if filled == len(into) else into[:filled]
 
 
 def _compare(entry: Entry, etag: str | None, size: int) -> None:

@@ -10,6 +10,8 @@ from urllib.request import getproxies, proxy_bypass
 
 from obstore.store import S3Store
 
+from caching.sources import s3_listing
+
 
 class S3Clients:
     """`settings` holds `credentials` (env, ambient or anonymous), and may hold `endpoint`, `region`,
@@ -23,7 +25,8 @@ class S3Clients:
 
     @cached_property
     def boto(self) -> Any:
-        return self._boto_client(self._region)
+        s3_listing.speed_up(client := self._boto_client(self._region))
+        return client
 
     def obstore(self, *, retries: int = 0) -> S3Store:
         endpoint = self._endpoint or self.boto.meta.endpoint_url

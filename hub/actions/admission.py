@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from django.conf import settings
 from django.db.models import Min
 from django.utils import timezone
 
@@ -37,7 +38,8 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     if view.plan.verdict == "wait":
         _remember(attempt.job, crowded=True)
         raise Postponed(view.obstacle(placement, need), 3)
-    steps = [queue.Step("transfer", asdict(work), work.wave) for work in planning.slices(site, planned)]
+    cut = planning.slices(site, planned, shared=bool(settings.WARMSET.broker_url))
+    steps = [queue.Step("transfer", asdict(work), work.wave) for work in cut]
     with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
         overlap.require_current()
         view = evictions.confirmed_outlook(cache, need, cleared)

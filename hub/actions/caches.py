@@ -6,11 +6,12 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from caching import disk, witness
+from caching import witness
 from caching.errors import Transient, WarmsetError, show
 from caching.layout import MARKER
 from caching.nfs.address import NfsAddress
 from caching.nfs.health import check_export
+from caching.round_trips import is_networked
 from caching.units import count, parse_duration, parse_size
 from hub import names
 from hub.actions import audit, gates, routes, shares, usage
@@ -163,7 +164,7 @@ def prepare(cache: Cache) -> None:
     """On a machine that sees the cache's root."""
     if not cache.prepared:
         cache.on_disk().prepare(map(str, Cache.objects.exclude(removed_at=None).values_list("uid", flat=True)))
-        Cache.objects.filter(id=cache.id).update(prepared=True, networked=disk.is_networked(cache.root))
+        Cache.objects.filter(id=cache.id).update(prepared=True, networked=is_networked(cache.root))
 
 
 def check(cache: Cache) -> None:

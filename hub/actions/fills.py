@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from itertools import repeat
 
 from django.conf import settings
 from django.db import transaction
@@ -17,10 +18,10 @@ from caching.fill import plan as planning
 from caching.fill import publish as publishing
 from caching.fill.faults import Faults
 from caching.fill.plan import Work
-from caching.fill.reuse import with_known_hashes
+from caching.fill.reuse import Tables, with_known_hashes
 from caching.fill.site import FillSite
 from caching.fill.transfer import Transfer
-from caching.manifest import Entry, Manifest
+from caching.manifest import Manifest
 from caching.units import format_size
 from hub.actions import (
     admission,
@@ -38,7 +39,7 @@ from hub.actions import (
 )
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Stopped
-from hub.models import Event, Job, Placement
+from hub.models import Event, Job, Placement, Version
 from hub.reads.sources import readers_for
 
 # Once one file has failed the fill, the rest are looked at for this long, so that the error can name them all.
@@ -81,11 +82,12 @@ def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
 
 
 def write_plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
-    entries = attempt.ticking(placement.version.entries())
-    if placement.version.unhashed:
-        entries = with_known_hashes(entries, attempt.ticking(_cached_objects(placement)), site.blobs)
-    shared_bytes = placement.version.bytes if settings.WARMSET.broker_url else None
-    planning.write_plan(site, site.plan_file(attempt.number), entries, shared_bytes)
+    version, config = placement.version, settings.WARMSET
+    cached = _cached_objects(attempt, placement) if version.unhashed else []
+    tables = attempt.ticking(with_known_hashes(version.tables, cached, site.blobs))
+    cut = planning.Cut(version.files, version.bytes, None if config.broker_url else config.workers)
+    hashed_are_held = version.unhashed == version.files
+    planning.write_plan(site, site.plan_file(attempt.number), tables, cut, hashed_are_held=hashed_are_held)
 
 
 admit = _fill_step(admission.admit)
@@ -100,7 +102,7 @@ def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     entries = shares.plan_of(placement).group(work.group)
     scratch = site.begin_attempt(attempt.slice.id, attempt.number)
     readers = routes.by_way_of_peer(attempt, readers_for((entry.source for entry in entries), placement.cache))
-    mover = Transfer(site, work, entries, readers, scratch, attempt.progress)
+    mover = Transfer(site, work, entries, readers, scratch, attempt.progress, attempt.hosting.is_set)
     concurrency.run(mover.survey() if failed_at else mover.fetch(), attempt.tick)
     with attempt.finishing() as job:
         if mover.faults:
@@ -117,7 +119,8 @@ def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     gates.await_export(placement)
     tree = publishing.take_tree(site, attempt.number)
     listing = site.work / f"files.{attempt.number}.parquet"
-    summary = manifest.write(listing, attempt.ticking(publishing.hashed_entries(site, shares.plan_of(placement))))
+    hashed = attempt.ticking(publishing.hashed_tables(site, shares.plan_of(placement)))
+    summary = manifest.write_tables(listing, manifest.regrouped(hashed, repeat(manifest.ROW_GROUP)))
     files = Manifest(listing)
     seen = attempt.ticking(publishing.inspected(site, tree, files))
     overlap = shares.find_overlap(placement, seen, planning.folder_space(files, site.root.block_size()))
@@ -172,7 +175,8 @@ def _clear_away(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     # The tree goes before its blobs: a crash in between leaves garbage, never a version with holes.
     publishing.remove_trees(site)
     if "plan" in attempt.job.memo and site.plan_file(attempt.job.memo["plan"]).exists():
-        mine = (entry.sha256 for entry in publishing.hashed_entries(site, shares.plan_of(placement)))
+        tables = publishing.hashed_tables(site, shares.plan_of(placement))
+        mine = (sha256 for table in tables for sha256 in table["sha256"].to_pylist())
         collect_unclaimed(site.blobs, attempt.ticking(mine), shares.claims_near(placement))
     disk.remove_tree(site.work)
 
@@ -181,11 +185,16 @@ def _placement_of(attempt: Attempt) -> Placement:
     return Placement.objects.select_related("version__dataset__team", "cache", "job").get(job=attempt.job)
 
 
-def _cached_objects(placement: Placement) -> Iterator[Entry]:
-    sources = set(placement.version.sources)
-    for other in shares.neighbours(placement):
-        if other.is_ready and sources.intersection(other.version.sources_as_imported):
-            yield from (entry for entry in other.version.entries_as_imported() if entry.source in sources)
+def _cached_objects(attempt: Attempt, placement: Placement) -> list[Tables]:
+    """The same dataset's first, and the newest first."""
+    mine = placement.version
+    others = [other.version for other in shares.neighbours(placement) if other.is_ready]
+    others.sort(key=lambda other: (other.dataset_id == mine.dataset_id, other.id), reverse=True)
+
+    def tables_of(other: Version) -> Tables:
+        return lambda: attempt.ticking(other.tables_as_imported())
+
+    return [tables_of(other) for other in others if set(mine.sources).intersection(other.sources_as_imported)]
 
 
 def _faults_error(placement: Placement, job: Job, *, complete: bool) -> WarmsetError:

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from caching.errors import WarmsetError, show
 from caching.sources import parse_address
+from caching.units import parse_rate
 from hub import crypto
 from hub.actions import audit
 from hub.actions.naming import save_new
@@ -19,23 +20,28 @@ from hub.models.sources import Access
 Keys = Mapping[str, str]
 
 
-def add_source(actor: User, name: str, url: str, *, via: str | None = None, **access: Any) -> Source:
+def add_source(
+    actor: User, name: str, url: str, *, via: str | None = None, bandwidth: str = "", **access: Any
+) -> Source:
     """`access` is as for `change_source`."""
     actor.require_admin("add a source")
-    source = Source(name=name, url=str(parse_address(url)))
+    source = Source(name=name, url=str(parse_address(url)), bandwidth_limit=parse_rate(bandwidth or "none"))
     source.via = Cache.objects.named(via) if via else None
     _set_access(source, source, **access)
     return save_new(actor, source, url=source.url, endpoint=source.endpoint, credentials=source.credentials)
 
 
 @transaction.atomic
-def change_source(actor: User, name: str, **access: Any) -> Source:
+def change_source(actor: User, name: str, *, bandwidth: str | None = None, **access: Any) -> Source:
     """`access` may hold `endpoint`, `region`, `credentials` and `keys`. The address stays: versions rely on it."""
     actor.require_admin("change a source")
     source = Source.objects.named(name)
     _set_access(source, source, **access)
+    if bandwidth is not None:
+        source.bandwidth_limit, source.booked_until = parse_rate(bandwidth or "none"), 0
     source.save()
-    audit.record(actor, "source.change", source.name, endpoint=source.endpoint, credentials=source.credentials)
+    facts: dict[str, Any] = {"endpoint": source.endpoint, "credentials": source.credentials, "bandwidth": bandwidth}
+    audit.record(actor, "source.change", source.name, **facts)
     return source
 
 

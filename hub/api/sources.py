@@ -23,6 +23,7 @@ class SourceSerializer(serializers.Serializer):
     region = serializers.CharField()
     credentials = serializers.CharField(help_text="How it signs in. The keys themselves are never returned.")
     via = serializers.CharField(source="via.name", allow_null=True, help_text="Null also if the caller may not see it.")
+    bandwidth_limit = serializers.IntegerField(allow_null=True, help_text="Bytes per second, for all workers together.")
     caches = CacheAccessSerializer(source="accesses", many=True, help_text="Those with credentials of their own.")
 
 
@@ -39,7 +40,11 @@ class AccessInput(Input):
     keys = KeysInput(required=False, help_text="For `env`.")
 
 
-class SourceInput(AccessInput):
+class SourceChangeInput(AccessInput):
+    bandwidth = optional(help_text="A limit, such as `200MB/s` or `2Gbit/s`, or `none`.")
+
+
+class SourceInput(SourceChangeInput):
     name = text()
     url = exact(help_text="s3://BUCKET/PREFIX, or an absolute folder.")
     via = optional(help_text="The cache whose workers can list it.")
@@ -63,9 +68,9 @@ class Sources(View):
 
 
 class OneSource(View):
-    @operation("change_source", body=AccessInput, reply=SourceSerializer, scope=Scope.ADMIN)
+    @operation("change_source", body=SourceChangeInput, reply=SourceSerializer, scope=Scope.ADMIN)
     def patch(self, name: str, **access: Any) -> Source:
-        """Give a source new keys, or another endpoint."""
+        """Give a source new keys, another endpoint or a bandwidth limit."""
         return sources.change_source(self.actor, name, **access)
 
 

@@ -43,6 +43,7 @@ class Attempt:
         self.number = claimed.attempt
         self.progress = Progress()
         self.finished = False
+        self.hosting = threading.Event()  # Set while its process also runs a more urgent slice.
         self._stop = False
 
     def tick(self) -> None:

@@ -24,6 +24,7 @@ class Step(NamedTuple):
     args: dict[str, Any] | None = None
     wave: int = 0
     delay: float = 0
+    lift: int = 0  # Above the job's other slices: 1 or 2.
 
 
 @transaction.atomic
@@ -38,14 +39,20 @@ def enqueue(kind: str, *, first_step: str | None = None, **fields: Any) -> Job:
 
 def add_steps(job: Job, steps: Iterable[Step]) -> None:
     """They start, lowest wave first, once the job's present slices are done."""
-    shared = {"job": job, "queue": job.queue, "priority": job.priority}
     now = timezone.now()
-    rows = (
-        Slice(step=s.name, args=s.args or {}, wave=s.wave, not_before=now + timedelta(seconds=s.delay), **shared)
-        for s in steps
-    )
-    for batch in batched(rows, 1000):
+
+    def row(step: Step) -> Slice:
+        fields = {"step": step.name, "args": step.args or {}, "wave": step.wave, "priority": rank(job) + step.lift}
+        return Slice(job=job, queue=job.queue, not_before=now + timedelta(seconds=step.delay), **fields)
+
+    for batch in batched(map(row, steps), 1000):
         Slice.objects.bulk_create(batch)
+
+
+def rank(job: Job) -> int:
+    """Its slices' priority. Among jobs of one priority, one that is many times smaller goes first."""
+    work = (job.total_bytes or 0) + (job.total_files or 0) * 2**17
+    return 10 * job.priority - 3 * min(((work >> 30).bit_length() + 2) // 3, 9)
 
 
 def advance(job: Job) -> None:
@@ -84,7 +91,7 @@ def reopen(job_id: int, step: str, *, keep_error: bool) -> None:
 
 def raise_priority(job_id: int, priority: int) -> None:
     if Job.objects.filter(id=job_id, priority__lt=priority).update(priority=priority):
-        Slice.objects.filter(job_id=job_id).update(priority=priority)
+        Slice.objects.filter(job_id=job_id).update(priority=rank(Job.objects.get(id=job_id)))
 
 
 def wake(queue: str, steps: Iterable[str]) -> None:

@@ -1,39 +1,71 @@
 """Claiming slices and running them. The embedded worker and the Celery task both come through here."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import InterfaceError, InternalError, OperationalError, transaction
-from django.db.models import Count, F
+from django.db import DatabaseError, InterfaceError, InternalError, OperationalError, connection, transaction
+from django.db.models import Count, F, Subquery
 from django.utils import timezone
 
 from caching.errors import Transient, WarmsetError
 from hub import logs
 from hub.jobs import nudges, queue
-from hub.jobs.attempt import Attempt, Postponed, Stopped
+from hub.jobs.attempt import Attempt, Postponed, Stopped, shutting_down
 from hub.models import Job, Slice
 from hub.models.jobs import ROUTINE
 
 Steps = Mapping[str, Callable[[Attempt], None]]
 _MOST_DEATHS = 20
+_GUEST_SECONDS = 0.15
 
 log = logging.getLogger(__name__)
 
 
-def run_next(steps: Steps, queues: Sequence[str] | None = None) -> bool:
-    """Run the most urgent slice that is due in `queues`, or in any queue. False if there is none."""
+def serve_next(steps: Steps, queues: Sequence[str] | None, served: Sequence[str] | None) -> bool:
+    """Run the most urgent slice that is due in `queues`. False if there is none. None stands for every queue.
+
+    `served` names all the queues of this worker.
+    """
     attempt = claim(queues)
     if attempt:
-        run(steps, attempt)
+        _run_as_host(steps, attempt, served)
     return attempt is not None
 
 
-def claim(queues: Sequence[str] | None = None) -> Attempt | None:
+def _run_as_host(steps: Steps, attempt: Attempt, queues: Sequence[str] | None) -> None:
+    """Run it, and beside it any more urgent slice in `queues` that no free worker takes.
+
+    So nothing waits for a long slice to end, and that slice loses no work: it only holds back its reads meanwhile.
+    """
+    done = threading.Event()
+
+    def take_guests() -> None:
+        with suppress(DatabaseError, InterfaceError), closing(connection):
+            while not done.wait(_GUEST_SECONDS):
+                while not (done.is_set() or shutting_down.is_set()) and (guest := claim(queues, attempt)):
+                    attempt.hosting.set()
+                    _run_as_host(steps, guest, queues)
+                attempt.hosting.clear()
+        attempt.hosting.clear()
+
+    (host := threading.Thread(target=take_guests, daemon=True)).start()
+    try:
+        run(steps, attempt)
+    finally:
+        done.set()
+        host.join()
+
+
+def claim(queues: Sequence[str] | None = None, beside: Attempt | None = None) -> Attempt | None:
     due = Slice.objects.due() if queues is None else Slice.objects.due().filter(queue__in=queues)
+    if beside:
+        # Its row has the priority, which may have been raised since it was claimed.
+        due = due.filter(priority__gt=Subquery(Slice.objects.filter(id=beside.slice.id).values("priority")))
     while candidates := list(due.order_by("-priority", "id").values_list("id", "job_id", "attempt")[:8]):
         for slice_id, job_id, attempt in candidates:
             with transaction.atomic():

@@ -4,7 +4,7 @@ from typing import Any, Self
 from django.db import models
 from django.db.models.functions import Concat, Lower
 
-from caching.manifest import STORE, Entry
+from caching.manifest import STORE, Entry, rows_of, with_hashes
 from hub import names, storage
 from hub.errors import NotFound
 from hub.models.caches import Cache
@@ -195,11 +195,19 @@ class Version(models.Model):
         with storage.open_manifest(self.current_manifest) as manifest:
             yield from manifest.columns(*fields)
 
+    def tables(self) -> Iterator[Any]:
+        with storage.open_manifest(self.current_manifest) as manifest:
+            yield from manifest.tables()
+
     def entries_as_imported(self) -> Iterator[Entry]:
+        return (Entry._make(row) for table in self.tables_as_imported() for row in rows_of(table))
+
+    def tables_as_imported(self) -> Iterator[Any]:
         """The files at the places where the import found them, with the hashes learned since."""
-        with storage.open_manifest(self.manifest) as manifest:
-            for entry, (sha256,) in zip(manifest, self.columns("sha256"), strict=True):
-                yield entry._replace(sha256=sha256)
+        with storage.open_manifest(self.manifest) as first, storage.open_manifest(self.current_manifest) as latest:
+            # Every manifest in the store has row groups of one length.
+            for table, learned in zip(first.tables(), latest.tables(["sha256"]), strict=True):
+                yield with_hashes(table, learned["sha256"])
 
 
 class Tag(models.Model):

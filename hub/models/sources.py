@@ -1,6 +1,7 @@
+import time
 from typing import Self
 
-from django.db import models
+from django.db import models, transaction
 from django.db.models.functions import Lower
 
 from caching import sources
@@ -10,6 +11,8 @@ from hub.errors import NotFound
 from hub.models.caches import Cache
 from hub.models.jobs import HUB_QUEUE
 from hub.models.people import Team, User
+
+UNLIMITED_GRANT = 2**28  # After this many bytes, a reader looks whether a limit has been set meanwhile.
 
 
 class SourceQuerySet(models.QuerySet["Source"]):
@@ -30,6 +33,19 @@ class SourceQuerySet(models.QuerySet["Source"]):
                 "`warmset source add NAME URL`, and opens it to a team with `warmset grant TEAM --source NAME`."
             )
         return max(holders, key=lambda source: (len(source.url), source.id))
+
+    def reserve(self, source_id: int, size: int) -> tuple[int, float]:
+        """Book the source's next free stretch of time. Returns at least `size` bytes, and the seconds to wait."""
+        row = self.filter(id=source_id)
+        if not row.exclude(bandwidth_limit=None).exists():
+            return max(size, UNLIMITED_GRANT), 0
+        with transaction.atomic():
+            limit, booked = row.select_for_update(no_key=True).values_list("bandwidth_limit", "booked_until").get()
+            if not limit:
+                return size, 0
+            granted, now = max(size, limit // 10), time.time()
+            row.update(booked_until=max(now, booked) + granted / limit)
+        return granted, max(booked - now, 0)
 
 
 class Access(models.Model):
@@ -54,6 +70,8 @@ class Source(Access):
     url = models.TextField()
     via = models.ForeignKey(Cache, models.PROTECT, null=True, related_name="+")
     teams = models.ManyToManyField(Team, related_name="sources")
+    bandwidth_limit = models.BigIntegerField(null=True)  # Bytes per second, for all workers together.
+    booked_until = models.FloatField(db_default=0)  # Since 1970: when the reads allowed so far have used that up.
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = SourceQuerySet.as_manager()

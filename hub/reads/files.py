@@ -8,6 +8,7 @@ from functools import cached_property
 from caching import concurrency, previews
 from caching.errors import WarmsetError, show
 from caching.fill.faults import Faults
+from caching.flow import RANGE_BYTES
 from caching.previews import NoPreview, Options, Preview, Window, images
 from caching.previews.window import LIMIT, Exhausted
 from caching.sources import FileFault, Reader
@@ -41,8 +42,8 @@ class File:
     def chunks(self) -> Iterator[bytes]:
         """The last comes only if the hash is right, so a download of wrong bytes breaks off short."""
         digest, size = hashlib.sha256(), self.entry.size
-        for start in range(0, size, concurrency.RANGE_BYTES):
-            stop = min(start + concurrency.RANGE_BYTES, size)
+        for start in range(0, size, RANGE_BYTES):
+            stop = min(start + RANGE_BYTES, size)
             digest.update(data := self.read(start, stop))
             if stop == size and self.entry.sha256 not in (None, digest.hexdigest()):
                 raise self._refusal("changed")

@@ -38,7 +38,13 @@ def add(request: Request) -> HttpResponse:
         "via": fields.choice("Workers that can list it", near),
     }
     return ask(
-        request, "Add a source", do, form, button="Add and test", back=_BACK, more=["region", "session_token", "via"]
+        request,
+        "Add a source",
+        do,
+        form,
+        button="Add and test",
+        back=_BACK,
+        more=["region", "session_token", "bandwidth", "via"],
     )
 
 
@@ -80,6 +86,13 @@ def _access_fields(source: Source) -> dict[str, forms.Field]:
         "secret_access_key": fields.secret("Secret access key", required=False),
         "session_token": fields.secret("Session token", required=False),
         "region": fields.optional("Region", limit=64, initial=source.region),
+        "bandwidth": fields.optional(
+            "Bandwidth limit",
+            "For all workers together, such as 200MB/s or 2Gbit/s.",
+            initial=f"{source.bandwidth_limit / 1e6:.6f}".rstrip("0").rstrip(".") + "MB/s"
+            if source.bandwidth_limit
+            else "",
+        ),
     }
 
 

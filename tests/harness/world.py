@@ -32,8 +32,8 @@ class World:
     def work(self):
         """Until every slice is done, or waits for something that no worker can bring about."""
         for _ in range(3):
-            while running.run_next(STEPS):
-                pass
+            while attempt := running.claim():
+                running.run(STEPS, attempt)
             if not Slice.objects.filter(state="pending").update(not_before=timezone.now()):
                 return
 

@@ -83,7 +83,8 @@ class History:
     def work(self):
         Slice.objects.update(not_before=timezone.now())
         for _ in range(self.rng.randint(1, 8)):
-            running.run_next(STEPS)
+            if attempt := running.claim():
+                running.run(STEPS, attempt)
             self.check()
 
     def crash(self):

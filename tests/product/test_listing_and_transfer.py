@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from caching.concurrency import RANGE_BYTES
+from caching.flow import RANGE_BYTES
 from tests.harness.caches import assert_tidy, leftovers
 from tests.harness.hub import Hub, unique
 from tests.harness.services import KEYS

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from caching.concurrency import RANGE_BYTES
+from caching.flow import RANGE_BYTES
 from tests.harness.caches import assert_tidy
 from tests.harness.hub import BIN, Client, Hub
 from tests.harness.nfs import nfs_cat

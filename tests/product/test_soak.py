@@ -16,7 +16,7 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 
 from caching import disk
-from caching.concurrency import RANGE_BYTES
+from caching.flow import RANGE_BYTES
 from tests.harness.caches import leftovers, space_in_trees
 from tests.harness.system import eventually
 

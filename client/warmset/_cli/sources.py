@@ -4,9 +4,12 @@ from typing import Any
 
 import click
 
+from warmset import _text
 from warmset._cli.output import Result, listing, reported, segment
 from warmset._http import Hub
 from warmset._waiting import run_job
+
+_bandwidth = click.option("--bandwidth", metavar="RATE", help="For all workers together: 200MB/s, 2Gbit/s or none.")
 
 
 def access_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,31 +36,32 @@ def source() -> None:
 @click.argument("name")
 @click.argument("url")
 @access_options
+@_bandwidth
 @click.option("--via", metavar="CACHE", help="The cache whose workers can list it.")
 @reported
-def add(
-    name: str, url: str, endpoint: str | None, region: str | None, credentials: str | None, via: str | None
-) -> Result:
+def add(name: str, url: str, **fields: Any) -> Result:
     """Register s3://BUCKET/PREFIX, or a folder that the workers can see."""
-    fields: dict[str, Any] = {"endpoint": endpoint, "region": region, "credentials": credentials}
     if url.lower().startswith("s3"):
-        fields["endpoint"] = endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-        fields["region"] = region or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
-        fields["keys"] = _keys() if credentials in (None, "env") else None
-    added = Hub().post("sources/", name=name, url=address(url), via=via, **fields)
+        fields["endpoint"] = fields["endpoint"] or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        fields["region"] = fields["region"] or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
+        fields["keys"] = _keys() if fields["credentials"] in (None, "env") else None
+    added = Hub().post("sources/", name=name, url=address(url), **fields)
     return Result(added, [f"Added source {added['name']}. Next: warmset import TEAM/NAME {added['url']}/..."])
 
 
 @source.command("set")
 @click.argument("name")
 @access_options
+@_bandwidth
 @click.option("--cache", metavar="NAME", help="Only for this cache's workers.")
 @click.option("--reset", is_flag=True, help="With --cache: let them use the source's own settings again.")
 @reported
 def change(name: str, cache: str | None, reset: bool, **fields: str | None) -> Result:
-    """Give a source new keys, or another endpoint."""
+    """Give a source new keys, another endpoint or a bandwidth limit."""
     if reset and not cache:
         raise click.UsageError("--reset goes with --cache.")
+    if fields["bandwidth"] and cache:
+        raise click.UsageError("--bandwidth is for the whole source. Leave out --cache.")
     route = f"sources/{segment(name)}/" + (f"caches/{segment(cache)}/" if cache else "")
     keys = _keys() if fields["credentials"] == "env" else None
     changed = Hub().send("DELETE", route) if reset else Hub().send("PATCH", route, {**fields, "keys": keys})
@@ -75,6 +79,7 @@ def list_sources() -> Result:
         "CREDENTIALS": lambda row: ", ".join(
             [row["credentials"], *(f"{c['credentials']} on {c['cache']}" for c in row["caches"])]
         ),
+        "LIMIT": lambda row: row.get("bandwidth_limit") and f"{_text.size(row['bandwidth_limit'])}/s",
     }
     return listing(Hub().rows("sources/"), columns, "No sources. Add one with: warmset source add NAME URL")
 
