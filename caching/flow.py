@@ -66,7 +66,8 @@ class RequestWindow(Window):
 
     def answered(self, asked_at: float) -> None:
         now = self.clock()
-        self._best = min(now - asked_at, self._best * 1.0002)  # It creeps up, in case the source has become slower.
+        # The best creeps up in case the source has become slower, but not while the width may be the cause.
+        self._best = min(now - asked_at, self._best * (1.001 if self.width <= self._USUAL else 1))
         if now - asked_at > 2 * self._best and self.width >= self._USUAL:
             self.width = max(self.width - 0.25, self._USUAL)
         elif self._line.waiting:

@@ -31,7 +31,11 @@ log = logging.getLogger(__name__)
 def work(queues: Sequence[str] | None, alive_file: Path | None) -> None:
     """Without `queues`, it serves the hub and every cache, also those added later."""
     app = nudges.celery_app()
-    app.task(name=nudges.TASK)(lambda queue: _drain(queue, queues))
+
+    @app.task(name=nudges.TASK)
+    def drain(queue: str) -> None:
+        _drain(queue, queues)
+
     app.steps["consumer"].add(_StayAwake)
     if queues is None:
         app.steps["consumer"].add(_FollowCaches)

@@ -7,4 +7,4 @@ from workers.loop import until_stopped
 
 def work(queues: Sequence[str] | None) -> None:
     """With no broker to nudge it, it looks for slices itself."""
-    until_stopped(lambda: serve_next(STEPS, queues, queues), pause=0.06)
+    until_stopped(lambda: serve_next(STEPS, queues, queues), pause=0.08)

@@ -9,7 +9,7 @@ _LISTS = {"Version": "Versions", "Contents": "Contents"}
 
 def speed_up(client: Any) -> None:
     for operation in ("ListObjectVersions", "ListObjectsV2"):
-        client.meta.events.register(f"before-parse.s3.{operation}", _take_objects)
+        client.meta.events.register_first(f"before-parse.s3.{operation}", _take_objects)
 
 
 def _take_objects(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:

@@ -45,7 +45,8 @@ def test_a_users_own_file_is_copied_and_never_linked(hub, name, tmp_path):
     assert read_tree(cached) == {"a": name.encode()}
 
 
-def test_a_file_too_large_for_one_slice(hub, name, tmp_path):
+def test_a_huge_file_and_its_twin(any_hub, name, tmp_path):
+    hub = any_hub
     hub.add_folder(folder := write_tree(tmp_path / "data", {"small": b"small"}))
     size, rng = SPLIT_ABOVE + 12345, random.Random(4)
     with open(folder / "huge", "wb") as file:

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import pytest
@@ -44,7 +45,9 @@ def test_a_manifest_of_a_later_format_is_refused(tmp_path):
 
 
 @given(st.lists(st.tuples(st.integers(1, 4), st.none() | st.frozensets(st.integers(0, 7))), max_size=12))
-def test_the_ledger_always_says_who_holds_what(changes):
+@pytest.mark.parametrize("in_memory", [1, 1000])
+@settings(deadline=None)
+def test_the_ledger_always_says_who_holds_what(in_memory, changes):
     def size(blob):
         return 1000 * blob
 
@@ -54,7 +57,8 @@ def test_the_ledger_always_says_who_holds_what(changes):
         held.pop(placement, None)
         if blobs is not None:
             others = {other: list(map(str, theirs)) for other, theirs in held.items()}
-            split = space.overlap([(str(blob), size(blob), 0) for blob in [*blobs, *blobs]], others, 512)
+            with patch.object(space, "_MOST_IN_MEMORY", in_memory):
+                split = space.overlap([(str(blob), size(blob), 0) for blob in [*blobs, *blobs]], others, 512)
             ledger, held[placement] = space.joined(ledger, placement, split), blobs
         expected = {}
         for blob in set().union(*held.values()):

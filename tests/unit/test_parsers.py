@@ -10,7 +10,7 @@ from caching.errors import WarmsetError
 from caching.nfs.address import NfsAddress
 from caching.paths import Selection, path_problem
 from caching.sources import parse_address
-from caching.units import format_duration, format_size, parse_duration, parse_size
+from caching.units import format_duration, format_size, parse_duration, parse_rate, parse_size
 from hub.names import Ref, parse_ref
 from warmset import _text
 
@@ -28,6 +28,20 @@ from warmset import _text
 )
 def test_sizes(text, size):
     assert parse_size(text) == size
+
+
+@pytest.mark.parametrize(
+    ("text", "rate"),
+    [("200MB/s", 2e8), ("200 mb", 2e8), ("1MiB / sec", 2**20), ("2Gbit/s", 2.5e8), ("800Mbps", 1e8), (" None", None)],
+)
+def test_rates(text, rate):
+    assert parse_rate(text) == rate
+
+
+@pytest.mark.parametrize("text", ["", "0", "200", "1MB/h", "-1MB/s", "fast"])
+def test_what_is_not_clearly_a_rate(text):
+    with pytest.raises(WarmsetError, match="200MB/s"):
+        parse_rate(text)
 
 
 @pytest.mark.parametrize("text", ["", "GB", "-1GB", "1,5 GB", "1e9", "5 iB", "999 EiB", "1 GB 2"])

@@ -1,34 +1,65 @@
 import pytest
 
+from caching import manifest
 from caching.fill import plan
-from caching.manifest import Entry
+from caching.fill.site import FillSite
+from caching.layout import CacheRoot
+from caching.manifest import Entry, Manifest
 
 MIB = 2**20
 
 
-def files(*sizes):
-    return [Entry(f"{n:06}", size, "etag:x", 1, f"{n:06}", None, "x", None) for n, size in enumerate(sizes)]
+def files(*sizes, sha256=None):
+    return [Entry(f"{n:06}", size, "etag:x", 1, f"{n:06}", None, "x", sha256) for n, size in enumerate(sizes)]
+
+
+@pytest.fixture
+def cut(tmp_path):
+    site = FillSite(CacheRoot("local", tmp_path, "id"), "team", "data", 1, 1)
+    site.work.mkdir(parents=True)
+
+    def groups(entries, processes):
+        manifest.write(tmp_path / "version", entries)
+        shape = plan.Cut(len(entries), sum(entry.size for entry in entries), processes)
+        plan.write_plan(site, tmp_path / "plan", Manifest(tmp_path / "version").tables(), shape, hashed_are_held=True)
+        return list(Manifest(tmp_path / "plan").groups())
+
+    groups.slices = lambda shared: list(plan.slices(site, Manifest(tmp_path / "plan"), shared=shared))
+    return groups
 
 
 def mebibytes(groups):
     return [sum(entry.size for entry in group) // MIB for group in groups]
 
 
-def test_the_slices_of_a_shared_fill_shrink_towards_its_end():
-    entries = files(*[8 * MIB] * 1024)
-    sizes = mebibytes(plan.groups(entries, 8192 * MIB))
+def test_the_slices_of_a_shared_fill_shrink_towards_its_end(cut):
+    sizes = mebibytes(cut(files(*[8 * MIB] * 1024), None))
     assert sizes[0] == 128
     assert sizes == sorted(sizes, reverse=True)
     assert max(sizes[-12:]) == 16
 
 
-def test_one_machine_gets_full_slices():
-    assert mebibytes(plan.groups(files(*[8 * MIB] * 256))) == [128] * 16
+def test_one_machine_gets_full_slices(cut):
+    assert mebibytes(cut(files(*[8 * MIB] * 256), 3)) == [128] * 16
 
 
-@pytest.mark.parametrize("shared", [False, True])
-def test_each_file_is_in_one_slice_and_a_large_one_stands_alone(shared):
-    entries = files(*[0] * 4500, 600 * MIB, 0, 1)
-    groups = list(plan.groups(entries, 600 * MIB + 1 if shared else None))
+def test_each_process_of_one_machine_gets_as_many_files(cut):
+    assert [len(group) for group in cut(files(*[1] * 30_000), 3)] == [5000] * 6
+
+
+def test_files_that_only_need_a_link_share_a_slice(cut):
+    assert mebibytes(cut(files(*[8 * MIB] * 256, sha256="a" * 64), 3)) == [2048]
+
+
+@pytest.mark.parametrize("processes", [3, None])
+def test_each_file_is_in_one_slice_and_a_large_one_stands_alone(cut, processes):
+    groups = cut(entries := files(*[0] * 4500, 600 * MIB, 0, 1), processes)
     assert [len(group) for group in groups] == [2000, 2000, 500, 1, 2]
     assert [entry for group in groups for entry in group] == entries
+
+
+def test_a_huge_file_is_cut_by_bytes_only_for_several_machines(cut):
+    cut(files(600 * MIB), None)
+    assert cut.slices(shared=False) == [plan.Work(0)]
+    ranges = [plan.Work(0, start * MIB, min(start + 128, 600) * MIB) for start in range(0, 600, 128)]
+    assert cut.slices(shared=True) == [*ranges, plan.Work(0, wave=plan.HASHING)]
