@@ -61,5 +61,5 @@ def _dvc(project: Path, *commands: str) -> None:
     places = {"DVC_SITE_CACHE_DIR": project / ".site", "DVC_GLOBAL_CONFIG_DIR": private, "HOME": private}
     for command in commands:
         environment = system.clean_environment(**quiet, **places)
-        subprocess.run([_DVC, "-q", *command.split()], cwd=project, env=environment, check=True)
+        subprocess.run([_DVC, "-q", *command.split()], cwd=project, env=environment, check=True, capture_output=True)
     os.sync()

@@ -30,7 +30,7 @@ class Draft:
         self._added = 0
         self.rejected = Findings()
         db.execute(f"CREATE TABLE files ({_COLUMNS}, PRIMARY KEY (path)) WITHOUT ROWID")
-        db.execute("CREATE TABLE marked (path PRIMARY KEY)")
+        db.execute("CREATE TABLE marked (keep, path, PRIMARY KEY (keep, path))")
 
     def add(self, items: Iterable[Entry | Rejected]) -> None:
         """Take files. A later one replaces an earlier one with the same path."""
@@ -53,12 +53,17 @@ class Draft:
         query = f"SELECT 1 FROM files WHERE path = :p UNION ALL SELECT 1 FROM files WHERE {_UNDER.format(':p')}"
         return self._db.execute(query + " LIMIT 1", {"p": path}).fetchone() is not None
 
-    def mark_for_removal(self, path: str) -> None:
-        """A file, or a folder with all that is in it. It still `matches`, so a list may name it twice."""
-        self._db.execute("INSERT OR IGNORE INTO marked VALUES (?)", (path,))
+    def mark(self, path: str, *, keep: bool) -> None:
+        """A file, or a folder with all that is in it. It still `matches`, so lists may name it twice."""
+        self._db.execute("INSERT OR IGNORE INTO marked VALUES (?, ?)", (keep, path))
+
+    def keep_only_marked(self) -> None:
+        marked = "SELECT path AS top FROM marked WHERE keep"
+        under = f"SELECT path FROM ({marked}) CROSS JOIN files WHERE {_UNDER.format('top')}"
+        self._db.execute(f"DELETE FROM files WHERE path NOT IN ({marked} UNION {under})")
 
     def remove_marked(self) -> None:
-        for (path,) in self._db.execute("SELECT path FROM marked"):
+        for (path,) in self._db.execute("SELECT path FROM marked WHERE NOT keep"):
             self._db.execute("DELETE FROM files WHERE path = ?", (path,))
             self._db.execute(f"DELETE FROM files WHERE {_UNDER.format(':p')}", {"p": path})
 

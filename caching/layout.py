@@ -16,6 +16,11 @@ FORMAT = 1
 MARKER = ".warmset-cache"
 
 
+def hidden_name(number: int, job: int) -> str:
+    """Of a version's tree, while that job fills it."""
+    return f".v{number}.{job}"
+
+
 @dataclass(frozen=True)
 class CacheRoot:
     name: str

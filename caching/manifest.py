@@ -1,9 +1,11 @@
 """A version's list of files: one Parquet file, sorted by the path's UTF-8 bytes. See docs/formats.md."""
 
 import hashlib
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +48,12 @@ class Entry(NamedTuple):
     object_version: str | None
     etag: str | None
     sha256: str | None
+
+
+class Picked(NamedTuple):
+    group: int
+    row: int  # Within the group.
+    entry: Entry
 
 
 @dataclass(frozen=True)
@@ -175,6 +183,21 @@ class Manifest(SortedFile):
         if self._last[0] != number:
             self._last = (number, list(map(Entry._make, rows_of(self.table(number)))))
         return self._last[1]
+
+    def pick(self, rows: Sequence[int]) -> list[Picked]:
+        """In the order of `rows`, which count all its files from 0."""
+        metadata = self._file.metadata
+        starts = [0, *accumulate(metadata.row_group(number).num_rows for number in range(self.group_count))]
+        wanted: dict[int, list[int]] = defaultdict(list)
+        for row in rows:
+            group = bisect_right(starts, row) - 1
+            wanted[group].append(row - starts[group])
+        found = {
+            starts[group] + row: Picked(group, row, Entry._make(values))
+            for group, within in wanted.items()
+            for row, values in zip(within, rows_of(self.table(group).take(within)), strict=True)
+        }
+        return [found[row] for row in rows]
 
     def starting_at(self, path: str) -> Iterator[Entry]:
         return map(Entry._make, self.rows_from(path))

@@ -28,6 +28,10 @@ def content(file: File) -> StreamingHttpResponse:
     return _inert(response, file.name)
 
 
+def raw(data: bytes) -> HttpResponse:
+    return _inert(HttpResponse(data, content_type="application/octet-stream"))
+
+
 def picture(file: File, edge: int) -> HttpResponse:
     data, kind = file.picture(edge)
     return _inert(HttpResponse(data, content_type=kind, headers={"Cache-Control": "private, max-age=3600"}))

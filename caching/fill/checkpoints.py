@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from caching import disk
@@ -20,18 +20,21 @@ class Checkpoints:
 
     def __init__(self, site: FillSite, group: int, start: int | None = None) -> None:
         """`start` limits this to one slice of a large file's bytes."""
+        self._site = site
         self._group_folder = f"{site.work}/checkpoints/{group}"
         self._folder = self._group_folder if start is None else f"{self._group_folder}/{start}"
         self.hashes: dict[int, str] = {}
         self.ranges: dict[int, set[int]] = defaultdict(set)  # Offsets, by row.
-        for parent, _, names in os.walk(self._folder):
-            for name in names:
-                # A power cut can leave a record empty or zeroed. Losing one only costs its work.
-                with suppress(ValueError), open(f"{parent}/{name}", "rb") as file:
-                    record = json.load(file)
-                    self.hashes.update((int(row), sha256) for row, sha256 in record["hashes"].items())
-                    for row, offset in record["ranges"]:
-                        self.ranges[row].add(offset)
+
+    def load(self) -> "Checkpoints":
+        paths = (f"{parent}/{name}" for parent, _, names in os.walk(self._folder) for name in names)
+        for text in self._site.blobs.calls.map(_read, paths):
+            with suppress(ValueError):  # A power cut can leave a record empty or zeroed. That only costs its work.
+                record = json.loads(text)
+                self.hashes.update((int(row), sha256) for row, sha256 in record["hashes"].items())
+                for row, offset in record["ranges"]:
+                    self.ranges[row].add(offset)
+        return self
 
     def record_hashes(self, hashes: Mapping[int, str]) -> list[str]:
         """Returns the files to sync."""
@@ -46,3 +49,23 @@ class Checkpoints:
         path = f"{self._folder}/{uuid.uuid4().hex}.json"
         disk.write_new(path, json.dumps({"hashes": hashes, "ranges": list(ranges)}).encode(), 0o600)
         return path
+
+
+class Scattered(Checkpoints):
+    """For small files from all over the plan. Each hash goes to the file's own group, at its own row."""
+
+    def __init__(self, site: FillSite, spots: Sequence[tuple[int, int]]) -> None:
+        super().__init__(site, 0)
+        self._spots = spots
+
+    def record_hashes(self, hashes: Mapping[int, str]) -> list[str]:
+        groups: dict[int, dict[int, str]] = defaultdict(dict)
+        for number, sha256 in hashes.items():
+            group, row = self._spots[number]
+            groups[group][row] = sha256
+        return list(self._site.blobs.calls.map(lambda n: Checkpoints(self._site, n)._record(groups[n], ()), groups))
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()

@@ -19,7 +19,7 @@ def hashed_tables(site: FillSite, plan: Manifest) -> Iterator[Any]:
     """The plan, with the hashes that the slices have found so far."""
     for number, table in enumerate(plan.tables()):
         if table["sha256"].null_count:
-            table = with_hashes(table, list(map(Checkpoints(site, number).hashes.get, range(len(table)))))
+            table = with_hashes(table, list(map(Checkpoints(site, number).load().hashes.get, range(len(table)))))
         yield table
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from caching import disk
 from caching.blobs import Blobs
-from caching.layout import CacheRoot
+from caching.layout import CacheRoot, hidden_name
 
 
 class FillSite:
@@ -16,7 +16,7 @@ class FillSite:
         self.root = root
         self.blobs = Blobs(root, team)
         self.published = root.export / team / dataset / f"v{number}"
-        self.tree = self.published.with_name(f".v{number}.{job}")
+        self.tree = self.published.with_name(hidden_name(number, job))
         self.work = root.work / str(job)
         self._made = {""}
         self._tree_prefix = f"{self.tree}/"

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from caching import buffers, disk
 from caching.blobs import MODE
 from caching.concurrency import for_each
-from caching.fill.checkpoints import Checkpoints
+from caching.fill.checkpoints import Checkpoints, Scattered
 from caching.fill.faults import Faults
 from caching.fill.landing import Download, Landing
 from caching.fill.parts import PartFile
@@ -41,8 +41,12 @@ class Transfer:
         scratch: str,
         progress: Progress,
         paused: Callable[[], bool] = bool,
+        spots: Sequence[tuple[int, int]] | None = None,
     ) -> None:
-        """While `paused` says so, it starts no more reads."""
+        """While `paused` says so, it starts no more reads.
+
+        `spots` gives the group and row of each entry, if they are other slices' files. Those slices count them.
+        """
         self.faults = Faults()
         self._site = site
         self._work = work
@@ -50,9 +54,12 @@ class Transfer:
         self._readers = readers
         self._progress = progress
         self._paused = paused
-        self._checkpoints = Checkpoints(site, work.group, work.start)
+        self._counts = spots is None
+        self._checkpoints = (
+            Checkpoints(site, work.group, work.start).load() if spots is None else Scattered(site, spots)
+        )
         self._landing = Landing(site, self._checkpoints, scratch)
-        self._faulty: set[int] = set()
+        self.faulty: set[int] = set()
         self._parts: dict[int, PartFile] = {}
         self._ranges_left: Counter[int] = Counter()
 
@@ -136,7 +143,7 @@ class Transfer:
                 await self._take_whole(piece, entry, bool)
             elif piece.start == piece.stop:
                 await self._finish_part(piece.row)
-            elif piece.row not in self._faulty:
+            elif piece.row not in self.faulty:
                 async with byte_window(entry.source).slot(piece.stop - piece.start) as arrived:
                     await (self._take_range if entry.size > RANGE_BYTES else self._take_whole)(piece, entry, arrived)
         except FileFault as fault:
@@ -157,7 +164,7 @@ class Transfer:
         direct = whole and not self._site.blobs.calls.overlap
         async with part.turn(piece.start) as add_to_hash:
             await self._wait_while_paused()
-            if piece.row in self._faulty:
+            if piece.row in self.faulty:
                 return
             with buffers.borrowed() as buffer:
                 data = await self._read(piece, entry, into := buffer[: piece.stop - piece.start])
@@ -201,15 +208,15 @@ class Transfer:
         return Download(row, self._entries[row], file, sha256)
 
     def _count(self, size: int, files: int = 0) -> None:
-        self._progress.files += files
-        if self._work.wave != HASHING:  # There, the slices that fetched the bytes have counted them.
+        self._progress.files += files if self._counts else 0
+        if self._counts and self._work.wave != HASHING:  # There, the slices that fetched the bytes have counted them.
             self._progress.bytes += size
 
     def _fault(self, row: int, kind: str) -> None:
         # Of a file split into slices, the one that ends it does the naming, so that it is counted once.
-        if row not in self._faulty and self._work.start is None:
+        if row not in self.faulty and self._work.start is None:
             self.faults.add(kind, self._entries[row].path)
-        self._faulty.add(row)
+        self.faulty.add(row)
 
 
 async def _call(inline: bool, function: Callable[..., T], *arguments: object) -> T:

@@ -113,6 +113,16 @@ class S3Source:
         # A HEAD succeeds on an archived object, which cannot be read.
         await self.read(entry, 0, min(entry.size, 1))
 
+    def sign(self, entry: Entry, seconds: int) -> str | None:
+        """A link to this content alone: it works only with the ETag as If-Match. None if no link can be made."""
+        if _ODD_KEY.search(key := self._key_prefix + entry.key):  # An HTTP client would tidy it into another key.
+            return None
+        asked = {"Bucket": self._bucket, "Key": key} | ({"IfMatch": f'"{entry.etag}"'} if entry.etag else {})
+        if entry.object_version and self._may_read_versions:
+            asked["VersionId"] = entry.object_version
+        with self._lock, self._translated():
+            return str(self._clients.boto.generate_presigned_url("get_object", asked, seconds))
+
     def _objects(self, prefix: str) -> Iterator[dict[str, Any]]:
         """The live objects, with version ids where the server has them and we may see them."""
         begun = False

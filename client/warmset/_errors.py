@@ -5,6 +5,9 @@ class WarmsetError(Exception):
         super().__init__(detail)
         self.code = code
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (str(self), self.code)
+
 
 class Unreachable(WarmsetError):
     """The hub gave no answer. It may do so later."""

@@ -2,6 +2,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -9,17 +10,18 @@ import urllib3
 
 from warmset import _settings
 from warmset._errors import Unreachable, WarmsetError
+from warmset._processes import PerProcess
 
 PATIENCE = 3.0  # Seconds for which a request is tried again.
 PATIENCE_WHILE_WAITING = 300.0  # Once work is under way, it is worth sitting out a restart of the hub.
 
 
 class Hub:
-    """The REST API. Threads may share one."""
+    """The REST API. Threads and forked processes may share one."""
 
     def __init__(self, settings: _settings.Settings | None = None) -> None:
         self.settings = settings or _settings.load()
-        self._pool = _pool_for(self.settings.url)
+        self._pool = PerProcess(partial(pool_for, self.settings.url))
 
     def get(self, route: str, *, patience: float = PATIENCE, **query: Any) -> Any:
         fields = {name: value for name, value in query.items() if value is not None}
@@ -61,13 +63,17 @@ class Hub:
     def _request(self, method: str, route: str, body: bytes | None, headers: dict[str, str]) -> Any:
         url = self.settings.url
         try:
-            response = self._pool.request(method, f"{url}/api/v1/{route}", body=body, headers=headers, redirect=False)
+            response = self._pool.get().request(
+                method, f"{url}/api/v1/{route}", body=body, headers=headers, redirect=False
+            )
         except urllib3.exceptions.HTTPError as error:
             cause = getattr(error.__cause__, "strerror", None) or error
             detail = f"The hub at {url} cannot be reached ({cause}). Check that it is running, and WARMSET_URL."
             raise Unreachable(detail, "unreachable") from None
         if response.status == 204:
             return None
+        if response.status == 200 and response.headers.get("Content-Type") == "application/octet-stream":
+            return response.data
         failure = Unreachable if response.status >= 500 or response.status == 429 else WarmsetError
         try:
             reply = json.loads(response.data)
@@ -80,8 +86,12 @@ class Hub:
             raise failure(detail, "unreachable") from None
 
 
-def _pool_for(url: str) -> urllib3.PoolManager:
-    options: dict[str, Any] = {"maxsize": 8, "retries": False, "timeout": urllib3.Timeout(connect=10, read=120)}
+def pool_for(url: str, connections: int = 8) -> urllib3.PoolManager:
+    options: dict[str, Any] = {
+        "maxsize": connections,
+        "retries": False,
+        "timeout": urllib3.Timeout(connect=10, read=120),
+    }
     if any(name.lower() in ("http_proxy", "https_proxy") for name in os.environ):
         from urllib.request import getproxies, proxy_bypass
 

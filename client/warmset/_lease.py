@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from warmset import _mounts
@@ -24,6 +25,7 @@ class Lease:
         self._pid = os.getpid()
         self._ended = threading.Event()
         self.run_id: int = self._run["id"]
+        self.inputs: dict[str, Any] = self._run["data"]  # As they were at the start.
         # The thread inherits the mask. Signals are the main thread's business.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
@@ -31,15 +33,17 @@ class Lease:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
-    def folders(self, *, progress: bool = True) -> dict[str, str]:
-        """Wait until every input is ready on this machine. By alias."""
-        for placement in self._run["data"].values():
-            _mounts.require_mounted(placement)  # Before a wait that may take hours.
+    def folders(self, aliases: Sequence[str] | None = None, *, progress: bool = True) -> dict[str, str]:
+        """Wait until these inputs, or all, are ready on this machine. By alias."""
+        wanted = list(self.inputs if aliases is None else aliases)
+        for alias in wanted:
+            _mounts.require_mounted(self.inputs[alias])  # Before a wait that may take hours.
         with Meter(enabled=progress) as meter:
-            run = next(r for r in polling(self._hub, self._route, self._run) if all_ready([*r["data"].values()], meter))
-        for placement in run["data"].values():
-            _mounts.require_visible(placement)
-        return {alias: placement["path"] for alias, placement in run["data"].items()}
+            answers = (run["data"] for run in polling(self._hub, self._route, self._run))
+            inputs = next(data for data in answers if not wanted or all_ready([*data.values()], meter))
+        for alias in wanted:
+            _mounts.require_visible(inputs[alias])
+        return {alias: inputs[alias]["path"] for alias in wanted}
 
     def finish(self, exit_code: int) -> None:
         if os.getpid() != self._pid:

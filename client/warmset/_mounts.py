@@ -12,13 +12,25 @@ _MARKER = ".warmset-cache"
 _NFS_FORGETS_SECONDS = 70
 
 
+def is_mounted(mount: dict[str, Any], ref: str) -> bool:
+    """A container may have only the dataset's folder. A cache that has no marker yet gets the benefit of the doubt."""
+    if found := _marker_in(mount):
+        return mount["cache_id"] in (found, None)
+    return not mount["cache_id"] or os.path.isdir(os.path.join(mount["folder"], ref.partition("@")[0]))
+
+
+def look_again(mount: dict[str, Any], version_folder: str) -> None:
+    parent = os.path.dirname(version_folder)
+    for folder in (mount["folder"], os.path.dirname(parent), parent):
+        with suppress(OSError):
+            os.close(os.open(folder, os.O_RDONLY))  # Opening a folder makes NFS look at it afresh.
+
+
 def require_mounted(placement: dict[str, Any]) -> None:
     mount = placement["mount"]
     if not mount["cache_id"]:
         return
-    found = None
-    with suppress(OSError, ValueError, KeyError, TypeError), open(os.path.join(mount["folder"], _MARKER)) as marker:
-        found = json.load(marker)["id"]
+    found = _marker_in(mount)
     if found == mount["cache_id"] or (not found and placement["path"] and os.path.isdir(placement["path"])):
         return
     cause = f"Cache {placement['cache']} is not mounted at {mount['folder']} on this machine"
@@ -45,11 +57,14 @@ def require_visible(placement: dict[str, Any]) -> None:
                 "your team: see `warmset team ls`.",
                 "not_visible",
             )
-        parent = os.path.dirname(path)
-        for folder in (placement["mount"]["folder"], os.path.dirname(parent), parent):
-            with suppress(OSError):
-                os.close(os.open(folder, os.O_RDONLY))  # Opening a folder makes NFS look at it afresh.
+        look_again(placement["mount"], path)
         time.sleep(0.2)
+
+
+def _marker_in(mount: dict[str, Any]) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError), open(os.path.join(mount["folder"], _MARKER)) as marker:
+        return str(json.load(marker)["id"])
+    return None
 
 
 def _opens(placement: dict[str, Any]) -> bool:

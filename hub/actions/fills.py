@@ -48,7 +48,7 @@ SURVEY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-def _fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable[[Attempt], None]:
+def fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable[[Attempt], None]:
     """Give a step its placement and folders, on a cache that is really there."""
 
     @wraps(step)
@@ -65,7 +65,7 @@ def _fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable
     return run
 
 
-@_fill_step
+@fill_step
 def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     admission.wait_for_turn(placement)
     siblings, version = admission.siblings_of(placement), placement.version
@@ -90,10 +90,10 @@ def write_plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     planning.write_plan(site, site.plan_file(attempt.number), tables, cut, hashed_are_held=hashed_are_held)
 
 
-admit = _fill_step(admission.admit)
+admit = fill_step(admission.admit)
 
 
-@_fill_step
+@fill_step
 def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     work = Work(**attempt.slice.args)
     failed_at = attempt.job.memo.get("failed_at")
@@ -112,7 +112,7 @@ def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         job.save(update_fields=["memo", "note"])
 
 
-@_fill_step
+@fill_step
 def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     if attempt.job.memo.get("faults"):
         raise _faults_error(placement, attempt.job, complete=True)

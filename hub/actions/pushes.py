@@ -1,4 +1,7 @@
-"""Uploading a version: its list of files in pages, then the contents that the team lacks, then a commit."""
+"""Uploading a version: its list of files in pages, then the contents that the team lacks, then a commit.
+
+A subset is a push with a base, whose commit gives rules for what to keep of it.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,8 +17,10 @@ from caching.contents import PART_BYTES, Contents
 from caching.disk import Data
 from caching.draft import Draft, Rejected, invalid_paths, new_draft
 from caching.errors import Findings, WarmsetError, show
+from caching.manifest import Entry
+from caching.path_lists import mark_listed
 from caching.paths import path_problem
-from caching.removals import remove_listed
+from caching.subsets import Rules
 from caching.units import count
 from hub import storage
 from hub.actions import audit, collection, datasets
@@ -53,12 +58,17 @@ def find_push(actor: User, push_id: int) -> Push:
 
 
 def add_page(
-    push: Push, number: int, files: list[dict[str, Any]], remove: list[str], invalid: list[dict[str, str]]
+    push: Push,
+    number: int,
+    files: Sequence[dict[str, Any]] = (),
+    remove: Sequence[str] = (),
+    invalid: Sequence[dict[str, str]] = (),
+    keep: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
     """Record part of the list, and return the contents still to send. A repeat replaces the page."""
     if push.job_id:
         raise Conflict("push_committed", f"Push {push.id} was committed, and takes no more files. Start another.")
-    if remove and not push.base_id:
+    if (remove or keep) and not push.base_id:
         raise WarmsetError("base_needed", "Files can only be removed from a base version. Name one with --base.")
     rejected = [(item["path"], item["reason"]) for item in invalid]
     rejected += [(file["path"], problem) for file in files if (problem := path_problem(file["path"]))]
@@ -68,7 +78,7 @@ def add_page(
             findings.add(f"{show(path)}: {reason}")
         raise invalid_paths(findings)
     rows = [(file["path"], file["size"], file["sha256"]) for file in files if not path_problem(file["path"])]
-    page = {"files": rows, "remove": remove, "rejected": rejected}
+    page = {"files": rows, "remove": remove, "keep": keep, "rejected": rejected}
     storage.store().put(f"{push.folder}/{number}.json", [json.dumps(page).encode()])
     collection.touch_push(push)
     contents = _contents(push)
@@ -87,29 +97,45 @@ def add_part(push: Push, sha256: str, number: int, data: Data) -> None:
 
 
 @transaction.atomic
-def commit_push(actor: User, push_id: int, pages: int) -> Job:
+def commit_push(actor: User, push_id: int, pages: int, subset: dict[str, Any] | None = None) -> Job:
+    """`subset` holds the arguments of `Rules`."""
     push = Push.objects.select_for_update().get(id=find_push(actor, push_id).id)
     if not push.job:
+        Rules(**subset or {})
+        if subset is not None and not push.base:
+            raise WarmsetError("base_needed", "A subset is made of a version. Open the push with a `base`.")
         if push.base:  # It may have been unshared since the push was opened.
             Dataset.objects.visible_to(actor).named(push.base.dataset.full_name)
         subject, team = f"{push.team.name}/{push.dataset_name}", push.team
-        audit.record(actor, "version.push", subject, team=team)
-        push.job = queue.enqueue("push", subject=subject, queue=HUB_QUEUE, user=actor, team=team, args={"pages": pages})
+        kind, args = "push" if subset is None else "subset", {"pages": pages, "subset": subset}
+        audit.record(actor, f"version.{kind}", subject, team=team)
+        push.job = queue.enqueue(
+            kind, first_step="push", subject=subject, queue=HUB_QUEUE, user=actor, team=team, args=args
+        )
         push.save(update_fields=["job"])
     return push.job
 
 
+def start_subset(
+    actor: User, ref: str, dataset: str, rules: dict[str, Any], *, keep: Sequence[str], remove: Sequence[str]
+) -> Job:
+    Rules(**rules)
+    add_page(push := open_push(actor, dataset, base=ref), 0, keep=keep, remove=remove)
+    return commit_push(actor, push.id, 1, rules)
+
+
 def run_push(attempt: Attempt) -> None:
-    push = Push.objects.get(job=attempt.job)
+    push, subset = Push.objects.get(job=attempt.job), attempt.job.args.get("subset")
     collection.begin_writing(attempt.job, push.team_id)
-    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message)
+    origin = push.base.ref if push.base and subset is not None else ""
+    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, origin)
     with new_draft() as draft:
-        if push.base:
-            draft.add(attempt.ticking(push.base.entries()))
-            remove_listed(draft, (path for page in _pages(attempt, push) for path in page["remove"]), push.base.ref)
+        _add_base(attempt, push, draft)
         _add_uploads(attempt, push, draft)
-        entries = attempt.ticking(draft.finish(skip_invalid=push.skip_invalid))
+        entries = Rules(**subset or {}).apply(attempt.ticking(draft.finish(skip_invalid=push.skip_invalid)))
         with storage.temporary_manifest(entries) as (listed, summary):
+            if not summary.files and origin:
+                raise datasets.no_files(f"No file of {origin} is left", draft.rejected, "Check the globs and lists.")
             if not summary.files:
                 raise datasets.no_files("The push holds no files", draft.rejected, "Check the folder.")
             datasets.commit_version(attempt, new, listed, summary, draft.rejected)
@@ -123,6 +149,18 @@ def expire_pushes() -> None:
         push.delete()
 
 
+def _add_base(attempt: Attempt, push: Push, draft: Draft) -> None:
+    if not push.base:
+        return
+    draft.add(attempt.ticking(push.base.entries()))
+    for name in ("keep", "remove"):
+        lines = (path for page in _pages(attempt, push) for path in page.get(name, ()))
+        mark_listed(draft, lines, push.base.ref, keep=name == "keep")
+    if any(page.get("keep") for page in _pages(attempt, push)):
+        draft.keep_only_marked()
+    draft.remove_marked()
+
+
 def _add_uploads(attempt: Attempt, push: Push, draft: Draft) -> None:
     contents, absent = _contents(push), Findings()
     for page in _pages(attempt, push):
@@ -130,13 +168,10 @@ def _add_uploads(attempt: Attempt, push: Push, draft: Draft) -> None:
         for batch in batched((contents.entry(*row) for row in page["files"]), 1000):
             lacking = contents.lacking((entry.sha256 or "", entry.size) for entry in batch)
             unsent = {file for file in attempt.ticking(lacking) if not contents.join_parts(*file)}
+            draft.add(_with_old_identity(draft, entry) if push.base_id else entry for entry in batch)
             for entry in batch:
                 if (entry.sha256, entry.size) in unsent:
                     absent.add(show(entry.path))
-                # A file that comes again unchanged keeps its identity, and so the version keeps its digest.
-                old = draft.get(entry.path) if push.base_id else None
-                same = old and (old.sha256, old.size) == (entry.sha256, entry.size)
-                draft.add([entry._replace(identity=old.identity) if old and same else entry])
                 attempt.progress.files += 1
                 attempt.progress.bytes += entry.size
     if absent.count:
@@ -144,6 +179,14 @@ def _add_uploads(attempt: Attempt, push: Push, draft: Draft) -> None:
             "upload_incomplete",
             f"The contents of {count(absent.count, 'file')} never arrived:\n{absent.lines()}\nPush again to send them.",
         )
+
+
+def _with_old_identity(draft: Draft, entry: Entry) -> Entry:
+    """A file that comes again unchanged keeps its identity, and so the version keeps its digest."""
+    old = draft.get(entry.path)
+    return (
+        entry._replace(identity=old.identity) if old and (old.sha256, old.size) == (entry.sha256, entry.size) else entry
+    )
 
 
 def _pages(attempt: Attempt, push: Push) -> Iterator[dict[str, Any]]:

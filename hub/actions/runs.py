@@ -53,7 +53,7 @@ def start_run(
 @transaction.atomic
 def heartbeat(actor: User, run_id: int) -> Run:
     """Also brings back a run that was taken for lost: its node was only out of reach."""
-    run = _own_run(actor, run_id)
+    run = _locked(own_run(actor, run_id))
     if not run.nodes.filter(finished_at=None).exists():
         raise Conflict("run_finished", f"Run {run.id} has finished, and holds no lease. Start another.")
     _renew(run)
@@ -63,7 +63,7 @@ def heartbeat(actor: User, run_id: int) -> Run:
 @transaction.atomic
 def finish(actor: User, run_id: int, *, exit_code: int | None = None, node: int | None = None) -> Run:
     """Without `node`, it stands for the first that has not finished. The last node ends the run."""
-    run = _own_run(actor, run_id)
+    run = _locked(own_run(actor, run_id))
     if node is not None and not run.nodes.filter(id=node).exists():
         raise NotFound(f"Run {run.id} has no node {node}. Send the `node` that starting the run returned.")
     unfinished = run.nodes.filter(finished_at=None)
@@ -148,10 +148,14 @@ def _reads(run: Run, wanted: Mapping[str, str]) -> bool:
     )
 
 
-def _own_run(actor: User, run_id: int) -> Run:
+def own_run(actor: User, run_id: int) -> Run:
     run = Run.objects.visible_to(actor).numbered(run_id)
     if run.user_id != actor.id and not actor.is_admin:
-        raise Forbidden(f"Run {run.id} is someone else's. Only they or an administrator can renew or end it.")
+        raise Forbidden(f"Run {run.id} is someone else's. Only they or an administrator can act for it.")
+    return run
+
+
+def _locked(run: Run) -> Run:
     return Run.objects.select_for_update().get(id=run.id)
 
 

@@ -15,6 +15,7 @@ from hub.actions import (
     sources,
     tending,
     verification,
+    wants,
     webhooks,
 )
 from hub.jobs.running import Steps
@@ -26,6 +27,7 @@ STEPS: Steps = {
     "plan": fills.plan,
     "admit": fills.admit,
     "transfer": fills.transfer,
+    "wanted": wants.fetch_wanted,
     "publish": fills.publish,
     "abandon": fills.abandon,
     "await_room": admission.await_room,

@@ -31,7 +31,7 @@ class VersionSerializer(serializers.Serializer):
     tags = serializers.SerializerMethodField()
     message = serializers.CharField()
     origin = serializers.SerializerMethodField(
-        help_text="Where it was imported from. Empty for a push, or outside its team."
+        help_text="Where it was imported from, or what it is a subset of. Empty for a push, or outside its team."
     )
     created_by = serializers.CharField(source="created_by.username")
     created_at = serializers.DateTimeField()

@@ -26,6 +26,10 @@ class Seen:
         return None if self.withheld else self.placement.path_on(self.mount)
 
     @property
+    def partial_path(self) -> str | None:
+        return self.placement.partial_path_on(self.mount)
+
+    @property
     def nfs_url(self) -> str | None:
         return None if self.withheld else self.placement.nfs_url_on(self.mount)
 
@@ -59,6 +63,10 @@ class PlacementSerializer(serializers.Serializer):
     cluster = serializers.CharField(source="mount.cluster.name")
     state = serializers.ChoiceField(Placement.State.choices, source="placement.state")
     path = serializers.CharField(allow_null=True, help_text="On the cluster's nodes. Null until it is ready.")
+    partial_path = serializers.CharField(
+        allow_null=True,
+        help_text="Holds the files that have arrived, each whole. Keep it open: it is renamed at the end.",
+    )
     nfs_url = serializers.CharField(allow_null=True, help_text="For nfs-ls. Null also where the cache has no export.")
     fetched_bytes = serializers.IntegerField(help_text="What sources sent for it. 0 if it was ready when asked for.")
     progress = ProgressSerializer(source="fill", allow_null=True)

@@ -44,6 +44,12 @@ class InvalidFileInput(Input):
 class PushPageInput(Input):
     files = serializers.ListField(child=LocalFileInput(), default=list, max_length=MAX_PAGE)
     remove = serializers.ListField(child=exact(8192), default=list, max_length=MAX_PAGE, help_text="Files or folders.")
+    keep = serializers.ListField(
+        child=exact(8192),
+        default=list,
+        max_length=MAX_PAGE,
+        help_text="If any page has some, only these of the base stay.",
+    )
     invalid = serializers.ListField(
         child=InvalidFileInput(), default=list, max_length=MAX_PAGE, help_text="What the client could not read."
     )
@@ -58,7 +64,17 @@ class PushPageSerializer(serializers.Serializer):
     wanted = WantedSerializer(many=True)
 
 
+class SubsetInput(Input):
+    include = serializers.ListField(child=exact(1024), required=False, max_length=1000)
+    exclude = serializers.ListField(child=exact(1024), required=False, max_length=1000)
+    split = optional(help_text="One side, such as `0:80%` or `80:100%`.")
+    sample = optional(help_text="A share such as `1%`, or a number of files.")
+    stratify = serializers.BooleanField(required=False, help_text="Sample each folder by itself.")
+    seed = serializers.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+
+
 class CommitInput(Input):
+    subset = SubsetInput(required=False, help_text="Makes a subset of the base, which copies nothing.")
     pages = serializers.IntegerField(min_value=0, max_value=2**31, help_text="How many were sent, numbered from 0.")
 
 
@@ -96,9 +112,9 @@ class Part(View):
 
 class Commit(View):
     @operation("commit_push", body=CommitInput, reply=JobSerializer, status=202)
-    def post(self, id: int, pages: int) -> Job:
+    def post(self, id: int, **fields: Any) -> Job:
         """The job's result names the version."""
-        return pushes.commit_push(self.actor, id, pages)
+        return pushes.commit_push(self.actor, id, **fields)
 
 
 def _body(view: View, limit: int) -> bytes:

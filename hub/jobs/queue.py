@@ -49,6 +49,13 @@ def add_steps(job: Job, steps: Iterable[Step]) -> None:
         Slice.objects.bulk_create(batch)
 
 
+def add_beside(job: Job, step: Step) -> None:
+    """Under the job's lock: it joins the wave that is under way."""
+    fields = {"step": step.name, "args": step.args or {}, "priority": rank(job) + step.lift}
+    job.slices.create(queue=job.queue, state=Slice.State.PENDING, **fields)
+    nudge(job.queue)
+
+
 def rank(job: Job) -> int:
     """Its slices' priority. Among jobs of one priority, one that is many times smaller goes first."""
     work = (job.total_bytes or 0) + (job.total_files or 0) * 2**17

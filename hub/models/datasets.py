@@ -142,7 +142,7 @@ class Version(models.Model):
     files = models.BigIntegerField()
     bytes = models.BigIntegerField()
     message = models.TextField(blank=True)
-    origin = models.TextField(blank=True)  # The address it was imported from; empty for a push.
+    origin = models.TextField(blank=True)  # The address of an import, or the parent of a subset.
     manifest = models.CharField(max_length=100)
     outline = models.CharField(max_length=100)  # Its folders, for browsing.
     sketch = models.BinaryField(default=bytes)  # A sample of its contents, for choosing among caches.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 from django.db import models
 from django.utils import timezone
 
+from caching.layout import hidden_name
 from hub.models.caches import Cache, Cluster, Mount
 from hub.models.datasets import Dataset, Version
 from hub.models.jobs import Job
@@ -117,6 +118,13 @@ class Placement(models.Model):
 
     def path_on(self, mount: Mount) -> str | None:
         return f"{mount.folder.rstrip('/')}/{self.version.folder}" if self.is_ready else None
+
+    def partial_path_on(self, mount: Mount) -> str | None:
+        """Where the files that have arrived are."""
+        if self.state != self.State.FILLING:
+            return self.path_on(mount)
+        hidden = hidden_name(self.version.number, self.job_id or 0)
+        return f"{mount.folder.rstrip('/')}/{self.version.dataset.full_name}/{hidden}"
 
     def nfs_url_on(self, mount: Mount) -> str | None:
         return mount.address.url(self.version.folder) if self.is_ready and mount.address else None

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from caching import concurrency, previews
 from caching.errors import WarmsetError, show
 from caching.fill.faults import Faults
 from caching.flow import RANGE_BYTES
+from caching.manifest import Entry
 from caching.previews import NoPreview, Options, Preview, Window, images
 from caching.previews.window import LIMIT, Exhausted
 from caching.sources import FileFault, Reader
@@ -46,7 +48,7 @@ class File:
             stop = min(start + RANGE_BYTES, size)
             digest.update(data := self.read(start, stop))
             if stop == size and self.entry.sha256 not in (None, digest.hexdigest()):
-                raise self._refusal("changed")
+                raise refusal(self.entry, "changed")
             yield data
 
     def read(self, start: int, stop: int) -> bytes:
@@ -56,18 +58,11 @@ class File:
         try:
             return self._read(self._source, start, stop)
         except FileFault as fault:
-            raise self._refusal(fault.kind) from None
+            raise refusal(self.entry, fault.kind) from None
 
     @cached_property
     def _cached(self) -> Reader | None:
-        copies = self.version.placements.filter(
-            state=Placement.State.READY, damaged=False, cache__health=Cache.Health.OK
-        )
-        for placement in copies.filter(cache__networked=False).select_related("cache"):  # A dead mount would hang.
-            with suppress(WarmsetError):
-                placement.cache.on_disk().check()
-                return TreeReader(placement.tree)
-        return None
+        return TreeReader(tree) if (tree := tree_in_sight(self.version)) else None
 
     @cached_property
     def _source(self) -> Reader:
@@ -79,8 +74,18 @@ class File:
             raise FileFault("changed")
         return data
 
-    def _refusal(self, kind: str) -> WarmsetError:
-        faults = Faults()
-        faults.add(kind, self.entry.path)
-        error = faults.error("The hub's web server cannot read this file.")
-        return Conflict(error.code, error.detail)
+
+def tree_in_sight(version: Version) -> Path | None:
+    copies = version.placements.filter(state=Placement.State.READY, damaged=False, cache__health=Cache.Health.OK)
+    for placement in copies.filter(cache__networked=False).select_related("cache"):  # A dead mount would hang.
+        with suppress(WarmsetError):
+            placement.cache.on_disk().check()
+            return placement.tree
+    return None
+
+
+def refusal(entry: Entry, kind: str) -> WarmsetError:
+    faults = Faults()
+    faults.add(kind, entry.path)
+    error = faults.error("The hub's web server cannot read this file.")
+    return Conflict(error.code, error.detail)

@@ -1,5 +1,6 @@
 """Form fields. They check only shapes: the actions check meaning, for the API too."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,3 +62,7 @@ def own_team(user: User, **options: Any) -> forms.Field:
     if teams := names(Team.objects.with_role(user, Role.MEMBER)):
         return choice("Team", teams, **options)
     raise Forbidden("For this you need the role member in a team. Ask one of its owners.")
+
+
+def filled_lines(typed: str) -> list[str]:
+    return [line for line in re.split(r"\r\n|\n|\r", typed) if line.strip()]

@@ -18,7 +18,7 @@ from hub.web.dialogs import ask
 @action
 def start_import(request: Request) -> HttpResponse:
     def do(team: str, name: str, tag: str, include: str, exclude: str, **options: Any) -> Job:
-        globs: dict[str, Any] = {"include": _globs(include), "exclude": _globs(exclude)}
+        globs: dict[str, Any] = {"include": fields.filled_lines(include), "exclude": fields.filled_lines(exclude)}
         return imports.start_import(request.user, f"{team}/{name}", tags=[tag] if tag else [], **globs, **options)
 
     sources = list(Source.objects.visible_to(request.user).values_list("url", flat=True))
@@ -83,7 +83,3 @@ def _new_version(user: User) -> dict[str, forms.Field]:
         "message": fields.optional("What is new", limit=10_000),
         "tag": fields.optional("Tag"),
     }
-
-
-def _globs(typed: str) -> list[str]:
-    return [line for line in typed.splitlines() if line.strip()]

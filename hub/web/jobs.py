@@ -7,7 +7,9 @@ from hub.models.jobs import ROUTINE
 from hub.web.base import Request, filters, page, paged
 from hub.web.dialogs import Done, finish
 
-_KINDS = sorted(["adopt", "evict", "fill", "import", "keep", "prune", "push", "remove", "scrub", "verify", *ROUTINE])
+_KINDS = sorted(
+    ["adopt", "evict", "fill", "import", "keep", "prune", "push", "remove", "scrub", "subset", "verify", *ROUTINE]
+)
 
 
 @page
@@ -29,7 +31,7 @@ def job(request: Request, id: int) -> HttpResponse:
 
 def _plain_end(job: Job) -> Done | None:
     result = job.result or {}
-    if job.kind in ("import", "push") and not result["skipped"]:
+    if job.kind in ("import", "push", "subset") and not result["skipped"]:
         facts = f"{count(result['files'], 'file')}, {format_size(result['bytes'])}"
         news = f"Made {result['ref']}: {facts}." if result["created"] else f"Nothing changed since {result['ref']}."
         return Done(f"{news} {result['warning']}", f"/datasets/{result['ref'].partition('@')[0]}/")

@@ -21,6 +21,7 @@ from hub.web import (
     sign_in,
     sources,
     sso,
+    subsets,
     teams,
     tokens,
     versions,
@@ -33,6 +34,7 @@ _version = [
     path("picture/", files.picture),
     path("content/", files.content),
     path("tag/", versions.tag),
+    path("subset/", subsets.subset),
     path("keep/", versions.keep),
     path("delete/", versions.delete),
 ]

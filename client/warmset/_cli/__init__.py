@@ -2,7 +2,21 @@
 
 import click
 
-from warmset._cli import audit, caches, datasets, evictions, people, placements, runs, sources, teams, usage, webhooks
+from warmset._cli import (
+    audit,
+    caches,
+    datasets,
+    evictions,
+    mount,
+    people,
+    placements,
+    runs,
+    sources,
+    subsets,
+    teams,
+    usage,
+    webhooks,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -14,6 +28,20 @@ def main() -> None:
     """
 
 
-for _module in (audit, caches, datasets, evictions, people, placements, runs, sources, teams, usage, webhooks):
+for _module in (
+    audit,
+    caches,
+    datasets,
+    evictions,
+    mount,
+    people,
+    placements,
+    runs,
+    sources,
+    subsets,
+    teams,
+    usage,
+    webhooks,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

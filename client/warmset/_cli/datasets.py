@@ -13,11 +13,14 @@ from warmset._progress import Meter
 from warmset._waiting import run_job
 
 
-def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def naming_options(command: Callable[..., Any]) -> Callable[..., Any]:
     tag = click.option("--tag", "tags", multiple=True, help="A movable name for the version. Can be repeated.")
-    message = click.option("-m", "--message", help="What is new in it.")
+    return tag(click.option("-m", "--message", help="What is new in it.")(command))
+
+
+def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
     skip = click.option("--skip-invalid", is_flag=True, help="Leave out what cannot be a file, instead of failing.")
-    return tag(message(skip(command)))
+    return naming_options(skip(command))
 
 
 @click.command("import")
@@ -30,7 +33,7 @@ def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @reported
 def import_(url: str, **request: Any) -> Result:
     """Make a version from data under a registered source. The data stays where it is."""
-    return _new_version(run_job(Hub(), "imports/", f"Importing {request['dataset']}", url=address(url), **request))
+    return new_version(run_job(Hub(), "imports/", f"Importing {request['dataset']}", url=address(url), **request))
 
 
 @click.command()
@@ -51,7 +54,7 @@ def push(folder: str, remove_from: str | None, **request: Any) -> Result:
     if remove_from and not remove:
         say(f"Warning: {remove_from} lists no paths, so nothing is removed.")
     with Meter() as meter:
-        return _new_version(_push.push(Hub(), folder, remove, meter, **request))
+        return new_version(_push.push(Hub(), folder, remove, meter, **request))
 
 
 @click.command()
@@ -149,7 +152,7 @@ def card(dataset: str, file: TextIO | None) -> Result:
     return Result(saved, [f"Saved the card of {dataset}."])
 
 
-def _new_version(made: dict[str, Any]) -> Result:
+def new_version(made: dict[str, Any]) -> Result:
     if made["warning"]:
         say(f"Warning: {made['warning']}")
     if made["skipped"]:

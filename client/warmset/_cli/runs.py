@@ -1,7 +1,9 @@
 import os
+import re
 import shutil
 import signal
 import sys
+from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
@@ -13,6 +15,13 @@ from warmset._errors import WarmsetError
 from warmset._http import Hub
 
 OUR_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+
+
+def _size(text: str) -> int:
+    """The one size that the hub never hears of."""
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgtp])(i?))?b?", text.strip().lower(), re.ASCII)):
+        raise click.BadParameter(f"write it like 500GB or 1.5TiB, not {text!r}.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgtp".index(match[2] or " "))
 
 
 @click.command()
@@ -36,15 +45,21 @@ def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
 @click.option("--param", "params", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Recorded with the run.")
 @click.option("--key", help="Callers with one key, such as the nodes of one job, join one run.")
 @click.option("--lease", metavar="DURATION", help="How long the data is held if this goes silent. [default: 10m]")
+@click.option("--stream", is_flag=True, help="Start at once: what is not ready yet is shown through FUSE.")
+@click.option("--local", metavar="DIR", help="Also keep a copy on this node's own disk, for later runs too.")
+@click.option("--local-size", metavar="SIZE", type=_size, help="For all copies in DIR. [default: half of its space]")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], **request: Any) -> None:
+def run(command: tuple[str, ...], stream: bool, local: str | None, local_size: int | None, **request: Any) -> None:
     """Warm the data, hold it in the cache, and run COMMAND with its folders in the environment.
 
     It exits as COMMAND did, or with 125 if warmset itself failed.
     """
     from warmset import _child
+    from warmset._cli import inputs
     from warmset._lease import Lease
 
+    if local_size is not None and not local:
+        raise click.UsageError("--local-size goes with --local.")
     if not shutil.which(command[0]):  # Better now than after an hour's fill.
         exists = os.sep in command[0] and os.path.exists(command[0])
         complain(f"{command[0]}: " + ("it is not executable." if exists else "no such command. Check PATH."))
@@ -54,14 +69,17 @@ def run(command: tuple[str, ...], **request: Any) -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     lease, exit_code = None, OUR_FAILURE
     try:
-        lease = Lease(Hub(), **request)
-        variables = {f"WARMSET_DATA_{alias.upper().replace('-', '_')}": path for alias, path in lease.folders().items()}
-        exit_code = _child.run(command, {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)})
-    except WarmsetError as error:
+        lease = Lease(hub := Hub(), **request)
+        with ExitStack() as stack:
+            folders = inputs.folders(stack, hub, lease, stream=stream, local=local, local_size=local_size)
+            variables = {f"WARMSET_DATA_{alias.upper().replace('-', '_')}": path for alias, path in folders.items()}
+            try:
+                exit_code = _child.run(command, {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)})
+            except OSError as error:
+                complain(error)
+                exit_code = NOT_EXECUTABLE
+    except (WarmsetError, OSError) as error:
         complain(error)
-    except OSError as error:
-        complain(error)
-        exit_code = NOT_EXECUTABLE
     except SystemExit as signalled:
         exit_code = int(signalled.code or OUR_FAILURE)
     finally:
