@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import cold_fill, epoch, new_versions, next_version, pages, scale, scale_out, starting
+from benchmarks import cold_fill, epoch, new_versions, next_version, pages, scale, scale_out, starting, streaming
 from benchmarks.contest import Bench
 from caching import disk
 from caching.round_trips import file_system_type
@@ -27,6 +27,9 @@ CASES = {
     "path": starting.path,
     "crowd": starting.crowd,
     "epoch": epoch.run,
+    "cold-epoch": streaming.cold_epoch,
+    "warm-epoch": streaming.warm_epoch,
+    "first-sample": streaming.first_sample,
     "pages": pages.run,
     "scale-out": scale_out.run,
     "huge-file": scale.huge_file,

@@ -51,7 +51,7 @@ def _epoch(data: Data, connect: Callable[[], AbstractContextManager[Read]]) -> f
 
 def _through_s3fs(bench: Bench, data: Data) -> float:
     (folder := bench.new_folder()).mkdir()
-    options = f"url={data.endpoint},use_path_request_style,ro,compat_dir,max_stat_cache_size=100000"
+    options = f"url={data.endpoint},use_path_request_style,ro,max_stat_cache_size=100000"
     keys = {"AWSACCESSKEYID": services.ACCESS_KEY, "AWSSECRETACCESSKEY": services.SECRET_KEY}
     command = [system.find("s3fs"), data.bucket, folder, "-f", "-o", options]
     with system.serving(command, bench.folder / "s3fs.log", env=system.clean_environment(**keys)):

@@ -83,10 +83,11 @@ class RequestWindow(Window):
 class ByteWindow(Window):
     """Limits the bytes of large reads between the request and the disk. They are in memory, and a crash loses them."""
 
-    _LEAST, _MOST = 2 * RANGE_BYTES, 40 * RANGE_BYTES
+    _LEAST, _USUAL, _MOST = 2 * RANGE_BYTES, 4 * RANGE_BYTES, 40 * RANGE_BYTES
 
     def __init__(self) -> None:
-        super().__init__(12 * RANGE_BYTES)
+        super().__init__(6 * RANGE_BYTES)
+        self._quickest = float("inf")  # Seconds for one range to arrive.
 
     @asynccontextmanager
     async def slot(self, size: int) -> AsyncIterator[Callable[[], None]]:
@@ -100,11 +101,15 @@ class ByteWindow(Window):
             self.leave(size)
 
     def adapt(self, size: int, arriving: float, in_all: float) -> None:
-        """More at once helps only while the time goes into arriving, and not into waiting for the disk."""
-        if in_all > 4 or arriving < in_all / 4:
+        """It widens while a read takes little more than the source's delay. Beyond that, reads only queue."""
+        self._quickest = min(arriving * RANGE_BYTES / size, self._quickest * 1.002)
+        slowdown = in_all * RANGE_BYTES / size / max(self._quickest, 1e-6)
+        if in_all > 4:
             self.width = max(self.width - size / 2, self._LEAST)
-        elif in_all < 2 and arriving > in_all / 2 and self._line.waiting:
-            self.width = min(self.width + 3 * size, self._MOST)
+        elif slowdown > 2 and self.width > self._USUAL:
+            self.width = max(self.width - size / 2, self._USUAL)
+        elif in_all < 2 and (slowdown < 1.4 or self.width < self._USUAL) and self._line.waiting:
+            self.width = min(self.width + size, self._MOST)
 
 
 @lru_cache(maxsize=64)
@@ -113,11 +118,16 @@ def byte_window(source: int) -> ByteWindow:
 
 
 class Allowance:
-    """This process's part of a bandwidth limit. `reserve` gets more bytes, with the seconds until they are due."""
+    """One reader's part of a bandwidth limit.
 
-    def __init__(self, reserve: Callable[[int], Awaitable[tuple[int, float]]], granted: int = 0) -> None:
+    `reserve` is given the least bytes that are needed, and how many more would be of use. It returns what it
+    grants, and the seconds until that is due.
+    """
+
+    def __init__(self, reserve: Callable[[int, int], Awaitable[tuple[int, float]]], granted: int = 0) -> None:
         self._reserve = reserve
         self._left = granted
+        self._spent = 0  # A reader that has read much will probably go on, and one that reads once wastes nothing.
         self._asking = Window(1)
 
     async def spend(self, size: int) -> None:
@@ -125,9 +135,9 @@ class Allowance:
             await self._asking.enter()
             try:
                 while self._left < size:
-                    granted, seconds = await self._reserve(size - self._left)
+                    granted, seconds = await self._reserve(size - self._left, self._spent)
                     await asyncio.sleep(seconds)
                     self._left += granted
             finally:
                 self._asking.leave()
-        self._left -= size
+        self._left, self._spent = self._left - size, self._spent + size

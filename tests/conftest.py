@@ -1,21 +1,16 @@
-import gzip
-import io
 import os
-import struct
-from pathlib import Path
 
 import pytest
 
 from caching import disk
 from caching.nfs.ganesha import obstacle
+from examples import fashion_mnist as fashion
 from tests.harness import services
 from tests.harness.browser import chromium, watched_page
 from tests.harness.caches import Site
 from tests.harness.hub import Hub, unique
 from tests.harness.lake import Lake
-from tests.harness.system import missing
-
-FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+from tests.harness.system import missing, program
 
 
 @pytest.hookimpl(wrapper=True)
@@ -133,6 +128,29 @@ def site(hub, tmp_path):
 
 
 @pytest.fixture
+def as_client(monkeypatch):
+    """Points the SDK, in this process and its children, at a hub and a cluster."""
+
+    def point(hub, cluster):
+        for key, value in {**hub.settings, "WARMSET_CLUSTER": cluster}.items():
+            monkeypatch.setenv(key, value)
+
+    return point
+
+
+@pytest.fixture
+def fuse():
+    if not os.access("/dev/fuse", os.W_OK):
+        missing("FUSE", "install fuse3, and give this user /dev/fuse")
+    program("fusermount3", "fuse3")
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch", reason="needs PyTorch: `make test` installs it")
+
+
+@pytest.fixture
 def name():
     return unique("default/data")
 
@@ -140,14 +158,6 @@ def name():
 @pytest.fixture(scope="session")
 def fashion_mnist():
     """The 10,000 test images of Fashion-MNIST (Zalando Research, MIT licence), as PNG files by label."""
-    from PIL import Image
-
-    if not FASHION_MNIST.is_dir():
+    if not fashion.PACKAGE.is_dir():
         missing("Fashion-MNIST", "install dataset-fashion-mnist")
-    labels = gzip.decompress((FASHION_MNIST / "t10k-labels-idx1-ubyte.gz").read_bytes())[8:]
-    images = gzip.decompress((FASHION_MNIST / "t10k-images-idx3-ubyte.gz").read_bytes())
-    files = {}
-    for number, (pixels,) in enumerate(struct.iter_unpack("784s", images[16:])):
-        Image.frombytes("L", (28, 28), pixels).save(png := io.BytesIO(), "PNG")
-        files[f"{labels[number]}/{number:05}.png"] = png.getvalue()
-    return files
+    return dict(fashion.images())

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -22,6 +23,14 @@ home_option = click.option(
     expose_value=False,
     help="Where keys, and by default the database, store and cache, are kept. [default: ~/.local/share/warmset]",
 )
+
+
+class _NoPandas:
+    """Where pandas happens to be installed, pyarrow would import it: half a second and 50 MB for nothing."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 @contextmanager
@@ -54,6 +63,7 @@ def with_django(
         raise click.ClickException(
             f"Cannot write to {error.filename}: {error.strerror}. Give another --home."
         ) from None
+    sys.meta_path.insert(0, _NoPandas())
     django.setup()
     from workers import database
 

@@ -93,6 +93,8 @@ def main() -> None:
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     # With auto_unmount, fusermount stays behind and unmounts it, however this process ends.
     options = {"foreground": True, "ro": True, "fsname": "warmset", "auto_unmount": sys.platform == "linux"}
+    if (mfusepy.fuse_version_major, mfusepy.fuse_version_minor) >= (3, 12):
+        options |= {"max_threads": 128, "max_idle_threads": 16}  # Each open that waits for its file takes one.
     try:
         mfusepy.FUSE(_Version(reader), folder, **options, **_NEVER_CHANGES)
     except RuntimeError:

@@ -34,7 +34,7 @@ class SourceQuerySet(models.QuerySet["Source"]):
             )
         return max(holders, key=lambda source: (len(source.url), source.id))
 
-    def reserve(self, source_id: int, size: int) -> tuple[int, float]:
+    def reserve(self, source_id: int, size: int, more: int = 0) -> tuple[int, float]:
         """Book the source's next free stretch of time. Returns at least `size` bytes, and the seconds to wait."""
         row = self.filter(id=source_id)
         if not row.exclude(bandwidth_limit=None).exists():
@@ -43,7 +43,7 @@ class SourceQuerySet(models.QuerySet["Source"]):
             limit, booked = row.select_for_update(no_key=True).values_list("bandwidth_limit", "booked_until").get()
             if not limit:
                 return size, 0
-            granted, now = max(size, limit // 10), time.time()
+            granted, now = size + min(more, limit // 10), time.time()
             row.update(booked_until=max(now, booked) + granted / limit)
         return granted, max(booked - now, 0)
 

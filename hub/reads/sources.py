@@ -30,9 +30,9 @@ def _paced(source: Source, cache: Cache | None) -> Reader:
     return PacedReader(source.open(cache), allowance)
 
 
-async def _reserve(source_id: int, size: int) -> tuple[int, float]:
+async def _reserve(source_id: int, size: int, more: int) -> tuple[int, float]:
     def ask() -> tuple[int, float]:
         connection.close_if_unusable_or_obsolete()
-        return Source.objects.reserve(source_id, size)
+        return Source.objects.reserve(source_id, size, more)
 
     return await asyncio.get_running_loop().run_in_executor(_database_thread, ask)

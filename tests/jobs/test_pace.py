@@ -32,8 +32,8 @@ def test_all_readers_of_a_source_queue_for_one_bandwidth(world, monkeypatch):
     now = [1000.0]
     monkeypatch.setattr("hub.models.sources.time.time", lambda: now[0])
     source = sources.change_source(world.admin, "data", bandwidth="8Mbit/s")
-    asked = [Source.objects.reserve(source.id, size) for size in (2_000_000, 1, 500_000)]
-    assert asked == [(2_000_000, 0), (100_000, 2), (500_000, pytest.approx(2.1))]
+    asked = [Source.objects.reserve(source.id, *sizes) for sizes in ((2_000_000, 0), (1, 10**9), (500_000, 0))]
+    assert asked == [(2_000_000, 0), (100_001, 2), (500_000, pytest.approx(2.100001))]
     now[0] += 60
     assert [Source.objects.reserve(source.id, 10**6)[1] for _ in range(2)] == [0, 1], "idle time is not saved up"
     sources.change_source(world.admin, "data", bandwidth="none")

@@ -61,7 +61,7 @@ def test_a_bandwidth_limit_holds_reads_back_until_it_is_lifted(any_hub, lake, na
     began = time.monotonic()
     waiting = hub.spawn("warm", name, "--cache", site := hub.add_site(tmp_path / "cache"), "--wait")
     eventually(lambda: len(lake.reads) >= 3, "three reads")
-    assert len(lake.reads) <= 1 + (time.monotonic() - began), "a slow machine only makes this truer"
+    assert len(lake.reads) <= 2 + (time.monotonic() - began), "a slow machine only makes this truer"
     assert hub.json("source", "set", source, "--bandwidth", "none")["bandwidth_limit"] is None
     assert waiting.communicate(timeout=120) and waiting.returncode == 0
     assert read_tree(hub.json("path", name, "--cache", site)["path"]) == files

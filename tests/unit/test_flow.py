@@ -44,12 +44,22 @@ def test_refusals_halve_the_requests_once_a_round_and_they_grow_back_slowly():
     assert width_after(6, lambda _: 0.03, refuses_above=10) == pytest.approx(9, abs=0.5)
 
 
-def test_a_slow_link_or_disk_keeps_little_in_memory():
-    for arriving, in_all in ((9, 10), (0.01, 1)):
+@pytest.mark.parametrize(
+    ("delay", "ranges_per_second", "least", "most"),
+    [(0.015, 60, 4, 4), (0.31, 1000, 40, 40), (0.31, 20, 8, 13), (0.31, 0.2, 2, 2)],
+    ids=["near", "far", "far, onto a slow disk", "a slow link"],
+)
+def test_ranges_at_once_cover_the_delay_and_no_more(delay, ranges_per_second, least, most):
+    async def play():
         window = ByteWindow()
-        for _ in range(30):
-            window.adapt(RANGE_BYTES, arriving, in_all)
-        assert window.width == 2 * RANGE_BYTES
+        waiting = [asyncio.ensure_future(window.enter(RANGE_BYTES)) for _ in range(100)]
+        await asyncio.sleep(0)
+        for _ in range(100):
+            window.adapt(RANGE_BYTES, delay, max(delay, window.width / RANGE_BYTES / ranges_per_second))
+        assert not waiting[-1].done()
+        return window.width / RANGE_BYTES
+
+    assert least <= asyncio.run(play()) <= most
 
 
 def test_a_window_admits_in_turn_and_forgets_who_gave_up():
