@@ -86,7 +86,7 @@ class ByteWindow(Window):
     _LEAST, _USUAL, _MOST = 2 * RANGE_BYTES, 4 * RANGE_BYTES, 40 * RANGE_BYTES
 
     def __init__(self) -> None:
-        super().__init__(6 * RANGE_BYTES)
+        super().__init__(8 * RANGE_BYTES)
         self._quickest = float("inf")  # Seconds for one range to arrive.
 
     @asynccontextmanager
@@ -106,9 +106,9 @@ class ByteWindow(Window):
         slowdown = in_all * RANGE_BYTES / size / max(self._quickest, 1e-6)
         if in_all > 4:
             self.width = max(self.width - size / 2, self._LEAST)
-        elif slowdown > 2 and self.width > self._USUAL:
+        elif slowdown > 3 and self.width > self._USUAL:
             self.width = max(self.width - size / 2, self._USUAL)
-        elif in_all < 2 and (slowdown < 1.4 or self.width < self._USUAL) and self._line.waiting:
+        elif in_all < 2 and (slowdown < 1.8 or self.width < self._USUAL) and self._line.waiting:
             self.width = min(self.width + size, self._MOST)
 
 

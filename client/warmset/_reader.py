@@ -82,15 +82,15 @@ class Reader:
     def ahead(self, rows: Iterator[int]) -> Iterator[int]:
         """The same rows, each wanted well before its turn. It looks further ahead the longer it goes on."""
         coming: deque[int] = deque()
-        depth = 32
+        depth = 1 if self._detour() else min(32, self._reach())  # From afar, each file that is wanted delays the first.
         while not self._is_ready():
-            depth = min(depth + 2, self._reach())
-            if len(coming) <= depth * 3 // 4:
+            if len(coming) <= depth - min(depth // 4, 400):
                 self.want(more := list(islice(rows, depth - len(coming))))
                 coming += more
             if not coming:
                 return
             yield coming.popleft()
+            depth = min(depth + 4, self._reach())
         yield from coming
         yield from rows
 

@@ -46,7 +46,7 @@ def test_refusals_halve_the_requests_once_a_round_and_they_grow_back_slowly():
 
 @pytest.mark.parametrize(
     ("delay", "ranges_per_second", "least", "most"),
-    [(0.015, 60, 4, 4), (0.31, 1000, 40, 40), (0.31, 20, 8, 13), (0.31, 0.2, 2, 2)],
+    [(0.015, 60, 4, 5), (0.31, 1000, 40, 40), (0.31, 20, 11, 19), (0.31, 0.2, 2, 2)],
     ids=["near", "far", "far, onto a slow disk", "a slow link"],
 )
 def test_ranges_at_once_cover_the_delay_and_no_more(delay, ranges_per_second, least, most):
