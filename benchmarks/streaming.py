@@ -59,10 +59,10 @@ def first_sample(bench: Bench) -> None:
         bench.lake.put(name := unique("lake"), bucket)
         bench.hub.add_lake(bench.lake.endpoint, name)
         ref = bench.new_version(Data(bench.lake.endpoint, name, {}))["ref"]
-        for way in (_by_stream, _by_mount):
-            entrants[f"{way.__name__[4:]}, {bucket.files:,} files"] = partial(_first, bench, ref, way)
+        for way, read in _WAYS.items():
+            entrants[f"{way}, {bucket.files:,} files"] = partial(_first, bench, ref, read)
     found = medians(f"The first sample, where the copy takes {copy_seconds:.1f} s", bench.take_turns(entrants))
-    for way in ("stream", "mount"):
+    for way in _WAYS:
         few, many = (found[f"{way}, {files:,} files"] for files in (FILES, 10 * FILES))
         judge(f"by {way}, against the copy", few / copy_seconds, most=0.1)
         judge(f"by {way}, ten times the files against that", many / few, most=1)
@@ -130,3 +130,6 @@ def _by_mount(bench: Bench, ref: str, site: str) -> tuple[float, str, bytes]:
             return time.perf_counter() - started, path, content
         finally:
             mount.terminate()
+
+
+_WAYS = {"stream": _by_stream, "mount": _by_mount}
