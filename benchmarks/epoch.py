@@ -19,7 +19,7 @@ from caching.nfs.ganesha import obstacle
 from tests.harness import services, system
 from tests.harness.hub import Hub
 
-FILES, READERS = 5000, 8
+FILES, READERS = 1000, 8
 Read = Callable[[str], bytes]
 
 

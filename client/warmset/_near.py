@@ -24,7 +24,7 @@ _MOST_REMEMBERED = 16384
 class Near:
     """One input of a run. `detour` says why missing files should be read from afar just now, if they should."""
 
-    def __init__(self, hub: Hub, run_id: int, alias: str, placement: dict[str, Any]) -> None:
+    def __init__(self, hub: Hub, run_id: int, alias: str, placement: dict[str, Any], *, fresh: bool = True) -> None:
         self.run_id, self.alias = run_id, alias
         self.folder_fd: int | None = None  # A descriptor follows the folder when the fill's end renames it.
         self.ready = False
@@ -33,7 +33,8 @@ class Near:
         self._descriptors: list[int] = []
         self._wanted: OrderedDict[int, None] = OrderedDict()
         self._sender = PerProcess(lambda: ThreadPoolExecutor(1))
-        self._began = self._asked_at = time.monotonic()
+        self._began = time.monotonic()
+        self._asked_at = self._began if fresh else -float("inf")
         self._stalled_at = -float("inf")
         self._note(placement)
 
@@ -56,6 +57,12 @@ class Near:
             return f"it was evicted from {cache}"
         return f"files are not arriving from {cache}" if now - self._stalled_at < _STALL_SECONDS else ""
 
+    def refresh(self) -> None:
+        """Old news must not send a reader to the source. A loader's workers get it from a parent that never reads."""
+        if self.placement["state"] in ("queued", "evicting", "evicted") and time.monotonic() - self._asked_at > 2:
+            self._asked_at = time.monotonic()
+            self._ask([], patience=0)
+
     def want(self, rows: Sequence[int]) -> None:
         """Have them fetched soon. It does not wait for the hub."""
         self._wanted.update(dict.fromkeys(rows))
@@ -68,6 +75,7 @@ class Near:
     def open(self, row: int, path: str) -> int | None:
         """A descriptor, as soon as the file has arrived. None if it should be read from afar."""
         foreseen = self._wanted.pop(row, False) is None
+        self.refresh()
         began = moved_at = time.monotonic()
         ask_at, pause = began + 0.4 * foreseen, 0.005
         while (fd := self._open_if_there(path)) is None:

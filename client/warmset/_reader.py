@@ -75,6 +75,7 @@ class Reader:
         if not rows or self._is_ready():
             return
         if self._near:
+            self._near.refresh()
             self._near.want(rows)
         if self._detour():
             self._far.get().want(rows)
@@ -178,4 +179,4 @@ def of_input(hub: Hub, lease: Lease, alias: str, version: dict[str, Any] | None 
 
 def _unpickled(version: dict[str, Any], near: tuple[int, str, dict[str, Any]] | None, why_far: str) -> Reader:
     hub = Hub()
-    return Reader(hub, version, near and Near(hub, *near), why_far)
+    return Reader(hub, version, near and Near(hub, *near, fresh=False), why_far)

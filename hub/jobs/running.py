@@ -62,6 +62,8 @@ def _run_as_host(steps: Steps, attempt: Attempt, queues: Sequence[str] | None) -
 
 
 def claim(queues: Sequence[str] | None = None, beside: Attempt | None = None) -> Attempt | None:
+    if not (Slice.objects.any_due(beside.slice.priority) if beside else Slice.objects.any_due()):
+        return None
     due = Slice.objects.due() if queues is None else Slice.objects.due().filter(queue__in=queues)
     if beside:
         # Its row has the priority, which may have been raised since it was claimed.

@@ -1,6 +1,6 @@
 from typing import Self
 
-from django.db import models
+from django.db import connection, models
 from django.utils import timezone
 
 from hub.errors import NotFound
@@ -103,6 +103,13 @@ class Job(models.Model):
 class SliceQuerySet(models.QuerySet["Slice"]):
     def due(self) -> Self:
         return self.filter(state=Slice.State.PENDING, not_before__lte=timezone.now())
+
+    def any_due(self, above: int = -(2**15)) -> bool:
+        """With a higher priority. Workers ask all the time, and building a query costs more than running it."""
+        with connection.cursor() as cursor:
+            query = "SELECT 1 FROM hub_slice WHERE state = 'pending' AND priority > %s AND not_before <= %s LIMIT 1"
+            cursor.execute(query, [above, connection.ops.adapt_datetimefield_value(timezone.now())])
+            return cursor.fetchone() is not None
 
 
 class Slice(models.Model):

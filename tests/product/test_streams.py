@@ -1,6 +1,7 @@
 """`warmset.stream`, in the test's own process."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -88,6 +89,13 @@ def test_the_order_is_the_same_cold_warm_and_resumed(site, cold):
         begun = [file.path for file in islice(stream, 100)]
     assert begun + paths(start=stream.position) == first != paths(epoch=1)
     assert sorted(first) == [file.path for file in warmset.stream(ref)] == sorted(FILES) != first
+
+
+def test_a_reader_that_begins_late_does_not_go_to_the_source(site, lake, cold, caplog, monkeypatch):
+    stream = warmset.stream(ref := cold({"a": b"a", "b": b"b"}))
+    site.warm(ref)
+    monkeypatch.setattr("warmset._near.time.monotonic", lambda clock=time.monotonic: clock() + 60)
+    assert (contents(stream), len(lake.reads), caplog.text) == ({"a": b"a", "b": b"b"}, 2, "")
 
 
 def test_a_failed_fill_is_a_clear_error_and_a_new_one_is_followed(hub, site, lake, cold):

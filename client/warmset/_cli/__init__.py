@@ -1,22 +1,10 @@
 """The `warmset` command."""
 
+from importlib import import_module
+
 import click
 
-from warmset._cli import (
-    audit,
-    caches,
-    datasets,
-    evictions,
-    mount,
-    people,
-    placements,
-    runs,
-    sources,
-    subsets,
-    teams,
-    usage,
-    webhooks,
-)
+_SUBJECTS = "audit caches datasets evictions mount people placements runs sources subsets teams usage webhooks"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -28,20 +16,6 @@ def main() -> None:
     """
 
 
-for _module in (
-    audit,
-    caches,
-    datasets,
-    evictions,
-    mount,
-    people,
-    placements,
-    runs,
-    sources,
-    subsets,
-    teams,
-    usage,
-    webhooks,
-):
-    for _command in _module.COMMANDS:
+for _subject in _SUBJECTS.split():
+    for _command in import_module(f"{__name__}.{_subject}").COMMANDS:
         main.add_command(_command)
