@@ -164,7 +164,7 @@ def test_a_fill_finishes_and_leased_data_stays_through(company, fault):
 
 def test_the_doctor_says_what_to_start(company):
     with company.workers["east"].stopped(), company.exports["west"].stopped():
-        found = json.loads(company.server("doctor", "--timeout", "10", "--json", code=1).stdout)
+        found = json.loads(company.server("doctor", "--timeout", "25", "--json", code=1).stdout)
     failures = {finding["subject"]: finding["detail"] for finding in found if not finding["ok"]}
     assert failures.keys() == {"workers for cache east", "export of cache west"}
     assert "warmset-server worker --cache east" in failures["workers for cache east"]
