@@ -31,7 +31,7 @@ class Near:
         self._hub = hub
         self._folder: str | None = None
         self._descriptors: list[int] = []
-        self._wanted: OrderedDict[int, None] = OrderedDict()
+        self._wanted: OrderedDict[int, bool] = OrderedDict()  # Whether the fill has been told.
         self._sender = PerProcess(lambda: ThreadPoolExecutor(1))
         self._began = time.monotonic()
         self._asked_at = self._began if fresh else -float("inf")
@@ -65,16 +65,17 @@ class Near:
 
     def want(self, rows: Sequence[int]) -> None:
         """Have them fetched soon. It does not wait for the hub."""
-        self._wanted.update(dict.fromkeys(rows))
+        filling = self.placement["state"] == "filling"
+        self._wanted.update(dict.fromkeys(rows, filling))
         with suppress(KeyError):
             while len(self._wanted) > _MOST_REMEMBERED:
                 self._wanted.popitem(last=False)
-        for at in range(0, len(rows), 1000) if self.placement["state"] == "filling" else ():
+        for at in range(0, len(rows), 1000) if filling else ():
             self._sender.get().submit(self._ask, rows[at : at + 1000], patience=0)
 
     def open(self, row: int, path: str) -> int | None:
         """A descriptor, as soon as the file has arrived. None if it should be read from afar."""
-        foreseen = self._wanted.pop(row, False) is None
+        foreseen = self._wanted.pop(row, False)
         self.refresh()
         began = moved_at = time.monotonic()
         ask_at, pause = began + 0.4 * foreseen, 0.005
@@ -108,8 +109,10 @@ class Near:
             raise
 
     def _ask_for(self, row: int, path: str) -> None:
-        """Those wanted next go along, in case the fill had not begun when they were first asked for."""
-        self._ask([row, *islice(list(self._wanted), 127)], waiting=True, patience=PATIENCE)
+        """Those that were wanted before the fill had begun go along."""
+        untold = list(islice((other for other, told in list(self._wanted.items()) if not told), 999))
+        if self._ask([row, *untold], waiting=True, patience=PATIENCE) and self.placement["state"] == "filling":
+            self._wanted.update(dict.fromkeys(untold, True))
         if self.placement["state"] == "failed" and not self.detour:
             raise WarmsetError(self.placement["error"]["detail"], self.placement["error"]["code"])
         while self.folder_fd is not None and path:
@@ -117,9 +120,11 @@ class Near:
             with suppress(OSError):  # Opening a folder makes NFS look at it afresh.
                 os.close(os.open(path or ".", os.O_RDONLY, dir_fd=self.folder_fd))
 
-    def _ask(self, rows: Sequence[int], **options: Any) -> None:
+    def _ask(self, rows: Sequence[int], **options: Any) -> bool:
         with suppress(Unreachable):  # The fill needs no web server, so files may go on arriving.
             self._note(self._hub.post(f"runs/{self.run_id}/wants/", alias=self.alias, rows=list(rows), **options))
+            return True
+        return False
 
     def _note(self, placement: dict[str, Any]) -> None:
         folder, problem = placement["partial_path"], ""

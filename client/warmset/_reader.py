@@ -81,17 +81,20 @@ class Reader:
             self._far.get().want(rows)
 
     def ahead(self, rows: Iterator[int]) -> Iterator[int]:
-        """The same rows, each wanted well before its turn. It looks further ahead the longer it goes on."""
+        """The same rows, each wanted well before its turn.
+
+        It looks no further than it must: on a slow lake, one rank's distant files would hold up another's next.
+        """
         coming: deque[int] = deque()
-        depth = 1 if self._detour() else min(32, self._reach())  # From afar, each file that is wanted delays the first.
+        depth = 1 if self._detour() else min(400, self._reach())  # From afar, each that is wanted delays the first.
         while not self._is_ready():
-            if len(coming) <= depth - min(depth // 4, 400):
+            if len(coming) <= depth * 3 // 4:
                 self.want(more := list(islice(rows, depth - len(coming))))
                 coming += more
             if not coming:
                 return
             yield coming.popleft()
-            depth = min(depth + 4, self._reach())
+            depth = min(depth + 8, self._reach())
         yield from coming
         yield from rows
 
@@ -121,7 +124,7 @@ class Reader:
         return self._near.detour if self._near else self._why_far
 
     def _reach(self) -> int:
-        files, size = (256, 2**25) if self._detour() else (4000, 2**30)
+        files, size = (256, 2**25) if self._detour() else (800, 2**30)
         return int(max(min(files, size * self.version["files"] // (self.version["bytes"] + 1)), 2))
 
     def _foresee(self, row: int) -> None:

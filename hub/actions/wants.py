@@ -20,6 +20,7 @@ from hub.reads.streams import require_rows
 
 _SOON, _NOW = 1, 2
 _MOST_QUEUED = 128
+_MOST_ROWS = 800
 
 
 def want(actor: User, run_id: int, alias: str, rows: Sequence[int], *, waiting: bool = False) -> RunInput:
@@ -45,8 +46,15 @@ def _put_first(job_id: int, rows: Sequence[int], lift: int) -> None:
             job.slices.filter(id=other.id).update(priority=queue.rank(job) + lift)
         for row in fresh.keys() & other.args["rows"]:
             del fresh[row]
-    if fresh and len(queued) < lift * _MOST_QUEUED:
-        queue.add_beside(job, queue.Step("wanted", {"rows": list(fresh)}, lift=lift if rows[0] in fresh else _SOON))
+    if not fresh:
+        return
+    lift = lift if rows[0] in fresh else _SOON
+    # Each slice has a cost, so those that must wait anyway are filled up.
+    waiting = (s for s in queued if s.state == Slice.State.PENDING and s.priority == queue.rank(job) + lift)
+    if roomy := next((s for s in waiting if len(s.args["rows"]) + len(fresh) <= _MOST_ROWS), None):
+        job.slices.filter(id=roomy.id).update(args={"rows": [*roomy.args["rows"], *fresh]})
+    elif len(queued) < lift * _MOST_QUEUED:
+        queue.add_beside(job, queue.Step("wanted", {"rows": list(fresh)}, lift=lift))
 
 
 @fills.fill_step
