@@ -36,6 +36,7 @@ class Near:
         self._began = time.monotonic()
         self._asked_at = self._began if fresh else -float("inf")
         self._stalled_at = -float("inf")
+        self._misses = 0  # Files in a row that had to be asked for.
         self._note(placement)
 
     def __del__(self) -> None:
@@ -79,6 +80,7 @@ class Near:
         self.refresh()
         began = moved_at = time.monotonic()
         ask_at, pause = began + 0.4 * foreseen, 0.005
+        misses, self._misses = self._misses, 0
         while (fd := self._open_if_there(path)) is None:
             if self.detour:
                 if time.monotonic() - self._asked_at > 1 and self.placement["state"] != "failed":
@@ -86,7 +88,7 @@ class Near:
                     self._sender.get().submit(self._ask, [], patience=0)
                 return None
             if time.monotonic() >= ask_at or self.placement["state"] != "filling":
-                before = self._headway()
+                before, self._misses = self._headway(), misses + 1
                 self._ask_for(row, path)
                 ask_at = time.monotonic() + 1
                 moved_at = moved_at if self._headway() == before else time.monotonic()
@@ -109,8 +111,10 @@ class Near:
             raise
 
     def _ask_for(self, row: int, path: str) -> None:
-        """Those that were wanted before the fill had begun go along."""
-        untold = list(islice((other for other, told in list(self._wanted.items()) if not told), 999))
+        """Those that were wanted before the fill had begun go along. So do all, if it seems not to have heard."""
+        untold = list(
+            islice((other for other, told in list(self._wanted.items()) if not told or self._misses > 1), 999)
+        )
         if self._ask([row, *untold], waiting=True, patience=PATIENCE) and self.placement["state"] == "filling":
             self._wanted.update(dict.fromkeys(untold, True))
         if self.placement["state"] == "failed" and not self.detour:

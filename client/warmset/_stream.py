@@ -4,11 +4,10 @@ import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
-from warmset._order import Order
-
 if TYPE_CHECKING:
     from warmset._far import FarFile
     from warmset._lease import Lease
+    from warmset._order import Order
     from warmset._reader import NearFile, Reader
 
 
@@ -41,7 +40,7 @@ class Stream:
         position: `start`, plus the files that it has given. With one worker, `start=position` resumes it.
     """
 
-    def __init__(self, reader: "Reader", lease: "Lease | None", order: Order) -> None:
+    def __init__(self, reader: "Reader", lease: "Lease | None", order: "Order") -> None:
         self.ref, self.position = reader.ref, order.start
         self._reader, self._length = reader, order.of_worker(len(reader.index))
         self._rows = reader.ahead(order.rows(len(reader.index)))
@@ -104,6 +103,7 @@ def stream(
         WarmsetError: The version cannot be found. `File.read` raises it if the fill has failed.
     """
     from warmset._http import Hub
+    from warmset._order import Order
     from warmset._reader import begin
 
     place = loader_worker() if worker is None and workers is None else {"worker": worker or 0, "workers": workers or 1}

@@ -25,7 +25,9 @@ _MOST_ROWS = 800
 
 def want(actor: User, run_id: int, alias: str, rows: Sequence[int], *, waiting: bool = False) -> RunInput:
     """`rows` count the version's files from 0. `waiting` says that a reader is held up by the first of them."""
-    inputs = runs.own_run(actor, run_id).inputs.select_related("run", "placement__version")
+    inputs = runs.own_run(actor, run_id).inputs.select_related(
+        "run", "placement__version__dataset__team", "placement__cache", "placement__job"
+    )
     if not (item := inputs.filter(alias=alias).first()):
         raise NotFound(f"Run {run_id} has no input {show(alias)}.")
     require_rows(item.placement.version, rows)

@@ -12,7 +12,7 @@ from hub.api.caches import MountSerializer
 from hub.api.datasets import RefInput
 from hub.api.files import VersionView
 from hub.api.placements import PlacementSerializer, Seen
-from hub.models import Cluster, Mount, Placement, Scope
+from hub.models import Cluster, Mount, Scope
 from hub.reads import streams
 
 _BYTES = ["application/octet-stream"]
@@ -103,5 +103,5 @@ class Wants(VersionView):
     def post(self, id: int, **fields: Any) -> Seen:
         """Move files to the front of an input's fill. They appear under the reply's `partial_path`."""
         item = wants.want(self.actor, id, **fields)
-        placement = Placement.objects.detailed().get(id=item.placement_id)
+        placement = item.placement  # As it was then, so that `filling` means that the rows were taken.
         return Seen(placement, placement.mount_for(item.run.cluster_id), item.hit, withheld=not item.ready_at)
