@@ -36,7 +36,8 @@ def links(user: User, version: Version, rows: Sequence[int]) -> list[dict[str, A
     entries = _entries(version, rows)
     signers: dict[int, Reader] = {}
     if user.has_role(version.dataset.team, Role.VIEWER):
-        open_ones = Source.objects.filter(id__in={entry.source for entry in entries}, bandwidth_limit=None, via=None)
+        granted = Source.objects.visible_to(user)  # A subset of a shared dataset refers to another team's source.
+        open_ones = granted.filter(id__in={entry.source for entry in entries}, bandwidth_limit=None, via=None)
         signers = {STORE: storage.store().reader()} | {source.id: source.open() for source in open_ones}
 
     def link(entry: Entry) -> dict[str, Any]:

@@ -185,6 +185,8 @@ def test_a_link_gives_one_content_and_only_to_the_team(hub, minio, name):
     request = {"ref": name, "rows": [0]}
     assert outsider.api("POST", "versions/files/links/", request)["links"][0]["url"] is None
     assert outsider.request("POST", "versions/files/contents/", request).data == b"old"
+    theirs = outsider.json("subset", name, f"{outsider.json('team', 'ls')[0]['name']}/part")["ref"]
+    assert outsider.api("POST", "versions/files/links/", {"ref": theirs, "rows": [0]})["links"][0]["url"] is None
     (link,) = hub.api("POST", "versions/files/links/", request)["links"]
     headers = {"If-Match": f'"{link["etag"]}"'}
     assert urllib3.request("GET", link["url"], headers=headers).data == b"old"
