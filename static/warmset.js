@@ -4,6 +4,7 @@ const modal = document.getElementById("modal");
 const body = document.getElementById("dialog");
 const offline = document.getElementById("offline");
 let opener = null;
+let leaving = false;
 
 document.addEventListener("click", (event) => {
   const target = event.target.closest("[data-dialog], [data-close], [data-copy]");
@@ -38,7 +39,15 @@ document.addEventListener("htmx:configRequest", (event) => {
   if (modal?.open) event.detail.headers["Warmset-Dialog"] = "open";
 });
 
+// While a slow page loads, a further poll would send the browser there anew, and the news would be lost on the way.
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (leaving) event.preventDefault();
+  leaving ||= ["HX-Redirect", "HX-Refresh"].some((name) => event.detail.xhr.getResponseHeader(name));
+});
+addEventListener("pageshow", () => (leaving = false));
+
 document.addEventListener("htmx:beforeRequest", (event) => {
+  if (leaving) event.preventDefault();
   const selection = getSelection();
   const selecting = !selection.isCollapsed && event.target.contains(selection.anchorNode);
   if (event.target.id === "live" && (document.hidden || selecting)) event.preventDefault();

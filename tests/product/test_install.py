@@ -89,5 +89,5 @@ def test_make_run(clone, tmp_path):
 
 def test_the_lock_files_name_no_package_index():
     locks = list(PROJECT.glob("requirements/*.lock"))
-    assert len(locks) == 3
+    assert len(locks) == len(list(PROJECT.glob("requirements/*.in"))) > 1
     assert not any("://" in lock.read_text() for lock in locks)
