@@ -1,6 +1,7 @@
 """Which paths a version may hold, and which of them a set of globs selects."""
 
 from collections.abc import Sequence
+from copy import copy
 
 from pathspec import GitIgnoreSpec
 
@@ -37,15 +38,23 @@ class Selection:
         self._include = _compile(include)
         self._exclude = _compile(exclude)
         self._may_prune = not any(glob.startswith("!") for glob in exclude)
+        self._folder = ""
+
+    def under(self, folder: str) -> "Selection":
+        """For paths that will be put into that folder of the version."""
+        moved = copy(self)
+        moved._folder = folder and f"{folder}/"
+        return moved
 
     def keeps(self, path: str) -> bool:
+        path = self._folder + path
         if self._include and not self._include.match_file(path):
             return False
         return not (self._exclude and self._exclude.match_file(path))
 
     def enters(self, folder: str) -> bool:
         """False when nothing under `folder` can be kept, so that it need not be read."""
-        return not (self._exclude and self._may_prune and self._exclude.match_file(folder + "/"))
+        return not (self._exclude and self._may_prune and self._exclude.match_file(f"{self._folder}{folder}/"))
 
 
 def _compile(globs: Sequence[str]) -> GitIgnoreSpec | None:

@@ -36,14 +36,15 @@ class NfsAddress:
         return f"nfs://{self.host}{self.path.rstrip('/')}/{relative}?version=4{port}"
 
     def mount_command(self, folder: str) -> str:
-        mount = ["sudo", "mount", "-t", "nfs4", "-o", self._options(), f"{self.host}:{self.path}", folder]
+        mount = ["sudo", "mount", "-t", "nfs4", "-o", self.options, f"{self.host}:{self.path}", folder]
         return f"{shlex.join(['sudo', 'mkdir', '-p', folder])} && {shlex.join(mount)}"
 
     def fstab_line(self, folder: str) -> str:
         device, point = (re.sub(r"[\s\\#]", _octal, text) for text in (f"{self.host}:{self.path}", folder))
-        return f"{device} {point} nfs4 {self._options()},_netdev,nofail 0 0"
+        return f"{device} {point} nfs4 {self.options},_netdev,nofail 0 0"
 
-    def _options(self) -> str:
+    @property
+    def options(self) -> str:
         return _OPTIONS if self.port == DEFAULT_PORT else f"{_OPTIONS},port={self.port}"
 
 

@@ -1,12 +1,9 @@
-import os
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from caching.disk import Data
 from caching.draft import Rejected
-from caching.errors import WarmsetError, show
+from caching.errors import Transient, WarmsetError
 from caching.manifest import Entry
 from caching.paths import Selection
 
@@ -46,33 +43,14 @@ class Source(Reader, Protocol):
         """Try, quickly, what an import and a fill would need. It says what worked, or raises."""
 
 
-@dataclass(frozen=True)
-class Address:
-    kind: Literal["s3", "folder"]
-    bucket: str
-    path: str  # a key prefix without its last slash, or an absolute folder
-
-    def __str__(self) -> str:
-        return f"s3://{self.bucket}/{self.path}".removesuffix("/") if self.kind == "s3" else self.path
-
-    def covers(self, other: "Address") -> bool:
-        if (self.kind, self.bucket) != (other.kind, other.bucket):
-            return False
-        if self.path in ("", other.path):
-            return True
-        return other.path.startswith("/" if self.kind == "folder" and self.path == "/" else self.path + "/")
+def unreachable(source: str, cause: str) -> Transient:
+    detail = f"Source {source} cannot be read just now: {cause}. Check its endpoint, then try again."
+    return Transient("source_unreachable", detail)
 
 
-def parse_address(url: str) -> Address:
-    """Split by hand: to a URL parser, `#`, `?` and `%` in a key would mean something."""
-    if "\0" not in url and len(url) <= 4096:
-        if match := re.fullmatch(r"(?i:s3a?)://([A-Za-z0-9][\w.-]{0,254})(?:/(.*))?", url, re.DOTALL | re.ASCII):
-            return Address("s3", match[1], (match[2] or "").removesuffix("/"))
-        folder = url.removeprefix("file://")
-        if folder.startswith("/"):
-            return Address("folder", "", "/" + os.path.normpath(folder).lstrip("/"))
-    # The address is not repeated when it may hold a password.
-    typed = "That" if "@" in url else show(url)
-    raise WarmsetError(
-        "invalid_url", f"{typed} is not an address that warmset can read. Use s3://BUCKET/PREFIX or an absolute folder."
+def bad_keys(source: str, cause: str) -> WarmsetError:
+    return WarmsetError(
+        "source_credentials",
+        f"Source {source} {cause}. An administrator can give it new keys: "
+        f"warmset source set {source} --credentials env",
     )

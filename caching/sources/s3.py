@@ -23,7 +23,8 @@ from caching.errors import Transient, WarmsetError, show
 from caching.flow import RequestWindow
 from caching.manifest import Entry
 from caching.paths import Selection
-from caching.sources.base import FileFault
+from caching.sources import listing
+from caching.sources.base import FileFault, bad_keys, unreachable
 from caching.sources.s3_clients import S3Clients
 
 _TRIES = 7
@@ -55,38 +56,17 @@ class S3Source:
         self._window = RequestWindow()
 
     def list(self, location: str, selection: Selection) -> Iterator[Entry | Rejected]:
-        prefix = f"{location}/" if location else ""
-        empty = True
+        def objects(prefix: str) -> Iterator[tuple[str, int, dict[str, Any]]]:
+            return ((item["Key"], item["Size"], item) for item in self._objects(prefix))
+
         try:
-            for item in self._objects(prefix):
-                empty = False
-                path = item["Key"].removeprefix(prefix)
-                if not selection.keeps(path):
-                    continue
-                if not item["Key"].endswith("/"):
-                    yield self._entry(path, item)
-                elif item["Size"]:
-                    yield Rejected(path or item["Key"], "it is named like a folder, but holds data")
-            if empty and location and selection.keeps(name := location.rpartition("/")[2]):
-                first = next(self._objects(location), None)
-                if first and first["Key"] == location:
-                    yield self._entry(name, first)
+            yield from listing.files_under(location, selection, objects, self._entry)
         except _Refused as refusal:
-            raise WarmsetError(
-                "source_denied" if refusal.status == 403 else "source_refused",
-                f"Source {self._name} refused to list {show(f's3://{self._bucket}/{prefix}')} ({refusal}), so no "
-                "version can be made. Check the bucket's name, and that the source's keys may list it.",
-            ) from None
+            raise listing.refused(self._name, f"s3://{self._bucket}/{location}", refusal.status, refusal.code) from None
 
     def probe(self, location: str) -> str:
-        first = next((item for item in self.list(location, Selection()) if isinstance(item, Entry)), None)
-        if not first:
-            return "it can be listed, but holds no files"
-        try:
-            self._read_carefully(first, 0, min(first.size, 1))
-        except FileFault as fault:
-            detail = f"Source {self._name} lists {show(first.key)}, but cannot read it: {fault.kind}. Check its keys."
-            raise WarmsetError("source_denied", detail) from None
+        if not (first := listing.first_readable(self, self._name, location)):
+            return listing.EMPTY
         versions = "keeps object versions" if first.object_version else "gives no object versions"
         return f"it can be listed and read, and {versions}"
 
@@ -227,7 +207,7 @@ class S3Source:
                 data += chunk[max(0, start - position) :]
                 position += len(chunk)
         if len(data) != stop - start:
-            raise self._unreachable("the reply was cut short")
+            raise unreachable(self._name, "the reply was cut short")
         return bytes(data)
 
     def _request(self, operation: str, **options: str) -> Any:
@@ -256,29 +236,16 @@ class S3Source:
             code = show(error.response.get("Error", {}).get("Code") or "with no code")
             if code in _BAD_KEYS:
                 fate = "have expired" if code in _EXPIRED else "were refused"
-                raise self._bad_keys(f"has keys that {fate} ({status} {code})") from None
+                raise bad_keys(self._name, f"has keys that {fate} ({status} {code})") from None
             if code in _PASSING or status in (408, 429) or (status >= 500 and status != 501):
-                raise self._unreachable(f"it answers {status} {code}") from None
+                raise unreachable(self._name, f"it answers {status} {code}") from None
             raise _Refused(status, code) from None
         except exceptions.NoCredentialsError:
-            raise self._bad_keys("uses the workers' own role, but this worker has none") from None
+            raise bad_keys(self._name, "uses the workers' own role, but this worker has none") from None
         except parsers.ResponseParserError:
             raise _Refused(200, "with a reply that is not S3's") from None
         except (exceptions.BotoCoreError, HTTPError, OSError) as error:
-            raise self._unreachable(str(error).rstrip(".")) from None
-
-    def _unreachable(self, cause: str) -> Transient:
-        return Transient(
-            "source_unreachable",
-            f"Source {self._name} cannot be read just now: {cause}. Check its endpoint, then try again.",
-        )
-
-    def _bad_keys(self, cause: str) -> WarmsetError:
-        return WarmsetError(
-            "source_credentials",
-            f"Source {self._name} {cause}. An administrator can give it new keys: "
-            f"warmset source set {self._name} --credentials env",
-        )
+            raise unreachable(self._name, str(error).rstrip(".")) from None
 
 
 async def _poured(reply: Any, into: memoryview) -> memoryview:

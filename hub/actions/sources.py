@@ -9,7 +9,7 @@ from caching.errors import WarmsetError, show
 from caching.sources import parse_address
 from caching.units import parse_rate
 from hub import crypto
-from hub.actions import audit
+from hub.actions import audit, source_keys
 from hub.actions.naming import save_new
 from hub.errors import NotFound
 from hub.jobs import queue
@@ -98,9 +98,9 @@ def _set_access(
     credentials: str | None = None,
     keys: Keys | None = None,
 ) -> None:
-    if parse_address(source.url).kind == "folder":
-        if endpoint:
-            raise WarmsetError("invalid_endpoint", "A folder has no endpoint. Leave it out, or give an s3:// address.")
+    if (kind := parse_address(source.url).kind) in ("folder", "web") and endpoint:
+        raise WarmsetError("invalid_endpoint", "A folder or a web address has no endpoint. Leave it out.")
+    if kind == "folder":
         return
     if endpoint is not None:
         access.endpoint = _checked_endpoint(endpoint)
@@ -108,21 +108,18 @@ def _set_access(
         if not re.fullmatch(r"[A-Za-z0-9-]*", region):
             raise WarmsetError("invalid_region", f"{show(region)} is not a region. Write it like eu-west-1.")
         access.region = region
-    if credentials or keys or not access.credentials:
-        access.credentials = credentials or Access.Credentials.ENV
-        access.sealed_keys = _sealed(keys) if access.credentials == Access.Credentials.ENV else ""
-
-
-def _sealed(keys: Keys | None) -> str:
-    if not keys or not keys.get("access_key_id") or not keys.get("secret_access_key"):
+    if kind == "az" and not (access.endpoint or source.endpoint):
         raise WarmsetError(
-            "keys_needed",
-            "This source needs keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or choose --credentials ambient "
-            "for the workers' own role, or --credentials anonymous for a public bucket.",
+            "invalid_endpoint",
+            "Name the storage account: set AZURE_STORAGE_ACCOUNT, or give the endpoint "
+            "https://ACCOUNT.blob.core.windows.net.",
         )
-    if not re.fullmatch(r"[!-~]*", keys["access_key_id"] + keys.get("session_token", "")):  # They go into headers.
-        raise WarmsetError("invalid_keys", "The key's id or token holds a space or an odd character. Copy it again.")
-    return crypto.seal(dict(keys))
+    if kind == "web" and credentials == Access.Credentials.AMBIENT:
+        raise WarmsetError("invalid_keys", "A worker has no role at a web server. Choose env or anonymous.")
+    if credentials or keys or not access.credentials:
+        access.credentials = credentials or source_keys.usual_credentials(kind, keys)
+        is_keyed = access.credentials == Access.Credentials.ENV
+        access.sealed_keys = crypto.seal(source_keys.checked(kind, keys or {})) if is_keyed else ""
 
 
 def _checked_endpoint(endpoint: str) -> str:

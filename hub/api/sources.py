@@ -3,6 +3,7 @@ from typing import Any
 from django.db.models import Prefetch
 from rest_framework import serializers
 
+from caching.sources.addresses import FORMS
 from hub.actions import sources
 from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
 from hub.api.jobs import JobSerializer
@@ -27,14 +28,22 @@ class SourceSerializer(serializers.Serializer):
     caches = CacheAccessSerializer(source="accesses", many=True, help_text="Those with credentials of their own.")
 
 
+def _key(limit: int, kind: str) -> serializers.CharField:
+    return text(limit, write_only=True, required=False, help_text=kind)
+
+
 class KeysInput(Input):
-    access_key_id = text(500, write_only=True)
-    secret_access_key = text(500, write_only=True)
-    session_token = text(8000, write_only=True, required=False)
+    access_key_id = _key(500, "S3")
+    secret_access_key = _key(500, "S3")
+    session_token = _key(8000, "S3")
+    service_account = _key(8000, "Google Cloud Storage: the text of a JSON key")
+    account_key = _key(500, "Azure")
+    sas_token = _key(8000, "Azure, in place of the account's key")
+    token = _key(8000, "Hugging Face, or a web server's bearer token")
 
 
 class AccessInput(Input):
-    endpoint = optional(500, help_text="For stores other than AWS.")
+    endpoint = optional(500, help_text="For other than the maker's own service. For Azure, the account's address.")
     region = optional(64)
     credentials = serializers.ChoiceField(Source.Credentials.choices, required=False)
     keys = KeysInput(required=False, help_text="For `env`.")
@@ -46,7 +55,7 @@ class SourceChangeInput(AccessInput):
 
 class SourceInput(SourceChangeInput):
     name = text()
-    url = exact(help_text="s3://BUCKET/PREFIX, or an absolute folder.")
+    url = exact(help_text=f"{FORMS}, or an absolute folder.")
     via = optional(help_text="The cache whose workers can list it.")
 
 

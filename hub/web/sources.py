@@ -4,6 +4,7 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from caching.sources.addresses import FORMS
 from hub.actions import sources
 from hub.models import Cache, Job, Source
 from hub.web import fields
@@ -11,8 +12,9 @@ from hub.web.base import Request, admin_action, admin_page, paged
 from hub.web.dialogs import Done, ask
 
 _BACK = "/admin/sources/"
-_CREDENTIALS = {"env": "Access keys", "ambient": "The workers' own role", "anonymous": "None: a public bucket"}
-_KEYS = ("access_key_id", "secret_access_key", "session_token")
+_CREDENTIALS = {"env": "Access keys", "ambient": "The workers' own role", "anonymous": "None: it is public"}
+_OTHER_KEYS = ("service_account", "account_key", "sas_token", "token")
+_KEYS = ("access_key_id", "secret_access_key", "session_token", *_OTHER_KEYS)
 
 
 @admin_page
@@ -31,9 +33,7 @@ def add(request: Request) -> HttpResponse:
     near = {"": "Any"} | {name: f"Those of cache {name}" for name in fields.names(Cache.objects.active())}
     form = {
         "name": fields.text("Name"),
-        "url": fields.text(
-            "Address", "s3://BUCKET/PREFIX, or a folder that the workers see. A folder needs nothing more.", limit=4096
-        ),
+        "url": fields.text("Address", f"{FORMS}, or a folder that the workers see.", limit=4096),
         **_access_fields(Source(credentials="env")),
         "via": fields.choice("Workers that can list it", near),
     }
@@ -44,7 +44,7 @@ def add(request: Request) -> HttpResponse:
         form,
         button="Add and test",
         back=_BACK,
-        more=["region", "session_token", "bandwidth", "via"],
+        more=["region", "session_token", *_OTHER_KEYS, "bandwidth", "via"],
     )
 
 
@@ -59,7 +59,14 @@ def change(request: Request, name: str) -> HttpResponse:
 
     lead = "Leave the keys empty to keep them. They are never shown."
     return ask(
-        request, f"Change source {source.name}", do, _access_fields(source), button="Save", back=_BACK, lead=lead
+        request,
+        f"Change source {source.name}",
+        do,
+        _access_fields(source),
+        button="Save",
+        back=_BACK,
+        lead=lead,
+        more=_OTHER_KEYS,
     )
 
 
@@ -79,12 +86,19 @@ def test(request: Request, name: str) -> HttpResponse:
 def _access_fields(source: Source) -> dict[str, forms.Field]:
     return {
         "endpoint": fields.optional(
-            "Endpoint", "For stores other than AWS: https://HOST:PORT", limit=500, initial=source.endpoint
+            "Endpoint",
+            "For an Azure account, or a store of your own: https://HOST:PORT",
+            limit=500,
+            initial=source.endpoint,
         ),
         "credentials": fields.choice("Credentials", _CREDENTIALS, initial=source.credentials),
         "access_key_id": fields.optional("Access key ID", limit=500),
         "secret_access_key": fields.secret("Secret access key", required=False),
         "session_token": fields.secret("Session token", required=False),
+        "service_account": fields.secret("Google JSON key", required=False),
+        "account_key": fields.secret("Azure account key", required=False),
+        "sas_token": fields.secret("Azure SAS token", required=False),
+        "token": fields.secret("Hugging Face or bearer token", required=False),
         "region": fields.optional("Region", limit=64, initial=source.region),
         "bandwidth": fields.optional(
             "Bandwidth limit",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from warmset import _text
+from warmset._cli import source_keys
 from warmset._cli.output import Result, listing, reported, segment
 from warmset._http import Hub
 from warmset._waiting import run_job
@@ -16,9 +17,9 @@ def access_options(command: Callable[..., Any]) -> Callable[..., Any]:
     credentials = click.option(
         "--credentials",
         type=click.Choice(["env", "ambient", "anonymous"]),
-        help="env, the default, hands your AWS_* keys to the hub; ambient uses the workers' own role.",
+        help="env hands the keys in your environment, such as AWS_*, to the hub; ambient uses the workers' own role.",
     )
-    endpoint = click.option("--endpoint", metavar="URL", help="For stores other than AWS.")
+    endpoint = click.option("--endpoint", metavar="URL", help="For an Azure account, or a store of your own.")
     return endpoint(click.option("--region")(credentials(command)))
 
 
@@ -40,11 +41,14 @@ def source() -> None:
 @click.option("--via", metavar="CACHE", help="The cache whose workers can list it.")
 @reported
 def add(name: str, url: str, **fields: Any) -> Result:
-    """Register s3://BUCKET/PREFIX, or a folder that the workers can see."""
-    if url.lower().startswith("s3"):
-        fields["endpoint"] = fields["endpoint"] or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-        fields["region"] = fields["region"] or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
-        fields["keys"] = _keys() if fields["credentials"] in (None, "env") else None
+    """Register s3://, gs://, az://, hf:// or https://..., or a folder that the workers can see.
+
+    A bucket's credentials default to env, and those of hf:// and https:// to anonymous.
+    """
+    place = source_keys.place_of(url)
+    fields |= {name: fields[name] or value for name, value in place.items()}
+    if fields["credentials"] == "env" or (not fields["credentials"] and source_keys.needs_keys(url)):
+        fields["keys"] = source_keys.keys_for(url)
     added = Hub().post("sources/", name=name, url=address(url), **fields)
     return Result(added, [f"Added source {added['name']}. Next: warmset import TEAM/NAME {added['url']}/..."])
 
@@ -63,7 +67,10 @@ def change(name: str, cache: str | None, reset: bool, **fields: str | None) -> R
     if fields["bandwidth"] and cache:
         raise click.UsageError("--bandwidth is for the whole source. Leave out --cache.")
     route = f"sources/{segment(name)}/" + (f"caches/{segment(cache)}/" if cache else "")
-    keys = _keys() if fields["credentials"] == "env" else None
+    keys = None
+    if fields["credentials"] == "env":
+        urls = (row["url"] for row in Hub().rows("sources/") if row["name"].lower() == name.lower())
+        keys = source_keys.keys_for(next(urls, ""))
     changed = Hub().send("DELETE", route) if reset else Hub().send("PATCH", route, {**fields, "keys": keys})
     return Result(changed, [f"Changed source {name}."])
 
@@ -92,16 +99,6 @@ def test(name: str, cache: str | None) -> Result:
     """List a source and read one byte, from a worker. Exits 1 unless that works."""
     found = run_job(Hub(), f"sources/{segment(name)}/test/", f"Testing {name}", cache=cache)
     return Result(found, [found["detail"]])
-
-
-def _keys() -> dict[str, str] | None:
-    names = ("access_key_id", "secret_access_key", "session_token")
-    keys = {name: value for name in names if (value := _variable(f"AWS_{name.upper()}"))}
-    return keys if keys.keys() >= set(names[:2]) else None
-
-
-def _variable(*names: str) -> str | None:
-    return next(filter(None, map(os.environ.get, names)), None)
 
 
 COMMANDS = [source]
