@@ -4,7 +4,7 @@ import ipaddress
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from caching.errors import WarmsetError, show
 
@@ -67,8 +67,14 @@ def check_tag(text: str) -> str:
     return check_name(text, "tag")
 
 
-def variable_of(alias: str) -> str:
-    return "WARMSET_DATA_" + alias.upper().replace("-", "_")
+def same_ref(one: str, other: str) -> bool:
+    """Whether they are the same reference, however they are spelt."""
+    a, b = parse_ref(one), parse_ref(other)
+    return replace(a, team=a.team.lower(), name=a.name.lower()) == replace(b, team=b.team.lower(), name=b.name.lower())
+
+
+def variable_of(alias: str, kind: str = "DATA") -> str:
+    return f"WARMSET_{kind}_" + alias.upper().replace("-", "_")
 
 
 def check_aliases(aliases: list[str]) -> None:

@@ -126,6 +126,7 @@ SPECTACULAR_SETTINGS = {
         "JobState": "hub.models.Job.State",
         "PlacementState": "hub.models.Placement.State",
         "LastCopyPolicy": "hub.models.Cache.LastCopy",
+        "OutputState": "hub.models.RunOutput.State",
         "RunState": "hub.models.Run.State",
     },
 }

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from django.db import transaction
+from django.utils import timezone
 
 from caching import compare, outline, sketch
 from caching.errors import Findings, WarmsetError
@@ -14,7 +15,7 @@ from hub import names, storage
 from hub.actions import audit
 from hub.errors import Conflict
 from hub.jobs.attempt import Attempt
-from hub.models import Dataset, Role, Tag, Team, User, Version
+from hub.models import Dataset, Descent, Job, Role, Run, Tag, Team, User, Version
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class NewVersion:
     message: str
     origin: str = ""
     warning: str = ""
+    unless: Version | None = None  # If it equals this one, nothing is made or tagged.
+    then: Callable[[Job, Version], None] | None = None  # Called in the transaction that commits it.
 
 
 class _Overtaken(Exception):
@@ -74,13 +77,15 @@ def commit_version(
 
     `listed` is the manifest that `summary` describes. `moved` holds the same rows, if they were copied to the store.
     """
+    known = new.unless if new.unless and _equals(new.unless, listed, summary) else None
+    new = replace(new, tags=[]) if known else new
     while True:
         latest = latest_version(new.team, new.dataset_name)
-        version = latest if latest and _equals(latest, listed, summary) else None
-        if version:
-            amend(version, lambda entries: compare.rehomed(entries, Manifest(moved or listed)))
-        else:
+        version = known or (latest if latest and _equals(latest, listed, summary) else None)
+        if not version:
             version = _stored(attempt, new, listed, summary, moved)
+        elif not version.deleted_at:
+            amend(version, lambda entries: compare.rehomed(entries, Manifest(moved or listed)))
         try:
             return _finish(attempt, new, version, latest, skipped)
         except _Overtaken:
@@ -112,13 +117,21 @@ def replace_side_file(version: Version, based_on: str, file: Path, summary: Summ
     return bool(replaced)
 
 
+def record_descent(version: Version, parents: Iterable[int], how: str, run: Run | None = None) -> None:
+    rows = [Descent(version=version, parent_id=n, how=how, run=run) for n in dict.fromkeys(parents) if n != version.id]
+    Descent.objects.bulk_create(rows, ignore_conflicts=True)
+
+
 def no_files(where: str, skipped: Findings, advice: str) -> WarmsetError:
     left_out = f" These were skipped:\n{skipped.lines()}\n" if skipped.count else " "
     return WarmsetError("no_files", f"{where}, so no version was made.{left_out}{advice}")
 
 
 def _equals(version: Version, listed: Path, summary: Summary) -> bool:
-    return version.digest == summary.digest and compare.provably_equal(version.entries_as_imported(), Manifest(listed))
+    """Of a deleted version, only the digest may be left."""
+    if version.digest != summary.digest:
+        return False
+    return bool(version.deleted_at) or compare.provably_equal(version.entries_as_imported(), Manifest(listed))
 
 
 def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, moved: Path | None) -> Version:
@@ -155,6 +168,7 @@ def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version
             dataset.save()
             version.dataset, version.number = dataset, dataset.last_number
             version.save()
+            dataset.rules.filter(tag="latest").update(due_at=timezone.now())
         for tag in new.tags:
             _set_tag(version, tag)
         if created or new.tags:
@@ -171,6 +185,8 @@ def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version
             "skipped_paths": sorted(skipped.named),
         }
         job.save(update_fields=["result"])
+        if new.then:
+            new.then(job, version)
 
 
 def _live_dataset(team: Team, name: str) -> Dataset:
@@ -182,3 +198,4 @@ def _live_dataset(team: Team, name: str) -> Dataset:
 
 def _set_tag(version: Version, tag: str) -> None:
     Tag.objects.update_or_create(dataset=version.dataset, name=tag, defaults={"version": version})
+    version.dataset.rules.filter(tag=tag).update(due_at=timezone.now())

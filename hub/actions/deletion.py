@@ -7,7 +7,7 @@ from caching.units import count
 from hub.actions import audit, evictions, gates
 from hub.actions.last_copies import Safety
 from hub.errors import Conflict
-from hub.models import Cache, Card, Dataset, Pin, Placement, Role, RunInput, Tag, Team, User, Version
+from hub.models import Cache, Card, Dataset, Follow, Pin, Placement, Role, Rule, RunInput, Tag, Team, User, Version
 
 
 def delete_version(actor: User, ref: str) -> list[Version]:
@@ -44,7 +44,8 @@ def _delete(actor: User, dataset: Dataset, only: int | None) -> list[Version]:
         # Its name may be used again, and what comes then must start private.
         Dataset.objects.filter(id=dataset.id).update(deleted_at=now, public=False, gid=None)
         dataset.shared_with.clear()
-        Card.objects.filter(dataset=dataset).delete()
+        for model in (Card, Follow, Rule):
+            model.objects.filter(dataset=dataset).delete()
         gates.renew(actor, [caches[export.cache_id] for export in dataset.exports.filter(active=True)])
         audit.record(actor, "dataset.delete", dataset)
     return versions
@@ -56,7 +57,7 @@ def _require_unused(actor: User, placement: Placement) -> None:
     if runs:
         use, remedy = f"in use by {count(runs, 'run')}", "Wait for that to end."
     elif pin:
-        use, remedy = pin.summary, "Unpin it first."
+        use, remedy = pin.summary, "Move the tag, or remove the rule, first." if pin.rule_id else "Unpin it first."
     elif placement.state in (Placement.State.QUEUED, Placement.State.FILLING):
         use, remedy = "being cached", "Cancel that first."
     else:

@@ -8,14 +8,20 @@ from hub import names
 from hub.actions import audit, placements
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
-from hub.models import Cluster, Dataset, Experiment, Role, Team, User
+from hub.models import Cluster, Dataset, Experiment, Placement, Role, Team, User
 
 
-@transaction.atomic
 def bind(
     actor: User, name: str, data: Mapping[str, str], cluster: str | None = None, default_cluster: str | None = None
 ) -> Experiment:
     """Add or replace these aliases, and start warming them. Other aliases stay."""
+    return bind_and_place(actor, name, data, cluster, default_cluster)[0]
+
+
+@transaction.atomic
+def bind_and_place(
+    actor: User, name: str, data: Mapping[str, str], cluster: str | None = None, default_cluster: str | None = None
+) -> tuple[Experiment, dict[str, Placement]]:
     experiment = find_or_create(actor, name)
     actor.require_role(experiment.team, Role.MEMBER, "bind an experiment")
     names.check_aliases(list(data))
@@ -32,9 +38,8 @@ def bind(
         audit.record(actor, "experiment.bind", experiment, dataset=version.dataset, cluster=site, **details)
     if not versions:
         audit.record(actor, "experiment.bind", experiment, cluster=site, on=site.name)
-    if site.mounts.filter(cache__removed_at=None).exists():
-        placements.place_all(actor, versions, site, queue.NORMAL)
-    return experiment
+    has_cache = site.mounts.filter(cache__removed_at=None).exists()
+    return experiment, placements.place_all(actor, versions, site, queue.NORMAL) if has_cache else {}
 
 
 @transaction.atomic

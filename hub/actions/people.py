@@ -9,7 +9,7 @@ from caching.errors import WarmsetError, show
 from hub import names
 from hub.actions import audit, sign_in
 from hub.errors import Conflict, NotFound
-from hub.models import Membership, Pin, Role, Team, User
+from hub.models import Membership, Pin, Role, Rule, Team, User
 
 
 @transaction.atomic
@@ -135,7 +135,13 @@ def _close_account(user: User) -> None:
     user.deleted_at, user.is_admin = timezone.now(), False
     user.set_unusable_password()  # Sessions are tied to it, so none comes back if the account does.
     user.save()
-    for rows in (user.tokens, user.sign_in_links, user.memberships, Pin.objects.filter(user=user)):
+    for rows in (
+        user.tokens,
+        user.sign_in_links,
+        user.memberships,
+        Pin.objects.filter(user=user),
+        Rule.objects.filter(user=user),
+    ):
         rows.all().delete()
 
 

@@ -17,7 +17,7 @@ def pin(actor: User, ref: str, *, reason: str = "", until: str = "", **where: st
     """It also warms the version, whose cache's lock then covers the pin."""
     end = _moment(until) if until else None
     placement, mount = placements.warm(actor, ref, **where)
-    placement.pins.update_or_create(user=actor, defaults={"reason": reason, "until": end})
+    placement.pins.update_or_create(user=actor, rule=None, defaults={"reason": reason, "until": end})
     audit.record(actor, "placement.pin", placement, reason=reason, until=end and end.isoformat())
     return placement, mount
 
@@ -26,9 +26,12 @@ def pin(actor: User, ref: str, *, reason: str = "", until: str = "", **where: st
 def unpin(actor: User, ref: str, **where: str) -> Placement:
     """One's own pin. With none, an owner removes the others'."""
     placement = placements.find_shared(actor, ref, "unpin a version", **where)
-    pins = placement.pins.in_force()
+    pins = placement.pins.in_force().filter(rule=None)
     if not pins.filter(user=actor).delete()[0]:
         if not (other := pins.first()):
+            if placement.pins.exclude(rule=None).exists():
+                detail = f"A rule keeps {placement.version.ref} warm. See `warmset rule ls`, and `warmset rule rm`."
+                raise Conflict("pinned_by_rule", detail)
             raise Conflict("not_pinned", f"{placement.version.ref} is not pinned on cache {placement.cache.name}.")
         actor.require_role(placement.version.dataset.team, Role.OWNER, f"unpin what is {other.summary}")
         pins.delete()

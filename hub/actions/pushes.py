@@ -27,7 +27,7 @@ from hub.actions import audit, collection, datasets
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Dataset, Job, Push, Role, User
+from hub.models import Dataset, Descent, Job, Push, Role, Run, User, Version
 from hub.models.jobs import HUB_QUEUE
 
 LIFETIME = timedelta(days=7)
@@ -66,7 +66,7 @@ def add_page(
     keep: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
     """Record part of the list, and return the contents still to send. A repeat replaces the page."""
-    if push.job_id:
+    if push.job_id or push.output_id:
         raise Conflict("push_committed", f"Push {push.id} was committed, and takes no more files. Start another.")
     if (remove or keep) and not push.base_id:
         raise WarmsetError("base_needed", "Files can only be removed from a base version. Name one with --base.")
@@ -100,6 +100,8 @@ def add_part(push: Push, sha256: str, number: int, data: Data) -> None:
 def commit_push(actor: User, push_id: int, pages: int, subset: dict[str, Any] | None = None) -> Job:
     """`subset` holds the arguments of `Rules`."""
     push = Push.objects.select_for_update().get(id=find_push(actor, push_id).id)
+    if push.output_id:
+        raise Conflict("push_committed", f"Push {push.id} is part of a run's output. Start another.")
     if not push.job:
         Rules(**subset or {})
         if subset is not None and not push.base:
@@ -128,10 +130,15 @@ def run_push(attempt: Attempt) -> None:
     push, subset = Push.objects.get(job=attempt.job), attempt.job.args.get("subset")
     collection.begin_writing(attempt.job, push.team_id)
     origin = push.base.ref if push.base and subset is not None else ""
-    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, origin)
+
+    def record(_: Job, version: Version) -> None:
+        how = Descent.How.SUBSET if origin else Descent.How.BASE
+        datasets.record_descent(version, [push.base_id] if push.base_id else [], how)
+
+    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, origin, then=record)
     with new_draft() as draft:
         _add_base(attempt, push, draft)
-        _add_uploads(attempt, push, draft)
+        add_uploads(attempt, push, attempt.job.args["pages"], draft)
         entries = Rules(**subset or {}).apply(attempt.ticking(draft.finish(skip_invalid=push.skip_invalid)))
         with storage.temporary_manifest(entries) as (listed, summary):
             if not summary.files and origin:
@@ -144,30 +151,38 @@ def run_push(attempt: Attempt) -> None:
 
 
 def expire_pushes() -> None:
-    for push in Push.objects.filter(touched_at__lt=timezone.now() - LIFETIME):
-        _drop_pages(push)
-        push.delete()
+    old = Push.objects.filter(touched_at__lt=timezone.now() - LIFETIME)
+    for push in old.exclude(output__run__state=Run.State.RUNNING):
+        discard(push)
+
+
+def discard(push: Push) -> None:
+    _drop_pages(push)
+    push.delete()
 
 
 def _add_base(attempt: Attempt, push: Push, draft: Draft) -> None:
     if not push.base:
         return
+    pages = attempt.job.args["pages"]
     draft.add(attempt.ticking(push.base.entries()))
     for name in ("keep", "remove"):
-        lines = (path for page in _pages(attempt, push) for path in page.get(name, ()))
+        lines = (path for page in _pages(attempt, push, pages) for path in page.get(name, ()))
         mark_listed(draft, lines, push.base.ref, keep=name == "keep")
-    if any(page.get("keep") for page in _pages(attempt, push)):
+    if any(page.get("keep") for page in _pages(attempt, push, pages)):
         draft.keep_only_marked()
     draft.remove_marked()
 
 
-def _add_uploads(attempt: Attempt, push: Push, draft: Draft) -> None:
+def add_uploads(attempt: Attempt, push: Push, pages: int, draft: Draft) -> None:
     contents, absent = _contents(push), Findings()
-    for page in _pages(attempt, push):
+    for page in _pages(attempt, push, pages):
         draft.add(Rejected(*item) for item in page["rejected"])
         for batch in batched((contents.entry(*row) for row in page["files"]), 1000):
             lacking = contents.lacking((entry.sha256 or "", entry.size) for entry in batch)
             unsent = {file for file in attempt.ticking(lacking) if not contents.join_parts(*file)}
+            if push.output_id:
+                _require_agreement(draft, batch)
             draft.add(_with_old_identity(draft, entry) if push.base_id else entry for entry in batch)
             for entry in batch:
                 if (entry.sha256, entry.size) in unsent:
@@ -181,6 +196,19 @@ def _add_uploads(attempt: Attempt, push: Push, draft: Draft) -> None:
         )
 
 
+def _require_agreement(draft: Draft, entries: Iterable[Entry]) -> None:
+    clashes = Findings()
+    for entry in entries:
+        if (other := draft.get(entry.path)) and other.sha256 != entry.sha256:
+            clashes.add(show(entry.path))
+    if clashes.count:
+        raise WarmsetError(
+            "nodes_disagree",
+            f"No version was made, since two nodes wrote different bytes to:\n{clashes.lines()}\n"
+            "Give each node's files names of their own.",
+        )
+
+
 def _with_old_identity(draft: Draft, entry: Entry) -> Entry:
     """A file that comes again unchanged keeps its identity, and so the version keeps its digest."""
     old = draft.get(entry.path)
@@ -189,8 +217,8 @@ def _with_old_identity(draft: Draft, entry: Entry) -> Entry:
     )
 
 
-def _pages(attempt: Attempt, push: Push) -> Iterator[dict[str, Any]]:
-    for number in attempt.ticking(range(attempt.job.args["pages"])):
+def _pages(attempt: Attempt, push: Push, pages: int) -> Iterator[dict[str, Any]]:
+    for number in attempt.ticking(range(pages)):
         try:
             with closing(storage.store().open(f"{push.folder}/{number}.json")) as file:
                 page = json.loads(file.read())

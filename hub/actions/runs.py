@@ -1,21 +1,24 @@
 """Runs and their leases."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from caching.errors import WarmsetError, show
 from caching.units import parse_duration
-from hub import names
-from hub.actions import audit, experiments, leases, placements, usage
+from hub import redaction
+from hub.actions import audit, experiments, joining, leases, placements, usage
+from hub.actions import outputs as publishing
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
-from hub.models import Cache, Cluster, Dataset, Experiment, Node, Placement, Run, RunInput, User
+from hub.models import Cache, Dataset, Node, Placement, Run, RunInput, User
 
 DEFAULT_LEASE = "10m"
 _LEASE_SECONDS = range(1, 7 * 86400 + 1)
+_OPEN = (Run.State.RUNNING, Run.State.LOST)
 
 
 @transaction.atomic
@@ -23,31 +26,50 @@ def start_run(
     actor: User,
     *,
     data: Mapping[str, str],
+    outputs: Mapping[str, str] | None = None,
+    like: int | None = None,
     experiment: str | None = None,
     cluster: str | None = None,
     default_cluster: str | None = None,
     key: str = "",
+    late: bool = True,
+    nodes: int | None = None,
+    within: int | None = None,
     lease: str = DEFAULT_LEASE,
-    params: Mapping[str, str] | None = None,
     host: str = "",
+    **record: Any,
 ) -> Node:
-    """Start a run, or join the one with this key. It costs the same for any size of version."""
+    """Start a run, or join one. It costs the same for any size of version. `record` is as for `_recorded`."""
     seconds = parse_duration(lease)
     if seconds not in _LEASE_SECONDS:
         raise WarmsetError("invalid_duration", f"A lease lasts from 1s to 7d, not {show(lease)}.")
+    if (nodes or 1) > 1 and not key:
+        raise WarmsetError("key_needed", "Several nodes find their run by a key. Give them all the same --key.")
     if key:
         User.objects.select_for_update(no_key=True).get(id=actor.id)  # Nodes that start together take turns.
     found = experiments.find_or_create(actor, experiment) if experiment else None
-    site = experiments.cluster_for(actor, found, cluster, default_cluster)
-    wanted = _wanted(actor, found, data)
-    run = _run_to_join(actor, key, found, site, wanted) if key else None
+    outer = actor.runs.select_for_update().filter(id=within, state__in=_OPEN).first() if within else None
+    site = experiments.cluster_for(actor, found, cluster, outer.cluster.name if outer else default_cluster)
+    wanted, made = joining.wanted(actor, found, data, like), publishing.check(actor, outputs or {})
+    if outer:
+        held = joining.held_by(outer, wanted)
+        adds_nothing = len(held) == len(wanted) and not made and not record.get("params")
+        if adds_nothing and site == outer.cluster and found in (None, outer.experiment):
+            _renew(outer)
+            return _node(outer, host, {alias: item.alias for alias, item in held.items()})
+        wanted |= {alias: item.version.ref for alias, item in held.items()}
+    run = joining.by_key(actor, key, joining.Asked(found, site, wanted, outputs or {}), late=late) if key else None
     if run:
         _renew(run)
     else:
-        fields = {"key": key, "joinable": bool(key), "params": dict(params or {}), "lease_seconds": seconds}
-        run = actor.runs.create(experiment=found, cluster=site, expires_at=_after(seconds), **fields)
+        fields = {"key": key, "joinable": bool(key), "expected_nodes": nodes, "lease_seconds": seconds}
+        run = actor.runs.create(
+            experiment=found, cluster=site, expires_at=_after(seconds), **fields, **_recorded(**record)
+        )
+        for output in made:
+            run.outputs.add(output, bulk=False)
         _add_inputs(run, wanted)
-    return run.nodes.create(host=host)
+    return _node(run, host, {alias: alias for alias in wanted})
 
 
 @transaction.atomic
@@ -64,32 +86,56 @@ def heartbeat(actor: User, run_id: int) -> Run:
 def finish(actor: User, run_id: int, *, exit_code: int | None = None, node: int | None = None) -> Run:
     """Without `node`, it stands for the first that has not finished. The last node ends the run."""
     run = _locked(own_run(actor, run_id))
-    if node is not None and not run.nodes.filter(id=node).exists():
-        raise NotFound(f"Run {run.id} has no node {node}. Send the `node` that starting the run returned.")
     unfinished = run.nodes.filter(finished_at=None)
-    if mine := (unfinished if node is None else unfinished.filter(id=node)).first():
+    if mine := (unfinished if node is None else unfinished.filter(id=_node_of(run, node).id)).first():
         unfinished.filter(id=mine.id).update(exit_code=exit_code, finished_at=timezone.now())
         _mark_used(run)
         if not unfinished.exists():
-            codes = list(run.nodes.order_by("finished_at").values_list("exit_code", flat=True))
-            run.exit_code = next(filter(None, codes), codes[-1])
-            run.state = Run.State.FAILED if run.exit_code else Run.State.SUCCEEDED
-            run.finished_at = timezone.now()
-            run.save(update_fields=["exit_code", "state", "finished_at"])
-            team = run.experiment.team if run.experiment else None
-            audit.record(actor, "run.finish", f"run {run.id}", team=team, cluster=run.cluster, exit_code=run.exit_code)
+            _end(actor, run)
     return run
 
 
-def _wanted(actor: User, experiment: Experiment | None, data: Mapping[str, str]) -> dict[str, str]:
-    """The caller's aliases, on top of the experiment's."""
-    names.check_aliases(list(data))
-    given = {names.variable_of(alias) for alias in data}
-    bound = [b for b in (experiment.bindings.all() if experiment else ()) if names.variable_of(b.alias) not in given]
-    for binding in bound:
-        if not Dataset.objects.visible_to(actor).filter(id=binding.dataset_id).exists():
-            raise NotFound(f"Alias {binding.alias} is bound to no dataset of yours. Give it with --data, or bind anew.")
-    return {binding.alias: binding.ref for binding in bound} | {alias: ref.strip() for alias, ref in data.items()}
+@transaction.atomic
+def hand_in(actor: User, run_id: int, node: int, uploads: Mapping[str, Mapping[str, int]]) -> Run:
+    """A node has succeeded, and these pushes are its part of the outputs. A repeat tries a failed publishing again."""
+    run = _locked(own_run(actor, run_id))
+    publishing.attach(actor, run, mine := _node_of(run, node), uploads)
+    if not mine.finished_at:
+        return finish(actor, run_id, exit_code=0, node=node)
+    publishing.publish_if_complete(run)
+    return run
+
+
+def _end(actor: User, run: Run) -> None:
+    codes = list(run.nodes.order_by("finished_at").values_list("exit_code", flat=True))
+    if len(codes) < (run.expected_nodes or 0) and not any(codes):
+        return  # Others are still to come.
+    run.exit_code = next(filter(None, codes), codes[-1])
+    run.state = Run.State.FAILED if run.exit_code else Run.State.SUCCEEDED
+    run.finished_at = timezone.now()
+    run.save(update_fields=["exit_code", "state", "finished_at"])
+    team = run.experiment.team if run.experiment else None
+    audit.record(actor, "run.finish", f"run {run.id}", team=team, cluster=run.cluster, exit_code=run.exit_code)
+    publishing.publish_if_complete(run)
+
+
+def _recorded(
+    params: Mapping[str, str] | None = None, command: Sequence[str] = (), git_commit: str = "", git_dirty: bool = False
+) -> dict[str, Any]:
+    fields = {"params": redaction.params(params or {}), "command": redaction.command(command)}
+    return fields | {"git_commit": git_commit, "git_dirty": git_dirty}
+
+
+def _node(run: Run, host: str, aliases: dict[str, str]) -> Node:
+    node = run.nodes.create(host=host)
+    node.aliases = aliases
+    return node
+
+
+def _node_of(run: Run, node: int) -> Node:
+    if found := run.nodes.filter(id=node).first():
+        return found
+    raise NotFound(f"Run {run.id} has no node {node}. Send the `node` that starting the run returned.")
 
 
 def _add_inputs(run: Run, wanted: Mapping[str, str]) -> None:
@@ -115,37 +161,6 @@ def _add_inputs(run: Run, wanted: Mapping[str, str]) -> None:
             p, hits=int(p.is_ready), misses=int(not p.is_ready), saved_bytes=p.version.bytes if p.is_ready else 0
         )
     leases.grant([run.id])
-
-
-def _run_to_join(
-    actor: User, key: str, experiment: Experiment | None, cluster: Cluster, wanted: Mapping[str, str]
-) -> Run | None:
-    """A quick node can finish before a slow one starts, so a key stays with its run for one lease after the end."""
-    run = actor.runs.select_for_update().filter(key=key, joinable=True).first()
-    if not run:
-        return None
-    same = (run.experiment, run.cluster) == (experiment, cluster) and _reads(run, wanted)
-    if run.state == Run.State.RUNNING and not same:
-        raise Conflict(
-            "key_in_use",
-            f"Run {run.id} has the key {show(key)}, with other data, another experiment or another cluster. "
-            "Give every node of a job the same arguments, and each job its own key.",
-        )
-    failed_fill = run.inputs.filter(placement__state=Placement.State.FAILED).exists()
-    recent = run.finished_at and run.finished_at > _after(-run.lease_seconds)
-    if run.state == Run.State.RUNNING or (same and recent and not failed_fill):
-        return run
-    Run.objects.filter(id=run.id).update(joinable=False)
-    return None
-
-
-def _reads(run: Run, wanted: Mapping[str, str]) -> bool:
-    inputs = list(run.inputs.all())
-    datasets = Dataset.objects.visible_to(run.user)
-    return {item.alias for item in inputs} == set(wanted) and all(
-        item.asked_for == wanted[item.alias] or datasets.resolve(wanted[item.alias]).id == item.version_id
-        for item in inputs
-    )
 
 
 def own_run(actor: User, run_id: int) -> Run:

@@ -11,6 +11,7 @@ from hub.actions import (
     gates,
     imports,
     last_copies,
+    outputs,
     pushes,
     sources,
     tending,
@@ -23,6 +24,8 @@ from hub.jobs.running import Steps
 STEPS: Steps = {
     "import": imports.run_import,
     "push": pushes.run_push,
+    "output": outputs.run_output,
+    "place_output": outputs.place_output,
     "check": caches.run_check,
     "plan": fills.plan,
     "admit": fills.admit,

@@ -9,9 +9,9 @@ from django.contrib.sessions.models import Session
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from hub.actions import caches, collection, leases, pushes, sign_in, tending, usage
+from hub.actions import caches, collection, follows, leases, pushes, rules, sign_in, tending, usage
 from hub.jobs import running
-from hub.models import Eviction, Job, Pin, Reply, Run, Schedule, SignInLink, SignInTry
+from hub.models import Eviction, Job, Pin, Reply, Run, RunOutput, Schedule, SignInLink, SignInTry
 from hub.models.jobs import ROUTINE
 
 log = logging.getLogger(__name__)
@@ -55,12 +55,17 @@ def forget_old_rows() -> None:
     Pin.objects.filter(until__lt=now).delete()
     history = now - timedelta(seconds=settings.WARMSET.history_seconds)
     Eviction.objects.filter(created_at__lt=history).exclude(job__slices__isnull=False).delete()
-    while old := list(Run.objects.filter(finished_at__lt=history).values_list("id", flat=True)[:1000]):
+    makers = RunOutput.objects.exclude(version=None).values("run")  # They are part of their versions' lineage.
+    while old := list(
+        Run.objects.filter(finished_at__lt=history).exclude(id__in=makers).values_list("id", flat=True)[:1000]
+    ):
         Run.objects.filter(id__in=old).delete()
 
 
 _DUTIES: dict[str, tuple[int, Callable[[], None]]] = {
     "collection": (min(settings.WARMSET.store_grace_seconds, 6 * 3600), collection.start_collection),
+    "follows": (2, follows.start_due),
+    "rules": (2, rules.apply_due),
     "checks": (10, caches.start_due_checks),
     "old rows": (3600, forget_old_rows),
 }

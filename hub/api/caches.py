@@ -22,6 +22,9 @@ class MountSerializer(serializers.Serializer):
     nfs = serializers.SerializerMethodField()
     command = serializers.CharField(allow_null=True, help_text="Mounts it on a node.")
     fstab = serializers.CharField(allow_null=True)
+    server = serializers.CharField(source="address.host", allow_null=True)
+    export = serializers.CharField(source="address.path", allow_null=True)
+    options = serializers.CharField(source="address.options", allow_null=True, help_text="For mounting it.")
     cache_id = serializers.SerializerMethodField(help_text="The `id` in FOLDER/.warmset-cache, once that is written.")
 
     def get_nfs(self, mount: Mount) -> str | None:

@@ -15,8 +15,17 @@ class NewVersionInput(Input):
     skip_invalid = serializers.BooleanField(required=False, help_text="Leave out what cannot be a file, and count it.")
 
 
+class PartInput(Input):
+    folder = exact(1024, required=False, allow_blank=True, help_text="Where its files go in the version.")
+    url = exact()
+
+
 class ImportInput(NewVersionInput):
-    url = exact(help_text="A prefix, folder or single file under a registered source.")
+    url = exact(required=False, help_text="A prefix, folder or single file under a registered source.")
+    parts = serializers.ListField(child=PartInput(), required=False, max_length=100, help_text="In place of `url`.")
+    links = exact(2**21, required=False, help_text="The text of a list of web addresses, with optional checksums.")
+    links_url = exact(required=False, help_text="The address of such a list.")
+    follow = optional(help_text="A duration. The import is then repeated that often.")
     include = serializers.ListField(child=exact(1024), required=False, max_length=1000)
     exclude = serializers.ListField(child=exact(1024), required=False, max_length=1000)
     copy = serializers.BooleanField(required=False, help_text="Also copy the files into the hub's store.")

@@ -6,12 +6,22 @@ from rest_framework import serializers
 from hub.actions import runs
 from hub.api.base import Input, PageQuery, TextMap, View, exact, operation, optional, page, page_of, plain, text
 from hub.api.experiments import ClusterChoiceInput
+from hub.api.jobs import FailureSerializer
 from hub.api.placements import PlacementSerializer, Seen
-from hub.models import Run, Scope
+from hub.models import Run, RunOutput, Scope
 
 
 class InputSerializer(PlacementSerializer):
     hit = serializers.BooleanField(help_text="It was ready when the run started.")
+
+
+class OutputSerializer(serializers.Serializer):
+    dataset = serializers.CharField()
+    state = serializers.ChoiceField(RunOutput.State.choices)
+    ref = serializers.CharField(source="version.ref", allow_null=True)
+    digest = serializers.CharField(source="version.digest", allow_null=True)
+    placement = serializers.IntegerField(source="placement_id", allow_null=True, help_text="On the run's cluster.")
+    error = FailureSerializer(source="job.error", allow_null=True, help_text="With a `ref`: why it is not cached.")
 
 
 class RunSerializer(serializers.Serializer):
@@ -23,6 +33,13 @@ class RunSerializer(serializers.Serializer):
     key = serializers.CharField()
     nodes = serializers.IntegerField(source="nodes.count", help_text="How many callers have joined it.")
     data = serializers.SerializerMethodField(help_text="Its inputs, by alias.")  # type: ignore[assignment]
+    outputs = serializers.SerializerMethodField(help_text="By alias.")
+    expected_nodes = serializers.IntegerField(allow_null=True)
+    unfinished_nodes = serializers.SerializerMethodField()
+    hosts = serializers.SerializerMethodField(help_text="Up to 100.")
+    command = serializers.ListField(child=serializers.CharField())
+    git_commit = serializers.CharField()
+    git_dirty = serializers.BooleanField()
     params = serializers.DictField(child=serializers.CharField())
     exit_code = serializers.IntegerField(allow_null=True)
     waited_seconds = serializers.FloatField(allow_null=True, help_text="For its data. Null while it is waiting.")
@@ -40,9 +57,24 @@ class RunSerializer(serializers.Serializer):
             for item in run.inputs.all()
         }
 
+    @extend_schema_field(serializers.DictField(child=OutputSerializer()))
+    def get_outputs(self, run: Run) -> dict[str, Any]:
+        return {item.alias: OutputSerializer(item).data for item in run.outputs.all()}
+
+    def get_unfinished_nodes(self, run: Run) -> int:
+        return sum(not node.finished_at for node in run.nodes.all())
+
+    def get_hosts(self, run: Run) -> list[str]:
+        return list(dict.fromkeys(node.host for node in run.nodes.all() if node.host))[:100]
+
 
 class StartedRunSerializer(RunSerializer):
     node = serializers.IntegerField(help_text="This caller, among those with the same key. Send it with `finish`.")
+    aliases = serializers.DictField(child=serializers.CharField(), help_text="For each of the caller's, the run's.")
+
+
+def _id(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=0, max_value=2**63 - 1, **options)
 
 
 class RunInput(ClusterChoiceInput):
@@ -52,6 +84,24 @@ class RunInput(ClusterChoiceInput):
     lease = text(required=False, help_text=f"How long it may go without a heartbeat. Default: {runs.DEFAULT_LEASE}.")
     params = TextMap(child=exact(allow_blank=True), required=False)
     host = optional(255)
+    outputs = TextMap(child=text(), required=False, help_text="Datasets by alias. It needs the scope `write`.")
+    like = _id(required=False, help_text="An earlier run, whose exact inputs take the place of the experiment's.")
+    nodes = serializers.IntegerField(required=False, min_value=1, max_value=10**6, help_text="How many will join.")
+    late = serializers.BooleanField(required=False, help_text="False: a key joins only a run that has not ended.")
+    within = _id(required=False, help_text="One's own run around the caller. It is joined if it has all that is asked.")
+    command = serializers.ListField(child=exact(2**17, allow_blank=True), required=False, max_length=10_000)
+    git_commit = serializers.RegexField(r"^[0-9a-f]{40,64}$", required=False, max_length=64)
+    git_dirty = serializers.BooleanField(required=False)
+
+
+class UploadInput(Input):
+    push = _id()
+    pages = serializers.IntegerField(min_value=0, max_value=2**31)
+
+
+class HandInInput(Input):
+    node = _id()
+    uploads = TextMap(child=UploadInput(), default=dict, help_text="By alias: a push that is sent, and not committed.")
 
 
 class FinishInput(Input):
@@ -84,7 +134,7 @@ class Runs(RunView):
         """Resolve the inputs, warm them, and lease them. It answers at once, with null paths until all are ready."""
         node = runs.start_run(self.actor, **fields)
         run: Any = self.detailed(node.run_id)
-        run.node = node.id
+        run.node, run.aliases = node.id, node.aliases
         return run
 
 
@@ -106,3 +156,10 @@ class Finish(RunView):
     def post(self, id: int, **fields: int) -> Run:
         """End one caller's part. The last to finish ends the run and its lease; the first failure is its exit code."""
         return self.detailed(runs.finish(self.actor, id, **fields).id)
+
+
+class HandIn(RunView):
+    @operation("hand_in_outputs", body=HandInInput, reply=RunSerializer)
+    def post(self, id: int, **fields: Any) -> Run:
+        """Finish one node with success, and give its part of the outputs. They are published when all nodes have."""
+        return self.detailed(runs.hand_in(self.actor, id, **fields).id)

@@ -29,6 +29,7 @@ def _rows(**options: Any) -> serializers.ListField:
 
 class ReadingSerializer(serializers.Serializer):
     ref = serializers.CharField(source="version.ref")
+    digest = serializers.CharField(source="version.digest")
     files = serializers.IntegerField(source="version.files")
     bytes = serializers.IntegerField(source="version.bytes")
     created_at = serializers.DateTimeField(source="version.created_at")

@@ -3,6 +3,7 @@ from django.db import models
 from hub.models.datasets import Version
 from hub.models.jobs import Job
 from hub.models.people import Team, User
+from hub.models.runs import Node, RunOutput
 
 
 class Push(models.Model):
@@ -16,6 +17,10 @@ class Push(models.Model):
     message = models.TextField(blank=True)
     skip_invalid = models.BooleanField(default=False)
     job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="push")  # Set by the commit.
+    # Set in place of a commit, when a node hands it in as its part of a run's output.
+    output = models.ForeignKey(RunOutput, models.SET_NULL, null=True, related_name="pushes")
+    node = models.ForeignKey(Node, models.SET_NULL, null=True, related_name="+")
+    pages = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
     touched_at = models.DateTimeField(auto_now_add=True)
 

@@ -1,3 +1,4 @@
+import shlex
 from typing import Self
 
 from django.db import models
@@ -6,22 +7,25 @@ from hub.errors import NotFound
 from hub.models.caches import Cluster
 from hub.models.datasets import Dataset, Version
 from hub.models.experiments import Experiment
-from hub.models.people import User
+from hub.models.jobs import Job
+from hub.models.people import Team, User
 from hub.models.placements import Placement
 
 
 class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, user: User) -> Self:
-        """One's own runs and those of one's teams' experiments, unless they read what one may not see."""
+        """One's own, and those of one's teams' experiments and outputs, unless they name what one may not see."""
         if user.is_admin:
             return self.all()
         hidden = RunInput.objects.filter(run=models.OuterRef("pk")).exclude(
             dataset__in=Dataset.objects.readable_by(user)
         )
-        teams = models.Q(
-            experiment__in=Experiment.objects.visible_to(user), cluster__in=Cluster.objects.visible_to(user)
-        )
-        return self.filter(models.Q(user=user) | teams, ~models.Exists(hidden))
+        outputs, mine = RunOutput.objects.values("run"), Team.objects.visible_to(user)
+        publishing = models.Q(experiment=None, id__in=outputs.filter(team__in=mine))
+        teams = models.Q(experiment__in=Experiment.objects.visible_to(user)) | publishing
+        found = self.filter(models.Q(user=user) | (teams & models.Q(cluster__in=Cluster.objects.visible_to(user))))
+        foreign = outputs.filter(run=models.OuterRef("pk")).exclude(team__in=mine)
+        return found.filter(~models.Exists(hidden), ~models.Exists(foreign))
 
     def numbered(self, run_id: int) -> "Run":
         if run := self.filter(id=run_id).first():
@@ -54,6 +58,7 @@ class RunQuerySet(models.QuerySet["Run"]):
             "inputs__placement__cache__mounts__cluster",
             "inputs__placement__pins__user",
             "nodes",
+            models.Prefetch("outputs", RunOutput.objects.select_related("team", "job", "version__dataset__team")),
         )
 
 
@@ -72,6 +77,11 @@ class Run(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.RUNNING, db_index=True)
     exit_code = models.IntegerField(null=True)
     params = models.JSONField(default=dict)
+    command = models.JSONField(default=list, db_default=[])
+    git_commit = models.CharField(max_length=64, blank=True, db_default="")
+    git_dirty = models.BooleanField(default=False, db_default=False)
+    expected_nodes = models.PositiveIntegerField(null=True)
+    sealed = models.BooleanField(default=False, db_default=False)  # Publishing has begun, so no node can join.
     lease_seconds = models.PositiveIntegerField()
     expires_at = models.DateTimeField()
     started_at = models.DateTimeField(auto_now_add=True)
@@ -85,6 +95,10 @@ class Run(models.Model):
             models.UniqueConstraint(fields=["user", "key"], condition=models.Q(joinable=True), name="one_run_per_key")
         ]
         indexes = [models.Index(fields=["experiment", "-id"], name="runs_of_experiment")]
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.command)
 
     @property
     def waited_seconds(self) -> float | None:
@@ -120,6 +134,41 @@ class RunInput(models.Model):
         indexes = [models.Index(fields=["dataset", "-id"], name="uses_of_dataset")]
 
 
+class RunOutput(models.Model):
+    """Its dataset may not exist yet."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"  # for nodes
+        PUBLISHING = "publishing"
+        PUBLISHED = "published"
+        FAILED = "failed"
+        DROPPED = "dropped"  # since a node has failed
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="outputs")
+    alias = models.CharField(max_length=64)
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    dataset_name = models.CharField(max_length=64)
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
+    placement = models.ForeignKey(Placement, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["alias"]
+        constraints = [models.UniqueConstraint(fields=["run", "alias"], name="one_output_per_alias")]
+
+    @property
+    def dataset(self) -> str:
+        return f"{self.team.name}/{self.dataset_name}"
+
+    @property
+    def state(self) -> str:
+        if self.job and not self.job.finished_at:
+            return self.State.PUBLISHING
+        if self.version_id or self.job_id:
+            return self.State.PUBLISHED if self.version_id else self.State.FAILED
+        return self.State.DROPPED if self.run.state == Run.State.FAILED else self.State.WAITING
+
+
 class Node(models.Model):
     """One caller in a run. The run ends when each has finished, or when none of the others sends heartbeats."""
 
@@ -127,6 +176,8 @@ class Node(models.Model):
     host = models.CharField(max_length=255, blank=True)
     exit_code = models.IntegerField(null=True)
     finished_at = models.DateTimeField(null=True)
+
+    aliases: dict[str, str]  # From `start_run`: for each of the caller's, the run's.
 
     class Meta:
         ordering = ["id"]

@@ -10,11 +10,11 @@ from caching import outline
 from caching.errors import WarmsetError
 from hub.actions import cards, datasets, deletion
 from hub.errors import status_of
-from hub.models import Card, Cluster, Dataset, Placement, Role, Run, Team, User
+from hub.models import Card, Cluster, Dataset, Follow, Placement, Role, Rule, Run, Team, User
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
-from hub.reads import placements
-from hub.web import charts, fields
+from hub.reads import lineage, placements
+from hub.web import charts, fields, graphs
 from hub.web.base import Request, action, filters, page, paged
 from hub.web.dialogs import Done, ask, finish
 
@@ -75,6 +75,10 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
         bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
         context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
         context["cluster"] = there[0].mount_for().cluster if there else Cluster.objects.visible_to(request.user).first()
+        context["follow"] = Follow.objects.visible_to(request.user).filter(dataset=dataset).first()
+        context["rules"] = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")
+        if (relatives := lineage.around(request.user, versions[0], 1)).edges:
+            context |= {"lineage": relatives, "graph": graphs.drawn(relatives)}
     return tab(request, dataset, "about", **context)
 
 

@@ -32,10 +32,11 @@ def start_import(request: Request) -> HttpResponse:
         **_new_version(request.user),
         "include": fields.lines("Only these", "One glob a line, by .gitignore rules.", max_length=10_000),
         "exclude": fields.lines("Leave out", max_length=10_000),
+        "follow": fields.optional("Follow it", "How often to look for changes, such as 1h or 1d."),
         "copy": fields.flag("Copy the files into the hub's store", "Then the source may change or go."),
         "skip_invalid": fields.flag("Skip what cannot be a file"),
     }
-    more = ["tag", "include", "exclude", "copy", "skip_invalid"]
+    more = ["tag", "include", "exclude", "follow", "copy", "skip_invalid"]
     lead = "The data stays where it is. warmset lists it, and records it as a version."
     return ask(request, "Import from a source", do, form, button="Import", back="/datasets/", lead=lead, more=more)
 

@@ -8,7 +8,22 @@ from hub.web.base import Request, filters, page, paged
 from hub.web.dialogs import Done, finish
 
 _KINDS = sorted(
-    ["adopt", "evict", "fill", "import", "keep", "prune", "push", "remove", "scrub", "subset", "verify", *ROUTINE]
+    [
+        "adopt",
+        "evict",
+        "fill",
+        "follow",
+        "import",
+        "keep",
+        "output",
+        "prune",
+        "push",
+        "remove",
+        "scrub",
+        "subset",
+        "verify",
+        *ROUTINE,
+    ]
 )
 
 

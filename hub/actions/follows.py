@@ -1,0 +1,44 @@
+"""Datasets that follow their sources. A follow begins with an import, and this repeats it."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching.errors import WarmsetError
+from hub.actions import audit, imports
+from hub.errors import Conflict
+from hub.models import Dataset, Follow, Job, Role, User
+
+
+@transaction.atomic
+def unfollow(actor: User, name: str) -> Dataset:
+    dataset = Dataset.objects.visible_to(actor).named(name)
+    actor.require_role(dataset.team, Role.MEMBER, "stop following a source")
+    if not Follow.objects.filter(dataset=dataset).delete()[0]:
+        raise Conflict("not_following", f"{dataset.full_name} follows no source. See which do: warmset follows")
+    audit.record(actor, "dataset.unfollow", dataset)
+    return dataset
+
+
+def start_due() -> None:
+    now = timezone.now()
+    for follow_id in Follow.objects.filter(due_at__lte=now).order_by().values_list("id", flat=True):
+        with transaction.atomic():
+            follow = Follow.objects.select_for_update().filter(id=follow_id, due_at__lte=now).order_by().first()
+            if follow:
+                follow.due_at = now + timedelta(seconds=follow.every_seconds)
+                if not follow.job or follow.job.finished_at:
+                    _look(follow)
+                follow.save(update_fields=["due_at", "job", "problem"])
+
+
+def _look(follow: Follow) -> None:
+    earlier, follow.job = follow.job, None
+    follow.problem = earlier.error["detail"] if earlier and earlier.error else ""
+    if earlier and earlier.kind == "follow" and not (earlier.result or {}).get("created"):
+        Job.objects.filter(id=earlier.id).delete()  # Or the list of jobs would hold little else.
+    try:
+        follow.job = imports.repeat(follow)
+    except WarmsetError as error:
+        follow.problem = f"It acts for {follow.user.username}. {error.detail}"

@@ -1,0 +1,112 @@
+"""What a run makes. Each node uploads its files as a push, and once all have succeeded these become one version."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from caching.draft import new_draft
+from caching.errors import WarmsetError
+from hub import names, storage
+from hub.actions import collection, datasets, placements, pushes
+from hub.errors import Conflict, NotFound
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt, Postponed
+from hub.models import Descent, Job, Node, Role, Run, RunOutput, Scope, User, Version
+from hub.models.jobs import HUB_QUEUE
+
+# Where nobody has said how many nodes there are, a quick one must not publish before the others have joined.
+GATHERING = timedelta(seconds=10)
+
+
+def check(actor: User, outputs: Mapping[str, str]) -> list[RunOutput]:
+    """Before the work, not after it. They are not saved yet."""
+    names.check_aliases(list(outputs))
+    if outputs and actor.token:
+        actor.token.require_scope(Scope.WRITE)
+    if len({dataset.lower() for dataset in outputs.values()}) < len(outputs):
+        raise WarmsetError("invalid_request", "Two outputs name one dataset. Give each its own.")
+    places = {alias: datasets.writable_team(actor, dataset, ()) for alias, dataset in outputs.items()}
+    return [RunOutput(alias=alias, team=team, dataset_name=name) for alias, (team, name) in places.items()]
+
+
+def attach(actor: User, run: Run, node: Node, uploads: Mapping[str, Mapping[str, int]]) -> None:
+    """Under the run's lock. They replace what this node handed in before, unless that is being published."""
+    outputs = {output.alias: output for output in run.outputs.select_related("team", "job")}
+    if node.exit_code:
+        raise Conflict("run_failed", f"This node of run {run.id} has failed, so it publishes nothing.")
+    for alias, upload in uploads.items():
+        if not (output := outputs.get(alias)):
+            raise NotFound(f"Run {run.id} has no such output. It has: {', '.join(outputs) or 'none'}.")
+        push = pushes.find_push(actor, upload["push"])
+        if (push.team, push.dataset_name.lower()) != (output.team, output.dataset_name.lower()) or push.base_id:
+            raise WarmsetError("invalid_request", f"Open the push for {alias} on {output.dataset}, with no base.")
+        if push.job_id or push.node_id not in (None, node.id):
+            raise Conflict("push_committed", f"Push {push.id} was committed already. Start another.")
+        if output.state not in (RunOutput.State.PUBLISHING, RunOutput.State.PUBLISHED):
+            output.pushes.filter(node=node).update(output=None, node=None)
+            push.output, push.node, push.pages = output, node, upload["pages"]
+            push.save(update_fields=["output", "node", "pages"])
+
+
+def publish_if_complete(run: Run) -> None:
+    """Under the run's lock. After a failure, it tries again."""
+    for output in run.outputs.select_related("team", "job") if run.state == Run.State.SUCCEEDED else ():
+        if output.state in (RunOutput.State.WAITING, RunOutput.State.FAILED):
+            fields: dict[str, Any] = {"subject": output.dataset, "user": run.user, "team": output.team}
+            output.job = queue.enqueue("output", queue=HUB_QUEUE, priority=queue.AWAITED, **fields)
+            output.save(update_fields=["job"])
+
+
+def run_output(attempt: Attempt) -> None:
+    output = RunOutput.objects.select_related("run__user", "team").filter(job=attempt.job).first()
+    if not output or not _seal(output):
+        return
+    output.run.user.require_role(output.team, Role.MEMBER, "publish a version")
+    collection.begin_writing(attempt.job, output.team_id)
+
+    def record(job: Job, version: Version) -> None:
+        RunOutput.objects.filter(id=output.id).update(version=version)
+        parents = output.run.inputs.values_list("version", flat=True)
+        datasets.record_descent(version, parents, Descent.How.RUN, output.run)
+        queue.add_steps(job, [queue.Step("place_output")])
+
+    new = datasets.NewVersion(
+        output.team, output.dataset_name, [], f"Output {output.alias} of run {output.run_id}", then=record
+    )
+    with new_draft() as draft:
+        for push in output.pushes.order_by("node"):
+            pushes.add_uploads(attempt, push, push.pages or 0, draft)
+        with storage.temporary_manifest(attempt.ticking(draft.finish(skip_invalid=False))) as (listed, summary):
+            if not summary.files:
+                advice = f"Have the command write into ${names.variable_of(output.alias, 'OUTPUT')}."
+                raise datasets.no_files(f"Output {output.alias} holds no files", draft.rejected, advice)
+            datasets.commit_version(attempt, new, listed, summary, draft.rejected)
+
+
+def place_output(attempt: Attempt) -> None:
+    """A step of its own, since a cache's lock may not be taken under the team's."""
+    output = RunOutput.objects.select_related("run__user", "run__cluster").get(job=attempt.job)
+    assert output.version
+    for push in output.pushes.all():
+        with suppress(WarmsetError):  # Otherwise it goes when it expires.
+            pushes.discard(push)
+    with transaction.atomic():
+        placed = placements.place_all(output.run.user, {"": output.version}, output.run.cluster, queue.AWAITED)
+        RunOutput.objects.filter(id=output.id).update(placement=placed[""])
+
+
+@transaction.atomic
+def _seal(output: RunOutput) -> bool:
+    """Close the run to further nodes. False if one has joined since the job was queued: its end queues another."""
+    run = Run.objects.select_for_update().get(id=output.run_id)
+    if run.state != Run.State.SUCCEEDED:
+        RunOutput.objects.filter(id=output.id).update(job=None)
+        return False
+    if run.key and run.expected_nodes is None and (left := run.started_at + GATHERING - timezone.now()).days >= 0:
+        raise Postponed("Waiting a moment for further nodes, since --nodes is not given.", left.total_seconds())
+    Run.objects.filter(id=run.id).update(sealed=True)
+    return True

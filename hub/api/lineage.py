@@ -1,0 +1,61 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.api.base import View, operation
+from hub.api.datasets import RefInput
+from hub.api.runs import RunSerializer
+from hub.models import Dataset, Descent
+from hub.reads import lineage
+
+
+class AncestryInput(RefInput):
+    depth = serializers.IntegerField(default=10, min_value=1, max_value=50, help_text="Steps in each direction.")
+
+
+class RelativeSerializer(serializers.Serializer):
+    ref = serializers.CharField()
+    digest = serializers.CharField()
+    level = serializers.IntegerField(help_text="Steps from the version. Negative for what came before it.")
+    origin = serializers.CharField(help_text="As for a version.")
+    deleted = serializers.BooleanField()
+
+
+class EdgeSerializer(serializers.Serializer):
+    parent = serializers.CharField(source="parent.ref")  # type: ignore[assignment]
+    child = serializers.CharField(source="child.ref")
+    how = serializers.ChoiceField(Descent.How.choices)
+    run = serializers.IntegerField(allow_null=True)
+
+
+class LineageSerializer(serializers.Serializer):
+    ref = serializers.CharField()
+    parents = serializers.ListField(child=serializers.CharField(), help_text="What it was made from.")
+    children = serializers.ListField(child=serializers.CharField(), help_text="What was made from it.")
+    hidden_parents = serializers.IntegerField(help_text="Those that the caller may not read.")
+    runs = RunSerializer(many=True, help_text="The one that made it, and any that gave the same files again.")
+    versions = RelativeSerializer(many=True)
+    edges = EdgeSerializer(many=True)
+    complete = serializers.BooleanField(help_text=f"False past `depth`, or {lineage.MOST_VERSIONS} edges each way.")
+
+
+class Lineage(View):
+    @operation("get_lineage", query=AncestryInput, reply=LineageSerializer)
+    def get(self, ref: str, depth: int) -> Any:
+        """Where a version came from, and what was built on it."""
+        version = Dataset.objects.visible_to(self.actor).resolve(ref)
+        found = lineage.around(self.actor, version, depth)
+        return {
+            "ref": version.ref,
+            "parents": [parent.ref for parent in found.parents],
+            "children": [child.ref for child in found.children],
+            "hidden_parents": lineage.hidden_parents(self.actor, version),
+            "runs": lineage.made_by(self.actor, version),
+            "versions": [
+                {"ref": v.ref, "digest": v.digest, "level": level}
+                | {"origin": v.origin_for(self.actor), "deleted": bool(v.deleted_at)}
+                for v, level in found.levels.items()
+            ],
+            "edges": found.edges,
+            "complete": found.complete,
+        }

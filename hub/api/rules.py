@@ -1,0 +1,53 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from hub.actions import rules
+from hub.api.base import Input, PageQuery, View, operation, page, page_of, text
+from hub.models import Rule
+
+
+class RuleSerializer(serializers.Serializer):
+    ref = serializers.CharField()
+    cluster = serializers.CharField(source="cluster.name")
+    user = serializers.CharField(source="user.username")
+    version = serializers.SerializerMethodField(help_text="What it holds now.")
+    state = serializers.SerializerMethodField(help_text="Of that version's placement.")
+    problem = serializers.CharField()
+
+    def get_version(self, rule: Rule) -> str | None:
+        return next((pin.placement.version.ref for pin in rule.pins.all()), None)
+
+    def get_state(self, rule: Rule) -> str | None:
+        return next((pin.placement.state for pin in rule.pins.all()), None)
+
+
+class AddedRulesSerializer(serializers.Serializer):
+    rules = RuleSerializer(many=True)
+
+
+class RemovedRulesSerializer(serializers.Serializer):
+    clusters = serializers.ListField(child=serializers.CharField())
+
+
+class RuleInput(Input):
+    ref = text(help_text="team/name@TAG, or team/name for the latest version.")
+    clusters = serializers.ListField(child=text(), default=list, max_length=100)
+
+
+class Rules(View):
+    @operation("list_rules", query=PageQuery, reply=page_of(RuleSerializer))
+    def get(self, **paging: int) -> Any:
+        return page(Rule.objects.visible_to(self.actor).detailed(), **paging)
+
+    @operation("add_rule", body=RuleInput, reply=AddedRulesSerializer)
+    def post(self, **fields: Any) -> Any:
+        """Keep what a tag names warm on these clusters, wherever the tag moves."""
+        return {"rules": Rule.objects.filter(id__in=[rule.id for rule in rules.add(self.actor, **fields)]).detailed()}
+
+
+class Remove(View):
+    @operation("remove_rule", body=RuleInput, reply=RemovedRulesSerializer)
+    def post(self, **fields: Any) -> Any:
+        """From these clusters, or from all."""
+        return {"clusters": rules.remove(self.actor, **fields)}

@@ -1,0 +1,22 @@
+from django.db import models
+
+from hub.models.datasets import Version
+from hub.models.runs import Run
+
+
+class Descent(models.Model):
+    """One version was made from another."""
+
+    class How(models.TextChoices):
+        RUN = "run"
+        SUBSET = "subset"
+        BASE = "base"  # A push on top of it.
+
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+", db_index=False)
+    parent = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    how = models.CharField(max_length=8, choices=How)
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["version", "parent"], name="one_descent_per_pair")]

@@ -1,0 +1,54 @@
+"""What a dataset does by itself: following its source, and keeping tags warm."""
+
+from django.http import HttpResponse
+
+from hub.actions import follows, placements, rules
+from hub.models import Cluster, Role
+from hub.web import fields
+from hub.web.base import Request, action, filters
+from hub.web.datasets import find
+from hub.web.dialogs import Done, ask
+
+
+@action
+def unfollow(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    request.user.require_role(dataset.team, Role.MEMBER, "stop following a source")
+
+    def do() -> Done:
+        follows.unfollow(request.user, dataset.full_name)
+        return Done(f"{dataset.full_name} no longer follows its source.")
+
+    lead, back = "Its versions stay.", dataset.get_absolute_url()
+    return ask(request, "Stop following the source", do, button="Stop following", back=back, lead=lead)
+
+
+@action
+def add_rule(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    placements.version_to_cache(request.user, dataset.full_name, "keep a tag warm")
+
+    def do(tag: str, cluster: str) -> Done:
+        (rule,) = rules.add(request.user, f"{dataset.full_name}@{tag}", [cluster])
+        return Done(f"{rule.ref} is kept warm on {cluster}.")
+
+    form = {
+        "tag": fields.choice("Tag", ["latest", *fields.names(dataset.tags.all())]),
+        "cluster": fields.choice("Cluster", fields.names(Cluster.objects.visible_to(request.user))),
+    }
+    lead = "Whichever version has the tag is cached there, and pinned until the tag moves on."
+    return ask(request, "Keep a tag warm", do, form, button="Keep warm", back=dataset.get_absolute_url(), lead=lead)
+
+
+@action
+def remove_rule(request: Request, team: str, name: str) -> HttpResponse:
+    dataset, which = find(request.user, team, name), filters(request, "tag", "cluster")
+    placements.version_to_cache(request.user, dataset.full_name, "remove a rule")
+    ref = f"{dataset.full_name}@{which['tag']}"
+
+    def do() -> Done:
+        rules.remove(request.user, ref, [which["cluster"]])
+        return Done(f"{ref} is no longer kept warm on {which['cluster']}.")
+
+    lead, back = "What is cached stays until it goes stale.", dataset.get_absolute_url()
+    return ask(request, f"Stop keeping {ref} warm", do, button="Remove rule", back=back, lead=lead)
