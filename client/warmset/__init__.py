@@ -6,11 +6,14 @@
     for file in warmset.stream("vision/pets@v3", shuffle=True):
         file.path, file.read()
 
-The names in `__all__`, here and in `warmset.torch`, are the public interface. The other modules are private.
+The names in `__all__`, here, in `warmset.torch` and in `warmset.mlflow`, are the public interface.
+The other modules are private.
 """
 
 from warmset._errors import WarmsetError
+from warmset._run import Run, run
 from warmset._stream import File, Stream, stream
 from warmset._use import use
+from warmset._version import Version, version
 
-__all__ = ["File", "Stream", "WarmsetError", "stream", "use"]
+__all__ = ["File", "Run", "Stream", "Version", "WarmsetError", "run", "stream", "use", "version"]

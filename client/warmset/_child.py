@@ -29,6 +29,13 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
 
+def take_signals_again() -> None:
+    """For long work after the command. Those that came meanwhile were meant for the command."""
+    while pending := signal.sigpending() & PASSED_ON:
+        signal.sigwait(pending)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, PASSED_ON)
+
+
 def _next_signal(watched: set[signal.Signals]) -> tuple[int, bool]:
     if sys.platform == "linux":
         info = signal.sigwaitinfo(watched)

@@ -18,14 +18,15 @@ def read_path_list(file: str) -> list[str]:
 
     The hub refuses a line that names nothing in the version, so a wrong guess here cannot pass unseen.
     """
-    text = _decode(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), file)
+    text = read_text(file)
     # With NULs, it is what `find -print0` writes.
     lines = text.split("\0") if "\0" in text else re.split(r"\r\n|\n|\r", text)
     paths = _column(lines, file) if "\0" not in text else None
     return [path for path in (lines if paths is None else paths) if path.strip()]
 
 
-def _decode(raw: bytes, file: str) -> str:
+def read_text(file: str) -> str:
+    raw = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b")):
         raise WarmsetError(f"{file} is not a text file. Save it as CSV, or with one path a line.", "invalid_list")
     encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig")

@@ -1,4 +1,4 @@
-"""Progress on stderr: bars on a terminal, plain lines elsewhere."""
+"""Progress: bars on a terminal or in a notebook, and plain lines on stderr elsewhere."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from warmset import _text
+from warmset import _notebook, _text
 
 _RATE_WINDOW = 10.0
 
@@ -36,6 +36,7 @@ class Meter:
     def __init__(self, *, enabled: bool = True) -> None:
         self._enabled = enabled
         self._on_terminal = enabled and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._in_notebook = enabled and _notebook.is_here()
         self._tasks: dict[str, _Task] = {}
         self._bars: Any = None
         self._lock = threading.Lock()
@@ -44,7 +45,9 @@ class Meter:
     def __enter__(self) -> "Meter":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        for task in self._tasks.values() if self._in_notebook else ():
+            task.bar.end(done=not failure)
         if self._bars:
             self._bars.stop()
 
@@ -61,7 +64,11 @@ class Meter:
             now = time.monotonic()
             task = self._tasks.setdefault(label, _Task(next_line_at=now))
             figures = _figures(done, total, files, task.rate(now, done))
-            if self._on_terminal:
+            if self._in_notebook:
+                if now >= task.next_line_at:
+                    task.bar, task.next_line_at = task.bar or _notebook.Bar(label), now + 0.2
+                    task.bar.draw(done, total, figures)
+            elif self._on_terminal:
                 self._draw(task, label, done, total, figures)
             elif now >= task.next_line_at:
                 print(f"{label}: {figures}" if done or files else f"{label} ...", file=sys.stderr, flush=True)

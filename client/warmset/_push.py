@@ -24,11 +24,16 @@ Item = LocalFile | Unusable | str  # A string is a path to remove.
 
 
 def push(hub: Hub, folder: str, remove: Iterable[str], meter: Meter, **request: Any) -> dict[str, Any]:
+    number, pages, sent = upload(hub, folder, remove, meter, **request)
+    job = hub.post(f"pushes/{number}/commit/", pages=pages, patience=PATIENCE_WHILE_WAITING)
+    return {**wait_for_job(hub, job, "Making the version", meter), "sent_bytes": sent}
+
+
+def upload(hub: Hub, folder: str, remove: Iterable[str], meter: Meter, **request: Any) -> tuple[int, int, int]:
+    """All of a push but its commit. Returns its id, its number of pages, and the bytes that were sent."""
     opened = hub.post("pushes/", **request)
-    upload = _Upload(hub, opened, meter, f"Pushing {request['dataset']}")
-    pages = upload.send_all(folder, remove, skip_invalid=request["skip_invalid"])
-    job = hub.post(f"pushes/{opened['id']}/commit/", pages=pages, patience=PATIENCE_WHILE_WAITING)
-    return {**wait_for_job(hub, job, "Making the version", meter), "sent_bytes": upload.sent}
+    sender = _Upload(hub, opened, meter, f"Pushing {request['dataset']}")
+    return opened["id"], sender.send_all(folder, remove, skip_invalid=request["skip_invalid"]), sender.sent
 
 
 class _Upload:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from warmset import _mounts
+from warmset import _mounts, _tracking
 from warmset._errors import WarmsetError
 from warmset._far import Far, FarFile
 from warmset._http import Hub
@@ -166,6 +166,7 @@ def begin(hub: Hub, ref: str, *, cluster: str | None = None, **run: Any) -> tupl
     mounts = [mount for mount in version["mounts"] if not named or mount["cluster"].lower() == named.lower()]
     seen = {mount["cluster"] for mount in mounts if _mounts.is_mounted(mount, version["ref"])}
     if not seen and (mounts or not cluster):
+        _tracking.note({_ALIAS: version})
         return Reader(hub, version, None, "this machine has mounted no cache" + f" of {named}" * bool(named)), None
     if len(seen) == 1 and not run.get("experiment"):
         cluster = seen.pop()
@@ -177,7 +178,7 @@ def of_input(hub: Hub, lease: Lease, alias: str, version: dict[str, Any] | None 
     placement = lease.inputs[alias]
     if not version or version["ref"] != placement["ref"]:  # The run may be one that others began, before a tag moved.
         version = describe(hub, placement["ref"])
-    return Reader(hub, version, Near(hub, lease.run_id, alias, placement))
+    return Reader(hub, version, Near(hub, lease.run_id, lease.aliases[alias], placement))
 
 
 def _unpickled(version: dict[str, Any], near: tuple[int, str, dict[str, Any]] | None, why_far: str) -> Reader:

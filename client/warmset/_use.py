@@ -1,6 +1,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from warmset._run import run
 
 _ALIAS = "data"
 
@@ -28,16 +31,6 @@ def use(
     Raises:
         WarmsetError: The version cannot be found or cached, or this machine has not mounted the cache.
     """
-    from warmset._http import Hub
-    from warmset._lease import Lease
-
-    held = Lease(Hub(), data={_ALIAS: ref}, cluster=cluster, experiment=experiment, key=key, lease=lease)
-    exit_code = 1
-    try:
-        yield Path(held.folders(progress=progress)[_ALIAS])
-        exit_code = 0
-    except SystemExit as leaving:
-        exit_code = leaving.code % 256 if isinstance(leaving.code, int) else int(leaving.code is not None)
-        raise
-    finally:
-        held.finish(exit_code)
+    options: dict[str, Any] = {"cluster": cluster, "experiment": experiment, "key": key, "lease": lease}
+    with run(data={_ALIAS: ref}, progress=progress, **options) as started:
+        yield started.data[_ALIAS]

@@ -6,11 +6,9 @@ import click
 
 from warmset import _text
 from warmset._cli.output import Result, listing, reported, say, when
-from warmset._cli.sources import address
 from warmset._errors import WarmsetError
 from warmset._http import Hub
 from warmset._progress import Meter
-from warmset._waiting import run_job
 
 
 def naming_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,19 +19,6 @@ def naming_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def version_options(command: Callable[..., Any]) -> Callable[..., Any]:
     skip = click.option("--skip-invalid", is_flag=True, help="Leave out what cannot be a file, instead of failing.")
     return naming_options(skip(command))
-
-
-@click.command("import")
-@click.argument("dataset")
-@click.argument("url")
-@version_options
-@click.option("--include", metavar="GLOB", multiple=True, help="Take only these, by .gitignore rules.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these out.")
-@click.option("--copy", is_flag=True, help="Also copy the files into the hub's store, so that the source may change.")
-@reported
-def import_(url: str, **request: Any) -> Result:
-    """Make a version from data under a registered source. The data stays where it is."""
-    return new_version(run_job(Hub(), "imports/", f"Importing {request['dataset']}", url=address(url), **request))
 
 
 @click.command()
@@ -172,4 +157,4 @@ def _diff_lines(found: dict[str, Any]) -> Iterator[str]:
     yield f"{found['old']} to {found['new']}: " + ", ".join(f"{found[kind]:,} {kind}" for kind in signs)
 
 
-COMMANDS = [import_, push, ls, versions, files, diff, tag, card, delete]
+COMMANDS = [push, ls, versions, files, diff, tag, card, delete]

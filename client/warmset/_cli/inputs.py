@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from warmset import _mounts
+from warmset import _mounts, _reader
 from warmset._cli.output import say
 from warmset._http import Hub
 from warmset._index import Index
@@ -20,7 +20,7 @@ def folders(
     }
     found = {alias: str(copy.folder) for alias, copy in copies.items() if copy.folder.is_dir()}
     if stream:
-        from warmset import _mounting, _reader
+        from warmset import _mounting
 
         for alias, item in inputs.items():
             if alias not in found and not (item["path"] and _mounts.is_mounted(item["mount"], item["ref"])):
@@ -30,9 +30,7 @@ def folders(
         found[alias] = folder
         if local:
             try:
-                copies[alias].fill(
-                    folder, Index(hub, hub.get("versions/reading/", ref=inputs[alias]["ref"])), local_size
-                )
+                copies[alias].fill(folder, Index(hub, _reader.describe(hub, inputs[alias]["ref"])), local_size)
                 found[alias] = str(copies[alias].folder)
             except (NoRoom, OSError) as reason:
                 say(f"Warning: {inputs[alias]['ref']} is read from the cache, with no copy in {local}: {reason}.")

@@ -26,7 +26,7 @@ def warm(ref: str, cluster: str | None, cache: str | None, wait: bool, dry_run: 
         return Result(plan, [fetch, *plan["obstacle"].splitlines(), *plan_lines(plan, "evict")])
     placement = hub.post("placements/", ref=ref, **where(hub, cluster, cache))
     if wait:
-        placement = _when_ready(hub, placement)
+        placement = when_ready(hub, placement)
     state = f"{placement['ref']} is {placement['state']} on cache {placement['cache']}"
     if placement["state"] != "ready":
         return Result(placement, [f"{state}. Follow it with `warmset status`, or add --wait."])
@@ -46,7 +46,7 @@ def replicate(ref: str, copies: int, cluster: str | None, wait: bool) -> Result:
     found = hub.post("placements/replicas/", ref=ref, copies=copies, cluster=cluster or hub.settings.cluster)[
         "placements"
     ]
-    found = [_when_ready(hub, placement) for placement in found] if wait else found
+    found = [when_ready(hub, placement) for placement in found] if wait else found
     return Result(found, [f"{p['ref']} is {p['state']} on cache {p['cache']}." for p in found])
 
 
@@ -80,7 +80,7 @@ def status(**only: Any) -> Result:
     return result._replace(lines=[*result.lines, *(line for remark in remarks for line in ["", *remark.split("\n")])])
 
 
-def _when_ready(hub: Hub, placement: dict[str, Any]) -> Any:
+def when_ready(hub: Hub, placement: dict[str, Any]) -> Any:
     with Meter() as meter:
         return next(p for p in polling(hub, f"placements/{placement['id']}/", placement) if all_ready([p], meter))
 

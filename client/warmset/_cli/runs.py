@@ -5,12 +5,13 @@ import signal
 import sys
 from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import click
 
 from warmset import _text
-from warmset._cli.output import Result, complain, listing, pairs, reported, when
+from warmset._cli.output import Result, complain, listing, pairs, reported, say, when
 from warmset._errors import WarmsetError
 from warmset._http import Hub
 
@@ -41,22 +42,41 @@ def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--experiment", metavar="TEAM/NAME", help="Use its bindings, and record the run under it.")
 @click.option("--data", metavar="ALIAS=REF", multiple=True, callback=pairs, help="Sets WARMSET_DATA_<ALIAS>.")
+@click.option(
+    "--output",
+    "outputs",
+    metavar="ALIAS=DATASET",
+    multiple=True,
+    callback=pairs,
+    help="Sets WARMSET_OUTPUT_<ALIAS> to a folder, which becomes a version if COMMAND succeeds.",
+)
+@click.option("--scratch", metavar="DIR", envvar="WARMSET_SCRATCH", help="For those folders. [default: TMPDIR]")
+@click.option("--like", metavar="RUN", type=int, help="Use that run's exact inputs, though tags have moved.")
 @click.option("--cluster", help="[default: the experiment's, else WARMSET_CLUSTER]")
 @click.option("--param", "params", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Recorded with the run.")
 @click.option("--key", help="Callers with one key, such as the nodes of one job, join one run.")
+@click.option("--nodes", type=click.IntRange(1), help="How many have that key. Publishing waits for all of them.")
 @click.option("--lease", metavar="DURATION", help="How long the data is held if this goes silent. [default: 10m]")
 @click.option("--stream", is_flag=True, help="Start at once: what is not ready yet is shown through FUSE.")
 @click.option("--local", metavar="DIR", help="Also keep a copy on this node's own disk, for later runs too.")
 @click.option("--local-size", metavar="SIZE", type=_size, help="For all copies in DIR. [default: half of its space]")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], stream: bool, local: str | None, local_size: int | None, **request: Any) -> None:
+def run(
+    command: tuple[str, ...],
+    stream: bool,
+    local: str | None,
+    local_size: int | None,
+    scratch: str | None,
+    **request: Any,
+) -> None:
     """Warm the data, hold it in the cache, and run COMMAND with its folders in the environment.
 
     It exits as COMMAND did, or with 125 if warmset itself failed.
     """
     from warmset import _child
     from warmset._cli import inputs
-    from warmset._lease import Lease
+    from warmset._lease import Lease, variable_of
+    from warmset._outputs import Outputs
 
     if local_size is not None and not local:
         raise click.UsageError("--local-size goes with --local.")
@@ -67,17 +87,29 @@ def run(command: tuple[str, ...], stream: bool, local: str | None, local_size: i
     for number in _child.PASSED_ON:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
-    lease, exit_code = None, OUR_FAILURE
+    lease, made, exit_code = None, None, OUR_FAILURE
     try:
-        lease = Lease(hub := Hub(), **request)
+        hub = Hub()
+        made = Outputs(hub, request["outputs"], scratch) if request["outputs"] else None
+        lease = Lease(hub, command=command, **request)
         with ExitStack() as stack:
             folders = inputs.folders(stack, hub, lease, stream=stream, local=local, local_size=local_size)
-            variables = {f"WARMSET_DATA_{alias.upper().replace('-', '_')}": path for alias, path in folders.items()}
+            variables = {variable_of(alias): path for alias, path in folders.items()}
+            if made:
+                made.create()
+                variables |= {variable_of(alias, "OUTPUT"): str(path) for alias, path in made.folders.items()}
             try:
                 exit_code = _child.run(command, {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)})
             except OSError as error:
                 complain(error)
                 exit_code = NOT_EXECUTABLE
+        if made and exit_code == 0:
+            # From here on a failure leaves the node open, for `warmset publish`.
+            outputs, held = made, lease
+            made, lease, exit_code = None, None, OUR_FAILURE
+            _child.take_signals_again()
+            outputs.publish(held, say)
+            exit_code = 0
     except (WarmsetError, OSError) as error:
         complain(error)
     except SystemExit as signalled:
@@ -85,14 +117,27 @@ def run(command: tuple[str, ...], stream: bool, local: str | None, local_size: i
     finally:
         if lease:
             lease.finish(exit_code)
+        if made:
+            made.abandon(say)
     sys.exit(exit_code)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(readable=False, path_type=Path))
+@reported
+def publish(folder: Path) -> Result:
+    """Resume the upload of a run's output. The error that stopped it names FOLDER."""
+    from warmset import _outputs
+
+    ended = _outputs.resume(Hub(), folder.absolute(), say)
+    return Result(ended, [output["ref"] for output in ended["outputs"].values() if output["ref"]])
 
 
 @click.command()
 @click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True)
 @reported
 def runs(limit: int) -> Result:
-    """List recent runs, with the versions that they read."""
+    """List recent runs, with the versions that they read and made."""
     columns = {
         "RUN": lambda row: row["id"],
         "STATE": lambda row: row["state"] + (f" ({row['exit_code']})" if row["exit_code"] else ""),
@@ -101,8 +146,9 @@ def runs(limit: int) -> Result:
         "WAITED": lambda row: None if row["waited_seconds"] is None else _text.clock(row["waited_seconds"]),
         "BY": lambda row: row["user"],
         "DATA": lambda row: " ".join(f"{alias}={item['ref']}" for alias, item in row["data"].items()),
+        "MADE": lambda row: " ".join(output["ref"] for output in row["outputs"].values() if output["ref"]),
     }
     return listing(islice(Hub().rows("runs/", limit=min(limit, 1000)), limit), columns, "No runs.")
 
 
-COMMANDS = [bind, run, runs]
+COMMANDS = [bind, run, publish, runs]
