@@ -5,10 +5,11 @@ import pytest
 from caching import disk
 from caching.nfs.ganesha import obstacle
 from examples import fashion_mnist as fashion
-from tests.harness import services
+from tests.harness import clouds, services
 from tests.harness.browser import chromium, watched_page
 from tests.harness.caches import Site
 from tests.harness.hub import Hub, unique
+from tests.harness.kubernetes import api_server
 from tests.harness.lake import Lake
 from tests.harness.system import missing, program
 
@@ -113,6 +114,24 @@ def browser():
 def page(browser, hub):
     with watched_page(browser, hub.url) as opened:
         yield opened
+
+
+@pytest.fixture
+def kubernetes(tmp_path):
+    with api_server(tmp_path) as pool:
+        yield pool
+
+
+@pytest.fixture(scope="session")
+def gcs(scratch):
+    with clouds.gcs(scratch("gcs")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(scope="session")
+def azure(scratch):
+    with clouds.azure(scratch("azure")) as endpoint:
+        yield endpoint
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ PROJECT = Path(__file__).resolve().parents[2]
 _PLACES = [
     PROJECT / ".tools/conda/bin",
     PROJECT / ".tools/provider/bin",
+    PROJECT / ".tools/gcs/bin",
+    PROJECT / ".tools/azurite/node_modules/.bin",
     *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True),
     "/usr/sbin",
 ]
@@ -42,11 +44,26 @@ def require_root(reason):
 
 def clean_environment(**extra):
     """Nothing of the developer's own hub or cloud account reaches a test."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("WARMSET_", "AWS_", "DJANGO_", "PYTHON"))}
+    theirs = (
+        "WARMSET_",
+        "AWS_",
+        "AZURE_",
+        "GOOGLE_",
+        "HF_",
+        "MLFLOW_",
+        "SLURM_",
+        "SBATCH_",
+        "KUBE",
+        "DJANGO_",
+        "PYTHON",
+    )
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(theirs)}
     nowhere = {
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "XDG_CONFIG_HOME": "/nonexistent",
+        "DO_NOT_TRACK": "true",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
     }
     return {**kept, **nowhere, "AWS_EC2_METADATA_DISABLED": "true", **{k: str(v) for k, v in extra.items()}}
 

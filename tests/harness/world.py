@@ -19,9 +19,9 @@ class World:
         self.root = folder / "cache"
         sources.add_source(self.admin, "data", str(folder / "data"))
 
-    def version(self, files, dataset="default/data"):
+    def version(self, files, dataset="default/data", **options):
         url = write_tree(self.folder / "data" / str(len(list(self.folder.glob("data/*")))), files)
-        job = imports.start_import(self.admin, dataset, str(url))
+        job = imports.start_import(self.admin, dataset, str(url), **options)
         self.work()
         job.refresh_from_db()
         return job.result["ref"]

@@ -14,6 +14,7 @@ from PIL import Image
 from hub.actions import (
     caches,
     cards,
+    datasets,
     dry_runs,
     evictions,
     experiments,
@@ -22,6 +23,7 @@ from hub.actions import (
     placements,
     pushes,
     routes,
+    rules,
     runs,
     sign_in,
     sources,
@@ -46,7 +48,7 @@ NAMES = {
     "service": "secret-service",
     "webhook": "secret-hook",
 }
-IDS = ("token", "push", "job", "dry_run", "placement", "run", "own_run")
+IDS = ("token", "push", "job", "dry_run", "placement", "run", "own_run", "node")
 UNREAL = {key: name.replace("secret", "unreal") for key, name in NAMES.items()} | dict.fromkeys(IDS, 987654)
 # They answer for themselves that this hub has no provider. `test_sso.py` gives them one.
 NO_PROVIDER = ("/sso/", "/sso/callback/")
@@ -97,7 +99,9 @@ class Scene:
         world, dataset, cache = self.world, NAMES["dataset"], NAMES["cache"]
         Image.new("L", (2, 2)).save(png := io.BytesIO(), "PNG")
         refs = [world.version({"a.png": png.getvalue(), "secret-file": bytes(n)}, dataset) for n in range(3)]
-        world.version({"a": b"a"}, NAMES["spare"])
+        world.version({"a": b"a"}, NAMES["spare"], follow="1d")
+        pushes.start_subset(person, refs[1], f"{NAMES['team']}/secret-part", {}, keep=["a.png"], remove=[])
+        rules.add(person, datasets.tag_version(person, refs[1], "kept").dataset.full_name + "@kept", ["local"])
         cards.set_card(person, dataset, "---\npretty_name: secret-title\ntags: [secret-tag]\n---\n")
         for ref in refs[:2]:
             placements.warm(person, ref, cluster="local")
@@ -107,7 +111,8 @@ class Scene:
         evictions.start_evict(person, refs[0], cluster="local")
         dry_runs.start_preview(person, refs[2], cluster="local")
         experiments.bind(person, NAMES["experiment"], {"train": refs[1]}, "local")
-        self.names["run"] = runs.start_run(person, data={}, experiment=NAMES["experiment"]).run_id
+        node = runs.start_run(person, data={}, experiment=NAMES["experiment"])
+        self.names |= {"run": node.run_id, "node": node.id}
         self.names["dry_run"] = tending.start_prune(world.admin, "local", dry_run=True).id
         world.work()
         self.names["job"] = placements.warm(person, refs[2], cache=cache)[0].job_id
@@ -148,6 +153,8 @@ class Scene:
 def _filled(value, names):
     if isinstance(value, dict):
         return {key: _filled(inner, names) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_filled(inner, names) for inner in value]
     return value.format(**names) if isinstance(value, str) else value
 
 
@@ -255,10 +262,11 @@ def test_query_counts_do_not_grow_with_rows(scene):
             teams.grant_cluster(admin, cluster, name)
             teams.set_source_grant(admin, f"source-{n}", name, granted=True)
         for dataset, experiment in ((NAMES["dataset"], NAMES["experiment"]), (f"{team}/data", f"{team}/plan")):
-            ref = world.version({"a": b"%d" % n}, dataset)
+            ref = world.version({"a": b"%d" % n}, dataset, follow="1d")
+            rules.add(admin, dataset, [cluster])
             cards.set_card(admin, dataset, "A card")
             experiments.bind(admin, experiment, {f"alias{n}": ref}, cluster)
-            runs.start_run(admin, data={}, experiment=experiment)
+            runs.start_run(admin, data={}, experiment=experiment, outputs={"a": dataset})
             for where in ("local", NAMES["cluster"]):
                 pins.pin(admin, ref, cluster=where)
             world.work()

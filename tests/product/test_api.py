@@ -24,7 +24,7 @@ import pytest
         ("GET", "datasets/?limit=1001", None, 400, "invalid_request"),
         ("GET", "versions/files/?ref=a/b%00", None, 400, "invalid_request"),
         ("GET", "versions/files/?ref=a/b@sha256:12", None, 400, "invalid_ref"),
-        ("POST", "imports/", {"dataset": "default/x", "url": "gs://bucket"}, 400, "invalid_url"),
+        ("POST", "imports/", {"dataset": "default/x", "url": "ftp://host"}, 400, "invalid_url"),
         ("POST", "sources/", {"name": "../x", "url": "/data"}, 400, "invalid_name"),
         ("POST", "sources/", {"name": "no-keys", "url": "s3://bucket"}, 400, "keys_needed"),
     ],

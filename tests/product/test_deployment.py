@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -12,8 +11,6 @@ from functools import partial
 import pytest
 import urllib3
 import yaml
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.harness.compose import Compose
 from tests.harness.hub import BIN, Hub
@@ -45,36 +42,6 @@ def test_the_compose_services_run_the_main_job_and_keep_it_over_a_restart(tmp_pa
             compose.up(stack)
             assert nfs_cat(hub.json("path", "default/data")["nfs_url"], "a") == b"composed"
             assert hub.request("GET", "versions/files/content/?ref=default/data&path=a").data == b"composed"
-
-
-@pytest.fixture
-def kubernetes(tmp_path):
-    """A real API server, with nothing behind it."""
-    client, peer, port = free_port(), free_port(), free_port()
-    key = ec.generate_private_key(ec.SECP256R1())
-    pem = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-    )
-    write_tree(tmp_path, {"key": pem, "tokens": b"a-token,admin,1,system:masters\n"})
-    etcd = [program("etcd", "etcd from conda-forge"), f"--listen-peer-urls=http://127.0.0.1:{peer}"]
-    etcd += [f"--{kind}-client-urls=http://127.0.0.1:{client}" for kind in ("listen", "advertise")]
-    server = [
-        program("kube-apiserver", "kubernetes-server from conda-forge"),
-        f"--etcd-servers=http://127.0.0.1:{client}",
-    ]
-    server += ["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}", "--cert-dir=certs"]
-    server += ["--endpoint-reconciler-type=none", "--token-auth-file=tokens", "--service-account-issuer=test"]
-    server += ["--service-account-key-file=key", "--service-account-signing-key-file=key"]
-    options = {"cwd": tmp_path, "stop": signal.SIGKILL}
-    with (
-        serving(etcd, tmp_path / "etcd.log", port=client, **options),
-        serving(server, tmp_path / "api.log", port=port, **options),
-    ):
-        pool = urllib3.HTTPSConnectionPool(
-            "127.0.0.1", port, ca_certs=tmp_path / "certs/apiserver.crt", headers={"Authorization": "Bearer a-token"}
-        )
-        eventually(lambda: pool.request("GET", "/readyz").status == 200, "the API server", 120)
-        yield pool
 
 
 def test_kubernetes_takes_the_helm_chart_under_its_strictest_policy(kubernetes, tmp_path):

@@ -59,9 +59,11 @@ def test_a_name_outside_the_locales_encoding(hub, name, tmp_path):
     assert hub.cli("files", name, env={"PYTHONIOENCODING": "latin-1"}).stdout == "\\u732b\n"
 
 
-def test_every_command_but_run_and_mount_takes_json():
+def test_every_command_but_run_sbatch_and_mount_takes_json():
+    assert len(main.list_commands(None)) > 30
     commands = [sub for top in main.commands.values() for sub in getattr(top, "commands", {"": top}).values()]
-    assert [c.name for c in commands if not any("--json" in option.opts for option in c.params)] == ["mount", "run"]
+    without = {c.name for c in commands if not any("--json" in option.opts for option in c.params)}
+    assert without == {"mount", "run", "sbatch"}
 
 
 def test_a_closed_pipe_is_no_error(hub):
