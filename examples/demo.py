@@ -47,6 +47,7 @@ def populate(folder: Path) -> None:
     _publish(folder, tokens["vision-lead"], tokens["tabular-lead"])
     print("Running experiments ...", flush=True)
     _experiment(tokens)
+    _build_on_it(folder / "lake", tokens["vision-lead"])
     _break_a_source(folder / "lake", tokens["tabular-lead"])
 
 
@@ -134,6 +135,17 @@ def _experiment(tokens: dict[str, str]) -> None:
     warmset("cache", "set", "dgx-a", "--grace", "auto")
 
 
+def _build_on_it(lake: Path, token: str) -> None:
+    for side, share in (("train", "0:80%"), ("test", "80:100%")):
+        warmset("subset", "vision/digits@stable", f"vision/digits-{side}", "--split", share, token=token)
+    sides = ["--data", "train=vision/digits-train", "--data", "test=vision/digits-test"]
+    count = 'for side in "$WARMSET_DATA_TRAIN" "$WARMSET_DATA_TEST"; do find "$side" -type f | wc -l; done'
+    made = ["--output", "counts=vision/digit-counts"]
+    _run(token, "--cluster", "local", *sides, *made, script=f'{count} >"$WARMSET_OUTPUT_COUNTS/counts.txt"')
+    warmset("import", "vision/digits", lake / "digits", "--follow", "1h", token=token)
+    warmset("rule", "add", "vision/digits@stable", "--cluster", "dgx", token=token)
+
+
 def _break_a_source(lake: Path, token: str) -> None:
     """So that the dashboard has a failure to show: a file is edited after its import."""
     with (lake / "iris/iris.csv").open("a") as file:
@@ -144,7 +156,7 @@ def _break_a_source(lake: Path, token: str) -> None:
 def _run(token: str, *arguments: str, script: str = _READ_ALL) -> None:
     command = [str(local_hub.BIN / "warmset"), "run", *arguments, "--", "sh", "-c", script]
     result = subprocess.run(command, env=os.environ | {"WARMSET_TOKEN": token}, capture_output=True, text=True)
-    if result.returncode and script == _READ_ALL:
+    if result.returncode and not script.startswith("exit"):
         sys.exit(result.stderr)
 
 

@@ -67,7 +67,7 @@ class Client:
         }
         body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         return urllib3.request(
-            method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=60
+            method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=300
         )
 
     def api(self, method, route, body=None, status=None, headers=None):

@@ -15,6 +15,7 @@ PAGES = [
     *("/datasets/vision/digit-shards/v1/file/?path=digits-000.tar", "/caches/cloud-a/evictions/"),
     *("/experiments/", "/experiments/vision/baseline/", "/runs/", "/runs/11/", "/jobs/", "/teams/", "/teams/vision/"),
     *(f"/admin/{subject}/" for subject in ("sources", "clusters", "people", "tokens", "webhooks", "sources/add")),
+    *("/datasets/vision/digits/", "/datasets/vision/digit-counts/lineage/"),
     *("/audit/", "/account/", "/sign-in/", "/nothing/"),
 ]
 LOOKS = {
@@ -40,6 +41,7 @@ def flaws(page):
     return serious + [(page.url, "too wide")] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
+@pytest.mark.timeout(1500)
 @pytest.mark.parametrize("look", LOOKS)
 def test_pages_and_dialogs_are_accessible_and_fit(hub, browser, look):
     found = []
