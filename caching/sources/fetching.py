@@ -55,8 +55,8 @@ class Fetcher:
 
     def __init__(self, name: str, home: str) -> None:
         self._name = name
-        self._home = home.rstrip("/") + "/"
-        self._host = URL(home).host
+        address = URL(home, encoded=True)
+        self._home, self._host = str(address).rstrip("/") + "/", address.host
         self._window = RequestWindow()
 
     async def get(self, url: str, headers: Mapping[str, str], take: Callable[[Reply], Awaitable[T]]) -> T:

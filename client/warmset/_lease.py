@@ -34,7 +34,7 @@ class Lease:
         self.run_id: int = self.started["id"]
         self.node: int = self.started["node"]
         # A run that it has joined may know its inputs by other aliases.
-        self.aliases: dict[str, str] = self.started["aliases"] or {alias: alias for alias in self.started["data"]}
+        self.aliases: dict[str, str] = self.started["aliases"]
         self.inputs = self._mine(self.started)  # As they were at the start.
         self._route = f"runs/{self.run_id}/"
         self._pid = os.getpid()

@@ -30,7 +30,7 @@ def stage(run_id: str) -> None:
 def job(run_id: str, cluster: str, wrapper: str, *arguments: str) -> None:
     text = Path(wrapper).read_bytes().partition(MARK)[2]
     interpreter = os.fsdecode(text[2:].partition(b"\n")[0]).strip().split(None, 1)
-    os.environ |= {_slurm.JOB_RUN: run_id, "WARMSET_CLUSTER": cluster}
+    os.environ |= {_slurm.JOB_RUN: f"{os.environ['SLURM_JOB_ID']}:{run_id}", "WARMSET_CLUSTER": cluster}
     Hub().get(f"runs/{run_id}/", patience=PATIENCE_WHILE_WAITING)  # After hours in a queue, sit out a restart.
     with tempfile.TemporaryDirectory(prefix="warmset-") as folder:
         (script := Path(folder, "slurm_script")).write_bytes(text)

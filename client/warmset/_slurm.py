@@ -5,7 +5,7 @@ import json
 import os
 from typing import Any
 
-JOB_RUN = "WARMSET_JOB_RUN"  # The run that `warmset sbatch` started for this job.
+JOB_RUN = "WARMSET_JOB_RUN"  # JOB:RUN, from `warmset sbatch`. A job that this one submits inherits it too.
 
 
 def belonging(request: dict[str, Any]) -> dict[str, Any]:
@@ -13,7 +13,7 @@ def belonging(request: dict[str, Any]) -> dict[str, Any]:
     variables = os.environ
     if request.get("key") or not (job := variables.get("SLURM_JOB_ID")):
         return {}
-    fields: dict[str, Any] = {"within": _number(variables.get(JOB_RUN))}
+    fields: dict[str, Any] = {"within": _number(variables.get(JOB_RUN, "").removeprefix(f"{job}:"))}
     tasks = _number(variables.get("SLURM_STEP_NUM_TASKS")) or 1
     if request.get("outputs"):
         if (nodes := request.get("nodes") or tasks) == 1:

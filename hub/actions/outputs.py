@@ -103,8 +103,7 @@ def place_output(attempt: Attempt) -> None:
 def _seal(output: RunOutput) -> bool:
     """Close the run to further nodes. False if one has joined since the job was queued: its end queues another."""
     run = Run.objects.select_for_update().get(id=output.run_id)
-    if run.state != Run.State.SUCCEEDED:
-        RunOutput.objects.filter(id=output.id).update(job=None)
+    if not run.outputs.filter(job=output.job_id).exists():
         return False
     if run.key and run.expected_nodes is None and (left := run.started_at + GATHERING - timezone.now()).days >= 0:
         raise Postponed("Waiting a moment for further nodes, since --nodes is not given.", left.total_seconds())

@@ -112,6 +112,7 @@ def place(actor: User, version: Version, cache: Cache, priority: int) -> Placeme
     _require_grant(actor, version.dataset, cache)
     gates.require_private(version.dataset, cache)
     placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
+    placement.cache = cache
     if placement.is_ready:
         return placement
     if cache.draining:

@@ -27,7 +27,7 @@ from hub.actions import audit, collection, datasets
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Dataset, Descent, Job, Push, Role, Run, User, Version
+from hub.models import Dataset, Descent, Job, Push, Role, Run, RunOutput, User, Version
 from hub.models.jobs import HUB_QUEUE
 
 LIFETIME = timedelta(days=7)
@@ -152,7 +152,9 @@ def run_push(attempt: Attempt) -> None:
 
 def expire_pushes() -> None:
     old = Push.objects.filter(touched_at__lt=timezone.now() - LIFETIME)
-    for push in old.exclude(output__run__state=Run.State.RUNNING):
+    # While another node could still complete an output, this one's part must stay.
+    awaited = RunOutput.objects.filter(version=None).exclude(run__state=Run.State.FAILED)
+    for push in old.exclude(output__in=awaited):
         discard(push)
 
 

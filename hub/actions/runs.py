@@ -52,6 +52,7 @@ def start_run(
     site = experiments.cluster_for(actor, found, cluster, outer.cluster.name if outer else default_cluster)
     wanted, made = joining.wanted(actor, found, data, like), publishing.check(actor, outputs or {})
     if outer:
+        wanted = wanted or joining.wanted(actor, None, {}, outer.id)
         held = joining.held_by(outer, wanted)
         adds_nothing = len(held) == len(wanted) and not made and not record.get("params")
         if adds_nothing and site == outer.cluster and found in (None, outer.experiment):
@@ -185,6 +186,7 @@ def _renew(run: Run) -> None:
 
 def _lease_again(run: Run) -> None:
     """It held no lease for a while, so its data may have gone."""
+    run.outputs.update(job=None)  # Any publishing that is queued must wait for this node too.
     inputs = list(run.inputs.select_related("placement", "version"))
     caches = Cache.objects.lock_all(item.placement.cache_id for item in inputs)
     placed = [

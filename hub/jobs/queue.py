@@ -39,21 +39,19 @@ def enqueue(kind: str, *, first_step: str | None = None, **fields: Any) -> Job:
 
 def add_steps(job: Job, steps: Iterable[Step]) -> None:
     """They start, lowest wave first, once the job's present slices are done."""
-    now = timezone.now()
-
-    def row(step: Step) -> Slice:
-        fields = {"step": step.name, "args": step.args or {}, "wave": step.wave, "priority": rank(job) + step.lift}
-        return Slice(job=job, queue=job.queue, not_before=now + timedelta(seconds=step.delay), **fields)
-
-    for batch in batched(map(row, steps), 1000):
+    for batch in batched((_row(job, step) for step in steps), 1000):
         Slice.objects.bulk_create(batch)
 
 
 def add_beside(job: Job, step: Step) -> None:
     """Under the job's lock: it joins the wave that is under way."""
-    fields = {"step": step.name, "args": step.args or {}, "priority": rank(job) + step.lift}
-    job.slices.create(queue=job.queue, state=Slice.State.PENDING, **fields)
+    _row(job, step, state=Slice.State.PENDING).save()
     nudge(job.queue)
+
+
+def _row(job: Job, step: Step, **fields: Any) -> Slice:
+    fields |= {"step": step.name, "args": step.args or {}, "wave": step.wave, "priority": rank(job) + step.lift}
+    return Slice(job=job, queue=job.queue, not_before=timezone.now() + timedelta(seconds=step.delay), **fields)
 
 
 def rank(job: Job) -> int:

@@ -4,7 +4,7 @@ from typing import Self
 from django.db import models
 
 from hub.errors import NotFound
-from hub.models.caches import Cluster
+from hub.models.caches import Cluster, Mount
 from hub.models.datasets import Dataset, Version
 from hub.models.experiments import Experiment
 from hub.models.jobs import Job
@@ -55,7 +55,7 @@ class RunQuerySet(models.QuerySet["Run"]):
         )
         return self.select_related("experiment__team", "cluster", "user").prefetch_related(
             models.Prefetch("inputs", inputs),
-            "inputs__placement__cache__mounts__cluster",
+            models.Prefetch("inputs__placement__cache__mounts", Mount.objects.select_related("cluster")),
             "inputs__placement__pins__user",
             "nodes",
             models.Prefetch("outputs", RunOutput.objects.select_related("team", "job", "version__dataset__team")),

@@ -44,12 +44,14 @@ def test_with_a_count_it_waits_for_a_node_that_has_not_even_started(world):
     assert join(world, nodes=2).run_id != first.run_id, "the same job, run again"
 
 
-def test_without_a_count_it_gathers_nodes_for_a_moment_and_refuses_a_straggler(world):
+@pytest.mark.parametrize("a_worker_looks", [True, False])
+def test_without_a_count_it_gathers_nodes_for_a_moment_and_refuses_a_straggler(world, a_worker_looks):
     succeed(world, join(world), {"a": b"a"})
     assert published(world) == []
     late = join(world)
     Run.objects.update(started_at=timezone.now() - outputs.GATHERING)
-    assert (published(world), RunOutput.objects.get().state) == ([], "waiting")
+    assert not (a_worker_looks and published(world))
+    assert RunOutput.objects.get().state == "waiting"
     succeed(world, late, {"b": b"b"})
     assert published(world) == [["a", "b"]]
     with pytest.raises(WarmsetError, match="has published without this node"):
@@ -76,6 +78,27 @@ def test_nodes_that_disagree_publish_nothing_until_one_mends_its_part(world):
     assert published(world) == [["part", "part-2"]]
     succeed(world, nodes[1], {"too late": b"2"})
     assert len(published(world)) == 1
+
+
+def test_a_part_outlasts_the_life_of_a_push_while_another_node_may_resume(world):
+    nodes = [join(world, nodes=2) for _ in range(2)]
+    succeed(world, nodes[0], {"a": b"a"})
+    pushes.open_push(world.admin, MADE)
+    Run.objects.update(state="lost")
+    Push.objects.update(touched_at=timezone.now() - 2 * pushes.LIFETIME)
+    pushes.expire_pushes()
+    assert Push.objects.count() == 1
+    succeed(world, nodes[1], {"b": b"b"})
+    assert published(world) == [["a", "b"]]
+
+
+def test_a_stage_inside_a_job_has_the_jobs_inputs_as_parents(world):
+    ref = world.version({"a": b"a"})
+    job = runs.start_run(world.admin, data={"train": "default/data"})
+    world.version({"a": b"newer"})
+    for data in ({}, {"other": "DEFAULT/data@latest"}):
+        inner = join(world, key="", within=job.run_id, data=data).run
+        assert (inner.id != job.run_id, [item.version.ref for item in inner.inputs.all()]) == (True, [ref])
 
 
 def test_a_worker_that_dies_while_publishing_makes_one_version(world):

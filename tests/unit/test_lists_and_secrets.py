@@ -126,4 +126,7 @@ def test_the_stages_of_one_slurm_job_keep_apart(monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     first, again, other = (_slurm.belonging({"data": {"a": ref}}) for ref in ("t/a", "t/a", "t/b"))
     assert (first == again, first["key"] == other["key"], first["late"]) == (True, False, False)
+    for outer, within in (("7:3", 3), ("6:3", None)):
+        monkeypatch.setenv(_slurm.JOB_RUN, outer)
+        assert _slurm.belonging({})["within"] == within
     assert "key" not in _slurm.belonging({"outputs": {"a": "t/a"}}) | _slurm.belonging({"key": "own"})
