@@ -83,10 +83,6 @@ class User(AbstractBaseUser):
         return dict(self.memberships.values_list("team", "role"))
 
     @property
-    def owns_a_team(self) -> bool:
-        return self.is_admin or Role.OWNER in self.roles.values()
-
-    @property
     def is_a_member(self) -> bool:
         return self.is_admin or any(role != Role.VIEWER for role in self.roles.values())
 

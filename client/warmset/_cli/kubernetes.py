@@ -53,7 +53,7 @@ def volume(cache: str, namespace: str, cluster: str | None) -> Result:
 @_key
 @_links
 @click.option("--image", required=True, envvar="WARMSET_IMAGE", help="One with this command. [default: WARMSET_IMAGE]")
-@click.option("--secret", default="warmset", show_default=True, help="The Secret whose key `token` has a token.")
+@click.option("--secret", default="warmset-token", show_default=True, help="The Secret whose key `token` has one.")
 @click.option("--url", help="The hub, as pods reach it. [default: as this machine does]")
 @click.option("--wait", is_flag=True, help="Print it only once the data is ready, so that no GPU waits for it.")
 @reported
