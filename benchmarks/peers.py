@@ -1,4 +1,4 @@
-"""The copy tools, with the flags that were fastest for each kind of data."""
+"""The copy tools, with flags for each kind of data."""
 
 import os
 import subprocess
