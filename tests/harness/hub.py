@@ -9,10 +9,8 @@ import sys
 import uuid
 from pathlib import Path
 
-import urllib3
-
 from tests.harness.services import KEYS
-from tests.harness.system import PROJECT, alive, clean_environment, descendants, eventually, find, free_port
+from tests.harness.system import PROJECT, alive, clean_environment, descendants, eventually, find, free_port, http
 
 BIN = Path(sys.executable).parent
 
@@ -66,9 +64,7 @@ class Client:
             **(headers or {}),
         }
         body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        return urllib3.request(
-            method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False, timeout=300
-        )
+        return http(method, f"{self.url}/api/v1/{route}", body=body, headers=headers, retries=False)
 
     def api(self, method, route, body=None, status=None, headers=None):
         response = self.request(method, route, body, headers)

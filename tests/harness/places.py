@@ -15,7 +15,7 @@ from azure.storage.blob import ContainerClient
 from tests.harness.clouds import ACCOUNT, ACCOUNT_KEY
 from tests.harness.hub import unique
 from tests.harness.model_hub import TOKEN, ModelHub
-from tests.harness.system import free_port, program, serving, write_tree
+from tests.harness.system import free_port, http, program, serving, write_tree
 
 
 @dataclass
@@ -77,18 +77,16 @@ def folder(request):
 @contextmanager
 def gcs(request, bucket=None):
     endpoint, bucket = request.getfixturevalue("gcs"), bucket or unique("bucket")
-    assert urllib3.request("POST", f"{endpoint}/storage/v1/b?project=test", json={"name": bucket}).status == 200
+    assert http("POST", f"{endpoint}/storage/v1/b?project=test", json={"name": bucket}).status == 200
 
     def write(path, data):
         if data is None:
-            reply = urllib3.request("DELETE", f"{endpoint}/storage/v1/b/{bucket}/o/{quote(path, safe='')}")
+            reply = http("DELETE", f"{endpoint}/storage/v1/b/{bucket}/o/{quote(path, safe='')}")
         else:
             start = f"{endpoint}/upload/storage/v1/b/{bucket}/o?uploadType=multipart"
             parts = [("", (None, json.dumps({"name": path}), "application/json")), ("", (None, data, "a/b"))]
             body, kind = urllib3.encode_multipart_formdata(parts)
-            reply = urllib3.request(
-                "POST", start, body=body, headers={"Content-Type": kind.replace("form-data", "related")}
-            )
+            reply = http("POST", start, body=body, headers={"Content-Type": kind.replace("form-data", "related")})
         assert reply.status < 300
 
     yield Place(f"gs://{bucket}", write, ["--credentials", "anonymous"], {"STORAGE_EMULATOR_HOST": endpoint})

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import urllib3
 
 PROJECT = Path(__file__).resolve().parents[2]
 _PLACES = [
@@ -22,6 +23,7 @@ _PLACES = [
 ]
 _FIRST_PORT = 20000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw10")[2:])
 _given_ports = set()
+http = partial(urllib3.request, timeout=300)  # Its own 3 s would be a test of the machine's load.
 
 
 def missing(what, remedy):

@@ -9,14 +9,13 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 import pytest
-import urllib3
 import yaml
 
 from tests.harness.compose import Compose
 from tests.harness.hub import BIN, Hub
 from tests.harness.nfs import nfs_cat
 from tests.harness.nodes import Node
-from tests.harness.system import PROJECT, eventually, free_port, program, serving, write_tree
+from tests.harness.system import PROJECT, eventually, free_port, http, program, serving, write_tree
 
 DEPLOY = PROJECT / "deploy"
 
@@ -37,7 +36,7 @@ def test_the_compose_services_run_the_main_job_and_keep_it_over_a_restart(tmp_pa
                 compose.inside("web", ["warmset-server", "doctor"]), capture_output=True, text=True, env={}
             )
             assert doctor.returncode == 0, doctor.stdout + doctor.stderr
-            assert urllib3.request("GET", f"http://{node.address}:8333/warmset/v1/format").status == 403
+            assert http("GET", f"http://{node.address}:8333/warmset/v1/format").status == 403
         with ExitStack() as stack:
             compose.up(stack)
             assert nfs_cat(hub.json("path", "default/data")["nfs_url"], "a") == b"composed"
@@ -102,7 +101,7 @@ def test_prometheus_scrapes_the_hub_and_runs_the_alerts_and_the_dashboards_queri
 
     def query(expression):
         with suppress(ValueError):  # It is still starting.
-            reply = urllib3.request("GET", f"http://127.0.0.1:{port}/api/v1/query", fields={"query": expression}).json()
+            reply = http("GET", f"http://127.0.0.1:{port}/api/v1/query", fields={"query": expression}).json()
             return [float(row["value"][1]) for row in reply["data"]["result"]]
 
     command = [program("prometheus", "prometheus from conda-forge"), f"--web.listen-address=127.0.0.1:{port}"]

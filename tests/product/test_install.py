@@ -6,10 +6,9 @@ import subprocess
 import zipfile
 
 import pytest
-import urllib3
 
 from tests.harness.hub import Hub
-from tests.harness.system import PROJECT, clean_environment, free_port, program, read_tree, write_tree
+from tests.harness.system import PROJECT, clean_environment, free_port, http, program, read_tree, write_tree
 
 
 def uv(*arguments):
@@ -54,7 +53,7 @@ def test_both_distributions_run_the_main_job_outside_the_checkout(clone, tmp_pat
             hub.cli("run", "--data", "a=default/pets", "--", "sh", "-c", 'cat "$WARMSET_DATA_A/cat"').stdout == "meow"
         )
         for path in ("/sign-in/", "/static/base.css", "/api/v1/docs/"):
-            assert urllib3.request("GET", hub.url + path).status == 200
+            assert http("GET", hub.url + path).status == 200
 
 
 def make_run(clone, *arguments):
@@ -67,7 +66,7 @@ def make_run(clone, *arguments):
             while (line := make.stdout.readline()) and "Ctrl-C" not in line:
                 lines.append(line.rstrip())
             said = dict(map(str.strip, line.split(":", 1)) for line in lines if ": " in line)
-            assert urllib3.request("GET", said["Sign in"], redirect=False).status == 302
+            assert http("GET", said["Sign in"], redirect=False).status == 302
             return said, subprocess.check_output(lines[-2], shell=True, cwd="/", env=environment, text=True)
         finally:
             make.send_signal(signal.SIGTERM)

@@ -8,13 +8,12 @@ from contextlib import ExitStack
 
 import pytest
 import redis
-import urllib3
 
 from tests.harness.hub import unique
 from tests.harness.nfs import nfs_cat
 from tests.harness.nodes import Node
 from tests.harness.sites import Company
-from tests.harness.system import descendants, eventually, read_tree
+from tests.harness.system import descendants, eventually, http, read_tree
 
 MB = 10**6
 
@@ -66,7 +65,7 @@ def test_logs_are_json_and_tie_a_request_to_its_job(company):
     ref = version(company, {"a": b"logged"})
     company.api("POST", "placements/", {"ref": ref, "cluster": "east"}, headers={"X-Request-ID": "from-the-proxy"})
     company.warm(ref, "--cluster", "east")
-    urllib3.request("GET", link := company.link_for("admin"), redirect=False)
+    http("GET", link := company.link_for("admin"), redirect=False)
     hub, site = (
         [json.loads(line) for line in log.read_text().splitlines() if line.startswith("{")]
         for log in (company.log, company.workers["east"].log)
@@ -91,12 +90,12 @@ def flush_and_restart_redis(hub):
 
 def restart_postgresql(hub):
     with hub.database.stopped():
-        assert [urllib3.request("GET", hub.url + path, retries=False).status for path in ("/healthz", "/readyz")] == [
+        assert [http("GET", hub.url + path, retries=False).status for path in ("/healthz", "/readyz")] == [
             200,
             503,
         ]
         time.sleep(2)
-    eventually(lambda: urllib3.request("GET", f"{hub.url}/readyz", retries=False).status == 200)
+    eventually(lambda: http("GET", f"{hub.url}/readyz", retries=False).status == 200)
 
 
 def restart_ganesha(hub):

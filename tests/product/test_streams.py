@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
-import urllib3
 
 import warmset
 from caching.batches import batched
 from caching.flow import RANGE_BYTES
 from tests.harness.caches import Site, assert_tidy
 from tests.harness.hub import unique
-from tests.harness.system import eventually, free_port, read_tree, write_tree
+from tests.harness.system import eventually, free_port, http, read_tree, write_tree
 from tests.harness.tap import Tap
 from warmset._far import Far
 
@@ -189,9 +188,9 @@ def test_a_link_gives_one_content_and_only_to_the_team(hub, minio, name):
     assert outsider.api("POST", "versions/files/links/", {"ref": theirs, "rows": [0]})["links"][0]["url"] is None
     (link,) = hub.api("POST", "versions/files/links/", request)["links"]
     headers = {"If-Match": f'"{link["etag"]}"'}
-    assert urllib3.request("GET", link["url"], headers=headers).data == b"old"
+    assert http("GET", link["url"], headers=headers).data == b"old"
     minio.put(bucket, {"a": b"new"})
-    assert [urllib3.request("GET", link["url"], headers=sent).status // 100 for sent in (headers, {})] == [4, 4]
+    assert [http("GET", link["url"], headers=sent).status // 100 for sent in (headers, {})] == [4, 4]
     assert hub.api("POST", "versions/files/contents/", request, 409)["code"] == "source_changed"
     hub.api("POST", "versions/files/links/", {"ref": name, "rows": [1]}, 404)
 
