@@ -21,6 +21,7 @@ from hub.jobs import nudges
 from hub.jobs.running import serve_next
 from hub.models import Cache
 from hub.models.jobs import HUB_QUEUE
+from workers import memory
 from workers.loop import outlasting_the_database
 
 _TURN_SECONDS = 10  # Then a task goes to the back of the line, so that a worker's other queues are served too.
@@ -64,6 +65,7 @@ def _drain(queue: str, served: Sequence[str] | None) -> None:
             if time.monotonic() > deadline:
                 nudges.nudge(queue)
                 return
+    memory.give_back()
 
 
 class _Periodic(bootsteps.StartStopStep):

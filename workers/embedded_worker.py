@@ -2,9 +2,10 @@ from collections.abc import Sequence
 
 from hub.actions.steps import STEPS
 from hub.jobs.running import serve_next
+from workers import memory
 from workers.loop import until_stopped
 
 
 def work(queues: Sequence[str] | None) -> None:
     """With no broker to nudge it, it looks for slices itself."""
-    until_stopped(lambda: serve_next(STEPS, queues, queues), pause=0.08)
+    until_stopped(lambda: serve_next(STEPS, queues, queues) or memory.give_back(), pause=0.08)

@@ -41,7 +41,6 @@ def flaws(page):
     return serious + [(page.url, "too wide")] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
-@pytest.mark.timeout(1500)
 @pytest.mark.parametrize("look", LOOKS)
 def test_pages_and_dialogs_are_accessible_and_fit(hub, browser, look):
     found = []

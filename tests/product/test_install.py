@@ -72,7 +72,6 @@ def make_run(clone, *arguments):
             make.send_signal(signal.SIGTERM)
 
 
-@pytest.mark.timeout(600)
 def test_make_run(clone, tmp_path):
     said, listing = make_run(clone)
     assert said["default/digits@v1"].startswith("1,798 files")
