@@ -8,4 +8,10 @@ from workers.loop import until_stopped
 
 def work(queues: Sequence[str] | None) -> None:
     """With no broker to nudge it, it looks for slices itself."""
-    until_stopped(lambda: serve_next(STEPS, queues, queues) or memory.give_back(), pause=0.08)
+
+    def turn() -> bool:
+        if not (worked := serve_next(STEPS, queues, queues)):
+            memory.give_back()
+        return worked
+
+    until_stopped(turn, pause=0.08)
