@@ -16,7 +16,7 @@ T = TypeVar("T")
 _kept: ContextVar[tuple[dict[object, Any], AsyncExitStack]] = ContextVar("kept")
 
 
-def run(work: Coroutine[Any, Any, T], tick: Callable[[], None]) -> T:
+def run(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: None) -> T:
     """Run `work` on a loop of its own. `tick` is called often, and stops the work by raising."""
 
     async def main() -> T:

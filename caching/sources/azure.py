@@ -64,10 +64,8 @@ class AzureSource:
         _, signature, signed = self._pass
         version = urlencode({"versionid": entry.object_version}) if entry.object_version else ""
         url = f"{self._url}/{quote(entry.key)}?{'&'.join(filter(None, [version, signature]))}"
-        headers = {
-            "x-ms-version": _API_VERSION,
-            **signed,
-        }  # With If-Match, a deleted blob would pass for a changed one.
+        # No If-Match, with which a deleted blob would pass for a changed one.
+        headers = {"x-ms-version": _API_VERSION, **signed}
         try:
             return await self._fetcher.get(url, headers | fetching.range_header(start, stop, entry.size), take)
         except Refused as refusal:

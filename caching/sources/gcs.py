@@ -82,7 +82,7 @@ class GcsSource:
     def _pages(self, prefix: str) -> Iterator[dict[str, Any]]:
         query = {"prefix": prefix, "fields": _FIELDS}
         while True:
-            yield (page := concurrency.run(self._page(query), lambda: None))
+            yield (page := concurrency.run(self._page(query)))
             if not page.get("nextPageToken"):
                 return
             query["pageToken"] = page["nextPageToken"]

@@ -103,7 +103,7 @@ class HubSource:
             url = following and f"{first.partition('?')[0]}?{following.partition('?')[2]}"
 
     def _ask(self, url: str) -> tuple[Any, str | None]:
-        return concurrency.run(self._fetcher.json(url, self._headers), lambda: None)
+        return concurrency.run(self._fetcher.json(url, self._headers))
 
 
 def _blob_id(data: bytes) -> str:

@@ -40,13 +40,12 @@ def files_under(
 
 def first_readable(source: Source, name: str, location: str) -> Entry | None:
     """For a probe. None if there are no files."""
-    first = next((item for item in source.list(location, Selection()) if isinstance(item, Entry)), None)
-    try:
-        if first:
-            concurrency.run(source.check(first), lambda: None)
-    except FileFault as fault:
-        detail = f"Source {name} lists {show(first.key if first else '')}, but cannot read it: {fault.kind}."
-        raise WarmsetError("source_denied", f"{detail} Check its keys.") from None
+    if first := next((item for item in source.list(location, Selection()) if isinstance(item, Entry)), None):
+        try:
+            concurrency.run(source.check(first))
+        except FileFault as fault:
+            detail = f"Source {name} lists {show(first.key)}, but cannot read it: {fault.kind}. Check its keys."
+            raise WarmsetError("source_denied", detail) from None
     return first
 
 

@@ -62,7 +62,7 @@ class WebSource:
             return found
 
         for batch in batched(links, 500):
-            yield from concurrency.run(look(batch), lambda: None)
+            yield from concurrency.run(look(batch))
 
     def text(self, location: str, most: int) -> bytes:
         """A list of addresses that the server keeps. Only up to `most` bytes, and one more."""
@@ -74,14 +74,14 @@ class WebSource:
                 return end.partial
 
         try:
-            return concurrency.run(self._fetcher.get(self._url(location), self._headers, take), lambda: None)
+            return concurrency.run(self._fetcher.get(self._url(location), self._headers, take))
         except Refused as refusal:
             detail = f"Source {self._name} refused to send the list {show(location)} ({refusal}). Check its address."
             raise WarmsetError("source_refused", detail) from None
 
     def probe(self, location: str) -> str:
         try:
-            concurrency.run(self._fetcher.get(self._url(location), self._headers, _nothing), lambda: None)
+            concurrency.run(self._fetcher.get(self._url(location), self._headers, _nothing))
         except Refused as refusal:
             if refusal.status == 401:
                 raise WarmsetError(

@@ -105,7 +105,8 @@ def _seal(output: RunOutput) -> bool:
     run = Run.objects.select_for_update().get(id=output.run_id)
     if not run.outputs.filter(job=output.job_id).exists():
         return False
-    if run.key and run.expected_nodes is None and (left := run.started_at + GATHERING - timezone.now()).days >= 0:
-        raise Postponed("Waiting a moment for further nodes, since --nodes is not given.", left.total_seconds())
+    left = (run.started_at + GATHERING - timezone.now()).total_seconds()
+    if run.key and run.expected_nodes is None and left >= 0:
+        raise Postponed("Waiting a moment for further nodes, since --nodes is not given.", left)
     Run.objects.filter(id=run.id).update(sealed=True)
     return True

@@ -11,7 +11,7 @@ from hub import names
 from hub.actions import audit, placements
 from hub.errors import NotFound
 from hub.jobs import queue
-from hub.models import Cache, Cluster, Dataset, Mount, Pin, Placement, Role, Rule, User
+from hub.models import Cache, Cluster, Dataset, Pin, Placement, Role, Rule, User
 
 _LOOK_AGAIN = timedelta(minutes=1)  # A tag that moves makes its rules due at once. This is for whatever else happens.
 _AFTER_FAILURE = timedelta(minutes=15)
@@ -23,7 +23,7 @@ def add(actor: User, ref: str, clusters: Sequence[str]) -> list[Rule]:
     dataset, tag = _named(actor, ref)
     placements.version_to_cache(actor, ref, "keep a tag warm")
     sites = _clusters(actor, clusters)
-    Cache.objects.lock_all(Mount.objects.filter(cluster__in=sites).values_list("cache", flat=True))
+    Cache.objects.lock_on(sites)
     added = []
     for site in sites:
         fields = {"user": actor, "due_at": timezone.now() + _LOOK_AGAIN, "problem": ""}

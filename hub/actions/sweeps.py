@@ -11,7 +11,7 @@ from caching.errors import WarmsetError
 from hub import names
 from hub.actions import experiments, joining
 from hub.errors import Conflict
-from hub.models import Cache, Cluster, Dataset, Experiment, Mount, Placement, Team, User, Version
+from hub.models import Cache, Cluster, Dataset, Experiment, Placement, Team, User, Version
 
 MOST_ARMS = 200
 
@@ -36,7 +36,7 @@ def sweep(
     datasets = Dataset.objects.visible_to(actor)
     choices = {alias: list(dict.fromkeys(map(datasets.resolve, typed))) for alias, typed in refs.items()}
     sites = list(dict.fromkeys(experiments.cluster_for(actor, base, n, default_cluster) for n in clusters or [""]))
-    Cache.objects.lock_all(Mount.objects.filter(cluster__in=sites).values_list("cache", flat=True))
+    Cache.objects.lock_on(sites)
     arms = []
     for site, combination in product(sites, product(*choices.values())):
         versions = dict(zip(choices, combination, strict=True))

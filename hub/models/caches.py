@@ -75,6 +75,10 @@ class CacheQuerySet(models.QuerySet["Cache"]):
         """In the order of their ids, so that two callers cannot deadlock."""
         return {cache_id: self.lock(cache_id) for cache_id in sorted(set(ids))}
 
+    def lock_on(self, clusters: Iterable[Cluster]) -> None:
+        """Every cache of these clusters, before placing on one cluster after another."""
+        self.lock_all(Mount.objects.filter(cluster__in=clusters).values_list("cache", flat=True))
+
 
 class Cache(models.Model):
     class Health(models.TextChoices):

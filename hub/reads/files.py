@@ -69,7 +69,7 @@ class File:
         return readers_for([self.entry.source])[self.entry.source]
 
     def _read(self, reader: Reader, start: int, stop: int) -> bytes:
-        data = bytes(concurrency.run(reader.read(self.entry, start, stop), lambda: None))
+        data = bytes(concurrency.run(reader.read(self.entry, start, stop)))
         if len(data) == self.entry.size and self.entry.sha256 not in (None, hashlib.sha256(data).hexdigest()):
             raise FileFault("changed")
         return data

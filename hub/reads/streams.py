@@ -65,7 +65,7 @@ def contents(version: Version, rows: Sequence[int], start: int, stop: int | None
         except FileFault as fault:
             raise files.refusal(entry, fault.kind) from None
 
-    concurrency.run(concurrency.for_each(range(len(entries)), take), lambda: None)
+    concurrency.run(concurrency.for_each(range(len(entries)), take))
     return b"".join(found)
 
 

@@ -2,6 +2,7 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,17 +10,26 @@ import click
 
 from warmset._cli.output import Result, pairs, reported, say, segment
 from warmset._cli.placements import when_ready
+from warmset._cli.runs import OUR_FAILURE
 from warmset._errors import WarmsetError
 from warmset._http import Hub
 
-_data = click.option("--data", metavar="ALIAS=REF", multiple=True, callback=pairs, help="Sets WARMSET_DATA_<ALIAS>.")
-_experiment = click.option("--experiment", metavar="TEAM/NAME", help="Use its bindings, and record the run under it.")
-_cluster = click.option("--cluster", metavar="NAME", help="[default: the experiment's, else WARMSET_CLUSTER]")
-_params = click.option("--param", "params", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Recorded.")
-_key = click.option("--key", help="Pods with one key join one run. A Job's pods need none.")
-_links = click.option(
-    "--links", metavar="DIR", default="/warmset", show_default=True, help="Holds a link for each alias."
-)
+
+def _sidecar_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """What `patch` takes, and passes on to `hold`."""
+    options = [
+        click.option("--data", metavar="ALIAS=REF", multiple=True, callback=pairs, help="Sets WARMSET_DATA_<ALIAS>."),
+        click.option("--experiment", metavar="TEAM/NAME", help="Use its bindings, and record the run under it."),
+        click.option("--cluster", metavar="NAME", help="[default: the experiment's, else WARMSET_CLUSTER]"),
+        click.option("--param", "params", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Recorded."),
+        click.option("--key", help="Pods with one key join one run. A Job's pods need none."),
+        click.option(
+            "--links", metavar="DIR", default="/warmset", show_default=True, help="Holds a link for each alias."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @click.group()
@@ -46,12 +56,7 @@ def volume(cache: str, namespace: str, cluster: str | None) -> Result:
 
 @k8s.command()
 @click.argument("manifest", type=click.File("rb"))
-@_data
-@_experiment
-@_cluster
-@_params
-@_key
-@_links
+@_sidecar_options
 @click.option("--image", required=True, envvar="WARMSET_IMAGE", help="One with this command. [default: WARMSET_IMAGE]")
 @click.option("--secret", default="warmset-token", show_default=True, help="The Secret whose key `token` has one.")
 @click.option("--url", help="The hub, as pods reach it. [default: as this machine does]")
@@ -93,12 +98,7 @@ def patch(
 
 
 @k8s.command()
-@_data
-@_experiment
-@_cluster
-@_params
-@_key
-@_links
+@_sidecar_options
 @reported
 def hold(links: str, **request: Any) -> Result:
     """The sidecar: wait for the data, link to it, and hold it until stopped."""
@@ -109,7 +109,7 @@ def hold(links: str, **request: Any) -> Result:
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     os.makedirs(links, exist_ok=True)
     lease = Lease(Hub(), command=(), **request)
-    exit_code: int | None = 125
+    exit_code: int | None = OUR_FAILURE
     try:
         folders = lease.folders()
         for alias, folder in folders.items():

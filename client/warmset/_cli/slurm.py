@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from warmset._cli.output import complain, pairs, say
+from warmset._cli.runs import OUR_FAILURE
 from warmset._errors import WarmsetError
 from warmset._http import Hub
 
@@ -42,7 +43,7 @@ def sbatch(words: tuple[str, ...], stage_with: str | None, **request: Any) -> No
     except (WarmsetError, OSError) as error:
         complain(error)
         if lease:
-            lease.finish(125)
+            lease.finish(OUR_FAILURE)
         sys.exit(1)
     click.echo(job if "--parsable" in script.options else f"Submitted batch job {job}")
     sys.exit(code)
