@@ -87,6 +87,7 @@ class AzureSource:
             "api_version": _API_VERSION,
             "connection_timeout": 10,
             "read_timeout": 60,
+            "permit_redirects": False,  # The SDK would follow one to any host.
             **_RETRIES,
         }
         keys: Any = self._settings.get("sas_token")
