@@ -91,8 +91,7 @@ def main() -> None:
     reader, folder = pickle.load(sys.stdin.buffer)
     reader.index.load_in_background()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    # With auto_unmount, fusermount stays behind and unmounts it, however this process ends.
-    options = {"foreground": True, "ro": True, "fsname": "warmset", "auto_unmount": sys.platform == "linux"}
+    options = {"foreground": True, "ro": True, "fsname": "warmset"}
     if (mfusepy.fuse_version_major, mfusepy.fuse_version_minor) >= (3, 12):
         options |= {"max_threads": 128, "max_idle_threads": 16}  # Each open that waits for its file takes one.
     try:

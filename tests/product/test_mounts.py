@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from caching.flow import RANGE_BYTES
-from tests.harness.system import descendants, eventually, read_tree
+from tests.harness.system import alive, descendants, eventually, read_tree, serving
 
 FILES = {"a": b"first", "a.b/c": b"", "a0/é d/deep": b"deep", "held": b"late", "large": os.urandom(RANGE_BYTES + 1)}
 PRINT_FOLDER = ["sh", "-c", 'echo "$WARMSET_DATA_D"; cat "$WARMSET_DATA_D/a"']
@@ -24,7 +25,7 @@ def ref(hub, lake, name):
 
 
 def is_mounted(folder):
-    return f" {folder} " in Path("/proc/self/mounts").read_text()
+    return " {} ".format(str(folder).replace(" ", r"\040")) in Path("/proc/self/mounts").read_text()
 
 
 @contextmanager
@@ -70,13 +71,46 @@ def test_a_mount_of_what_no_cache_here_holds(fuse, hub, ref, tmp_path):
     assert "from its source" in process.stderr.read()
 
 
-@pytest.mark.parametrize("victim", ["command", "server"])
-def test_no_kill_leaves_a_mount_behind(fuse, hub, site, ref, tmp_path, victim):
+def kill(process, *victims):
+    """All are stopped first, so that none can react to another's death."""
+    roles = {"server": "warmset._fuse", "janitor": "warmset-unmount"}
+    children = descendants(process.pid)
+    pids = {role: next(pid for pid in children if word in children[pid]) for role, word in roles.items()}
+    pids["command"] = process.pid
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for victim in victims:
+            os.kill(pids[victim], number)
+    eventually(lambda: not any(alive(pids[victim]) for victim in victims), "them to die")
+
+
+@pytest.mark.parametrize("victims", ["command", "server", "server command", "janitor server"])
+def test_no_kill_leaves_a_mount_behind(fuse, hub, site, ref, tmp_path, victims):
     with mounted(hub, ref, folder := tmp_path / "mount", site.name) as process:
-        server = next(pid for pid, command in descendants(process.pid).items() if "warmset._fuse" in command)
-        os.kill(process.pid if victim == "command" else server, signal.SIGKILL)
+        kill(process, *victims.split())
         eventually(lambda: not is_mounted(folder), "the mount to go")
-        assert process.wait(30) == (-signal.SIGKILL if victim == "command" else 1)
+        assert process.wait(60) == (-signal.SIGKILL if "command" in victims else 1)
+
+
+def test_a_mount_whose_processes_were_all_killed_is_replaced(fuse, hub, site, ref, tmp_path):
+    with mounted(hub, ref, folder := tmp_path / "my mount", site.name) as process:
+        assert folder.is_dir()
+        kill(process, "janitor", "server", "command")
+    assert is_mounted(folder)
+    with mounted(hub, ref, folder, site.name):
+        assert (folder / "a").read_bytes() == b"first"
+        assert "is not empty" in hub.fails("mount", ref, folder), "a live mount stays"
+    assert not is_mounted(folder)
+
+
+def test_the_dead_mount_of_another_program_is_left_with_a_remedy(fuse, hub, ref, tmp_path):
+    (folder := tmp_path / "their mount").mkdir()
+    program = "import mfusepy, sys; mfusepy.FUSE(type('F', (), {'use_ns': 1})(), sys.argv[1], foreground=True)"
+    with serving([sys.executable, "-c", program, folder], tmp_path / "log", stop=signal.SIGKILL):
+        eventually(lambda: is_mounted(folder), "their mount")
+    cause, remedy = hub.fails("mount", ref, folder).strip().split("\n")
+    assert ("whose process has died" in cause, is_mounted(folder)) == (True, True)
+    subprocess.run(remedy, shell=True, check=True)
+    assert not is_mounted(folder)
 
 
 def test_a_mount_hides_nothing(fuse, hub, ref, tmp_path):
