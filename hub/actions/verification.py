@@ -27,7 +27,7 @@ from hub.reads.sources import readers_for
 
 SCRUB_EVERY = timedelta(days=30)
 MOST_DAMAGED = 5000
-_TURN_BYTES = 256 * 2**20
+_TURN_FILES, _TURN_BYTES = 5000, 256 * 2**20
 _SCRUB_PAUSE_SECONDS = 10
 
 
@@ -51,29 +51,33 @@ def scrub_soon(placements: QuerySet[Placement]) -> None:
 
 
 def check_files(attempt: Attempt) -> None:
-    """One turn of the check, which then queues the next."""
-    if not attempt.slice.args:
+    """One turn of the check. A verify lets other workers start on the next at once; a scrub pauses before it."""
+    if "ready_at" not in attempt.job.memo:
         _begin(attempt)
-    placement = _placement_of(attempt)
+    placement, after = _placement_of(attempt), attempt.slice.args.get("after", "")
     with storage.open_manifest(placement.version.current_manifest) as manifest:
-        rest = manifest.starting_at(attempt.slice.args["after"] + "\0" if attempt.slice.args else "")
-        batch = next(weighed(rest, lambda entry: entry.size, count=5000, limit=_TURN_BYTES), [])
+        rest = manifest.starting_at(after and after + "\0")
+        batch = next(weighed(rest, lambda entry: entry.size, count=_TURN_FILES, limit=_TURN_BYTES), [])
+    if batch and attempt.job.kind == "verify":
+        _hand_on(attempt, after, batch[-1].path)
     found = trees.damaged(placement.tree, batch, attempt.progress, attempt.tick)
     with attempt.finishing() as job:
         job.memo["ready_at"] = attempt.job.memo["ready_at"]
         job.memo["damaged"] = [*job.memo.get("damaged", ()), *found]
         job.memo["cut_short"] = len(job.memo["damaged"]) >= MOST_DAMAGED
         job.save(update_fields=["memo"])
-        pause = _SCRUB_PAUSE_SECONDS * attempt.progress.bytes / _TURN_BYTES if job.kind == "scrub" else 0
-        more = batch and not job.memo["cut_short"]
-        queue.add_steps(
-            job, [queue.Step("check_files", {"after": batch[-1].path}, delay=pause) if more else queue.Step("mend")]
-        )
+        if job.memo.get("handed_on", after) != after:
+            return
+        if batch and not job.memo["cut_short"]:
+            pause = _SCRUB_PAUSE_SECONDS * attempt.progress.bytes / _TURN_BYTES
+            queue.add_steps(job, [queue.Step("check_files", {"after": batch[-1].path}, delay=pause)])
+        else:
+            queue.add_steps(job, [queue.Step("mend")])
 
 
 def mend(attempt: Attempt) -> None:
     placement, memo = _placement_of(attempt), attempt.job.memo
-    found, site = [Entry(*row) for row in memo["damaged"]], shares.site_of(placement, attempt.job.id)
+    found, site = sorted(Entry(*row) for row in memo["damaged"]), shares.site_of(placement, attempt.job.id)
     contents = list({entry.sha256: entry for entry in found}.values())
     advice = ""
     with site.root.translating_errors():
@@ -111,6 +115,16 @@ def _begin(attempt: Attempt) -> None:
         if placement.state in (Placement.State.QUEUED, Placement.State.FILLING):
             raise Postponed(f"Waiting for {placement.version.ref} to be filled again.", 1)
     attempt.job.memo["ready_at"] = str(placement.ready_at)
+
+
+@transaction.atomic
+def _hand_on(attempt: Attempt, after: str, last: str) -> None:
+    """Once for each turn, however often that is tried."""
+    job = Job.objects.lock(attempt.job.id)
+    if not (job.error or job.memo.get("cut_short")) and job.memo.get("handed_on", after) == after:
+        job.memo |= {"ready_at": attempt.job.memo["ready_at"], "handed_on": last}
+        job.save(update_fields=["memo"])
+        queue.add_beside(job, queue.Step("check_files", {"after": last}))
 
 
 def _fetch_again(attempt: Attempt, site: FillSite, entries: list[Entry]) -> str:
