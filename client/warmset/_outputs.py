@@ -17,6 +17,8 @@ from warmset._lease import Lease
 from warmset._progress import Meter
 from warmset._waiting import all_ready, polling
 
+Say = Callable[[str], None]
+
 _FORMAT = 1
 _TICKET = ".warmset-run.json"  # Written once the command has succeeded, and not before.
 
@@ -34,41 +36,53 @@ class Outputs:
         for folder in self.folders.values():
             folder.mkdir()
 
-    def publish(self, lease: Lease, say: Callable[[str], None], *, progress: bool = True) -> dict[str, Any]:
+    def publish(self, lease: Lease, say: Say, warn: Say, *, progress: bool = True) -> dict[str, Any]:
         """The node stays unfinished until its files are in, so that it can still be resumed."""
         ticket = {"format": _FORMAT, "url": self._hub.settings.url, "run": lease.run_id, "node": lease.node}
+        ticket["outputs"], again = self._datasets, _how_to_resume(self.top)
         try:
-            (self.top / _TICKET).write_text(json.dumps({**ticket, "outputs": self._datasets}))
-            return resume(self._hub, self.top, say, progress=progress)
+            (self.top / _TICKET).write_text(json.dumps(ticket))
+        except OSError:  # The command may have filled the disk, which is no reason not to upload.
+            again = f"The output is kept in {self.top}. Upload each of its folders with `warmset push`."
+        try:
+            return _publish(self._hub, self.top, ticket, again, say, warn, progress)
         finally:
             lease.stop_renewing()
 
-    def abandon(self, say: Callable[[str], None]) -> None:
+    def abandon(self, warn: Say) -> None:
         """After a failure. What was written may have taken hours, so only empty folders go."""
         for folder in (*(self.top.iterdir() if self.top.is_dir() else ()), self.top):
             with suppress(OSError):
                 folder.rmdir()
         if self.top.exists():
-            say(f"Nothing was published. What the command wrote is in {self.top}.")
+            warn(f"Nothing was published. What the command wrote is in {self.top}.")
 
 
-def resume(hub: Hub, top: Path, say: Callable[[str], None], *, progress: bool = True) -> dict[str, Any]:
+def resume(hub: Hub, top: Path, say: Say) -> dict[str, Any]:
+    return _publish(hub, top, _ticket_in(top, hub), _how_to_resume(top), say, say, progress=True)
+
+
+def _how_to_resume(top: Path) -> str:
+    return f"The output is kept. To resume: warmset publish {shlex.quote(str(top))}"
+
+
+def _publish(
+    hub: Hub, top: Path, ticket: dict[str, Any], again: str, say: Say, warn: Say, progress: bool
+) -> dict[str, Any]:
     """Upload what the store lacks, and if this is the last node, wait for the versions. Returns the run."""
-    ticket = _ticket_in(top, hub)
-    again = f"The output is kept. To resume: warmset publish {shlex.quote(str(top))}"
     try:
         with Meter(enabled=progress) as meter:
             run = _hand_in(hub, top, ticket, meter)
-            _await_copies(hub, run, meter, say)
+            _await_copies(hub, run, meter, warn)
     except (WarmsetError, OSError) as error:
         raise WarmsetError(f"{error}\n{again}", getattr(error, "code", "failed")) from None
     except (KeyboardInterrupt, SystemExit):
-        say(again)
+        warn(again)
         raise
     for alias, output in run["outputs"].items():
-        say(_news(run, alias, output))
+        (say if output["ref"] else warn)(_news(run, alias, output))
     if run["nodes"] < (run["expected_nodes"] or 0) and run["state"] != "failed":
-        say(
+        warn(
             f"Only {run['nodes']} of {run['expected_nodes']} nodes have joined so far, so {top} is kept. "
             "If this is the only one with an output, push that folder, and next time give --nodes 1."
         )
@@ -106,7 +120,7 @@ def _hand_in(hub: Hub, top: Path, ticket: dict[str, Any], meter: Meter) -> dict[
     return dict(run)
 
 
-def _await_copies(hub: Hub, run: dict[str, Any], meter: Meter, say: Callable[[str], None]) -> None:
+def _await_copies(hub: Hub, run: dict[str, Any], meter: Meter, warn: Say) -> None:
     """The version is safe by now, so a cache's trouble is only told."""
     for output in filter(lambda output: output["ref"], run["outputs"].values()):
         try:
@@ -115,7 +129,7 @@ def _await_copies(hub: Hub, run: dict[str, Any], meter: Meter, say: Callable[[st
             route = f"placements/{output['placement']}/"
             next(p for p in polling(hub, route, hub.get(route)) if all_ready([p], meter))
         except WarmsetError as error:
-            say(f"Warning: {output['ref']} is published, but not cached on {run['cluster']}. {error}")
+            warn(f"Warning: {output['ref']} is published, but not cached on {run['cluster']}. {error}")
 
 
 def _news(run: dict[str, Any], alias: str, output: dict[str, Any]) -> str:

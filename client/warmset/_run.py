@@ -2,6 +2,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +57,7 @@ def run(
     from warmset._http import Hub
     from warmset._lease import Lease, log
 
-    def say(text: str) -> None:
-        (log.info if text.startswith("Published") else log.warning)("warmset: %s", text)
-
+    say, warn = partial(log.info, "warmset: %s"), partial(log.warning, "warmset: %s")
     hub, held, exit_code = Hub(), None, 1
     made = None
     if outputs:
@@ -85,10 +84,10 @@ def run(
     finally:
         if not held or held.is_ours:
             if held and made and exit_code == 0:
-                ended = made.publish(held, say, progress=progress)
+                ended = made.publish(held, say, warn, progress=progress)
                 given.published.update({alias: o["ref"] for alias, o in ended["outputs"].items() if o["ref"]})
             else:
                 if held:
                     held.finish(exit_code)
                 if made:
-                    made.abandon(say)
+                    made.abandon(warn)

@@ -97,6 +97,15 @@ def test_a_failed_upload_keeps_the_folder_and_can_be_resumed(hub, site, name):
     assert hub.json("lineage", name)["parents"] == [raw]
 
 
+def test_an_output_is_published_though_nothing_more_can_be_written_beside_it(hub, site, name):
+    script = 'cd "$WARMSET_OUTPUT_CLEAN_UP" && echo good >a && ln -s /dev/full ../.warmset-run.json'
+    error = hub.cli(*stage(site, name, f"{script} && ln -s nowhere broken"), code=125).stderr
+    kept = Path(re.search(r"is kept in (.*)\. Upload each of its folders with `warmset push`", error)[1])
+    assert (kept / "clean-up/a").read_bytes() == b"good\n"
+    hub.cli(*stage(site, name, script))
+    assert read_tree(site.tree(f"{name}@v1")) == {"a": b"good\n"}
+
+
 def test_an_upload_can_be_stopped_while_the_hub_is_away_and_resumed_after_its_lease(own_hub, name, tmp_path):
     hub, site, go = own_hub, Site(own_hub, tmp_path), tmp_path / "go"
     script = f'echo late >"$WARMSET_OUTPUT_CLEAN_UP/a"; echo begun; until [ -e {go} ]; do sleep 0.1; done'
@@ -124,7 +133,8 @@ def test_several_nodes_publish_one_version(production_hub, name, tmp_path):
     assert read_tree(site.tree(f"{name}@v1")) == {str(n): b"%d\n" % n for n in range(3)}
 
 
-def test_the_sdk_has_the_same(hub, site, name, as_client, tmp_path):
+def test_the_sdk_has_the_same(hub, site, name, as_client, tmp_path, caplog):
+    caplog.set_level("INFO", "warmset")
     as_client(hub, site.name)
     options = {
         "data": {"raw": (raw := site.push({"a": b"sdk"}))},
@@ -140,6 +150,8 @@ def test_the_sdk_has_the_same(hub, site, name, as_client, tmp_path):
     assert (run.refs, run.published) == ({"raw": raw}, {"clean": f"{name}@v1"})
     assert read_tree(site.tree(f"{name}@v1")) == {"a": b"SDK"}
     assert hub.json("lineage", name)["runs"][0]["params"] == {"rate": "0.5"}
+    said = {record.getMessage().split()[1]: record.levelname for record in caplog.records if record.name == "warmset"}
+    assert (said["Nothing"], said["Published"]) == ("WARNING", "INFO")
 
 
 def test_a_sweep_binds_and_warms_all_or_nothing_and_where_ranks_the_clusters(hub, site, name, tmp_path):

@@ -108,7 +108,7 @@ def run(
             outputs, held = made, lease
             made, lease, exit_code = None, None, OUR_FAILURE
             _child.take_signals_again()
-            outputs.publish(held, say)
+            outputs.publish(held, say, say)
             exit_code = 0
     except (WarmsetError, OSError) as error:
         complain(error)
@@ -140,7 +140,7 @@ def runs(limit: int) -> Result:
     """List recent runs, with the versions that they read and made."""
     columns = {
         "RUN": lambda row: row["id"],
-        "STATE": lambda row: row["state"] + (f" ({row['exit_code']})" if row["exit_code"] else ""),
+        "STATE": _outcome,
         "EXPERIMENT": lambda row: row["experiment"],
         "STARTED": lambda row: when(row["started_at"]),
         "WAITED": lambda row: None if row["waited_seconds"] is None else _text.clock(row["waited_seconds"]),
@@ -149,6 +149,12 @@ def runs(limit: int) -> Result:
         "MADE": lambda row: " ".join(output["ref"] for output in row["outputs"].values() if output["ref"]),
     }
     return listing(islice(Hub().rows("runs/", limit=min(limit, 1000)), limit), columns, "No runs.")
+
+
+def _outcome(run: dict[str, Any]) -> str:
+    if run["state"] == "succeeded" and run["exit_code"] is None:
+        return "ended"  # Nobody has said how.
+    return f"{run['state']} ({run['exit_code']})" if run["exit_code"] else str(run["state"])
 
 
 COMMANDS = [bind, run, publish, runs]
