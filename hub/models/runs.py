@@ -97,6 +97,11 @@ class Run(models.Model):
         indexes = [models.Index(fields=["experiment", "-id"], name="runs_of_experiment")]
 
     @property
+    def outcome(self) -> str:
+        """Its state, for people. One that ended with no exit code, as a sidecar's does, claims no success."""
+        return "ended" if self.state == self.State.SUCCEEDED and self.exit_code is None else self.state
+
+    @property
     def command_line(self) -> str:
         return shlex.join(self.command)
 

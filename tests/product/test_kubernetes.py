@@ -118,6 +118,7 @@ def test_a_patched_job_waits_for_its_data_and_holds_it(manual, lake, tmp_path):
             process.terminate()
     assert [process.wait() for process in running] == [0, 0]
     assert [(run["state"], run["params"]) for run in hub.json("runs")] == [("succeeded", {"note": "$(RUN_KEY)"})]
+    assert hub.cli("runs").stdout.splitlines()[1].split()[1] == "ended", "the sidecar has seen no success"
     hub.cli("evict", ref, "--cluster", "dgx")
 
 
