@@ -12,6 +12,8 @@ from caching.manifest import Entry
 from caching.paths import Selection, path_problem
 from caching.sources import Address, Source
 
+MOST_PARTS = 100
+
 
 @dataclass
 class Part:

@@ -2,6 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from caching.parts import MOST_PARTS
 from hub.actions import imports
 from hub.api.base import Input, View, exact, operation, optional, text
 from hub.api.jobs import JobSerializer
@@ -22,7 +23,9 @@ class PartInput(Input):
 
 class ImportInput(NewVersionInput):
     url = exact(required=False, help_text="A prefix, folder or single file under a registered source.")
-    parts = serializers.ListField(child=PartInput(), required=False, max_length=100, help_text="In place of `url`.")
+    parts = serializers.ListField(
+        child=PartInput(), required=False, max_length=MOST_PARTS, help_text="In place of `url`."
+    )
     links = exact(2**21, required=False, help_text="The text of a list of web addresses, with optional checksums.")
     links_url = exact(required=False, help_text="The address of such a list.")
     follow = optional(help_text="A duration. The import is then repeated that often.")

@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from caching.errors import WarmsetError
+from caching.parts import MOST_PARTS
 from hub.actions import datasets, imports, pushes, uploads
 from hub.models import Job, Source, User
 from hub.web import base, fields
@@ -19,7 +20,11 @@ from hub.web.dialogs import ask
 def start_import(request: Request) -> HttpResponse:
     def do(team: str, name: str, tag: str, include: str, exclude: str, **options: Any) -> Job:
         globs: dict[str, Any] = {"include": fields.filled_lines(include), "exclude": fields.filled_lines(exclude)}
-        return imports.start_import(request.user, f"{team}/{name}", tags=[tag] if tag else [], **globs, **options)
+        parts = _parts(options.pop("folder"), options.pop("url"), options.pop("others"))
+        given = {option: value for option, value in options.items() if value}
+        return imports.start_import(
+            request.user, f"{team}/{name}", tags=[tag] if tag else [], parts=parts, **globs, **given
+        )
 
     sources = list(Source.objects.visible_to(request.user).values_list("url", flat=True))
     hint = (
@@ -32,11 +37,19 @@ def start_import(request: Request) -> HttpResponse:
         **_new_version(request.user),
         "include": fields.lines("Only these", "One glob a line, by .gitignore rules.", max_length=10_000),
         "exclude": fields.lines("Leave out", max_length=10_000),
+        "folder": fields.optional("Into the folder", "Needed when there are further addresses.", limit=1024),
+        "others": fields.lines("Further addresses", "One a line, as FOLDER=ADDRESS.", max_length=100_000),
+        "links": fields.lines(
+            "Files on a web server",
+            "It cannot be listed, so name one a line, with an optional SHA-256.",
+            max_length=10**6,
+        ),
+        "links_url": fields.optional("Or the URL of such a list", limit=4096),
         "follow": fields.optional("Follow it", "How often to look for changes, such as 1h or 1d."),
         "copy": fields.flag("Copy the files into the hub's store", "Then the source may change or go."),
         "skip_invalid": fields.flag("Skip what cannot be a file"),
     }
-    more = ["tag", "include", "exclude", "follow", "copy", "skip_invalid"]
+    more = ["tag", "include", "exclude", "folder", "others", "links", "links_url", "follow", "copy", "skip_invalid"]
     lead = "The data stays where it is. warmset lists it, and records it as a version."
     return ask(request, "Import from a source", do, form, button="Import", back="/datasets/", lead=lead, more=more)
 
@@ -75,6 +88,19 @@ def upload_page(request: Request, id: int, number: int) -> HttpResponse:
 def upload_commit(request: Request, id: int) -> HttpResponse:
     job = pushes.commit_push(request.user, id, base.number(request, "pages"))
     return JsonResponse({"url": f"{job.get_absolute_url()}?follow"})
+
+
+def _parts(folder: str, url: str, others: str) -> list[dict[str, str]]:
+    parts = [{"folder": folder, "url": url}]
+    for number, line in enumerate(fields.filled_lines(others), 1):
+        folder, equals, url = line.partition("=")
+        if not equals or ":" in folder or len(parts) == MOST_PARTS:
+            detail = (
+                f"Further address {number} cannot be used. Give up to {MOST_PARTS - 1}, like labels=gs://other/labels."
+            )
+            raise WarmsetError("invalid_parts", detail)
+        parts.append({"folder": folder.strip(), "url": url.strip()})
+    return parts
 
 
 def _new_version(user: User) -> dict[str, forms.Field]:

@@ -13,9 +13,10 @@ import pytest
 from azure.storage.blob import generate_container_sas
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from playwright.sync_api import expect
 
 from caching.flow import RANGE_BYTES
-from tests.harness import places
+from tests.harness import browser, places
 from tests.harness.clouds import ACCOUNT, ACCOUNT_KEY
 from tests.harness.hub import unique
 from tests.harness.scripted import Scripted, file_reply
@@ -244,6 +245,35 @@ def test_azure_versions_folders_and_archived_blobs(hub, site, name):
         assert "Restore needed: 1 file is archived:\n  z\n" in site.fails("warm", name, "--wait")
         hub.cli("import", name, url, "--exclude", "z")
         assert read_tree(site.warm(name)["path"]) == {"d/a": b"old"}
+
+
+def test_an_azure_listing_follows_no_redirect(hub, name):
+    with (
+        Scripted(lambda request: (404, {}, b""), "127.0.0.2") as inner,
+        Scripted(lambda request: (307, {"Location": f"{inner.url}/account/c"}, b"")) as server,
+    ):
+        add(hub, url := f"az://{unique('c')}", "--endpoint", f"{server.url}/account", "--credentials", "anonymous")
+        assert "307" in hub.fails("import", name, url)
+    assert inner.requests == []
+
+
+def test_the_import_dialog_takes_a_list_and_further_addresses(hub, site, page, name, tmp_path):
+    hub.add_folder(notes := write_tree(tmp_path / "notes", {"n": b"note"}))
+    with Scripted(lambda request: file_reply(request, request.path.encode(), {"ETag": '"1"'})) as server:
+        add(hub, server.url)
+        page.goto(hub.link_for("admin"))
+        page.goto("/datasets/import/")
+        page.get_by_text("More options").click()
+        typed = {"url": f"{server.url}/d", "name": name.partition("/")[2], "folder": "scans"}
+        browser.answer(page, "Import", team="default", links=f"{sha256(b'/d/a')}  a\nsub/b", others=str(notes), **typed)
+        expect(page.get_by_text("Further address 1 cannot be used")).to_be_visible()
+        browser.answer(page, "Import", others=f"notes = {notes}\n")
+        eventually(lambda: hub.has_dataset(name), "the import")
+        assert read_tree(site.warm(name)["path"]) == {
+            "scans/a": b"/d/a",
+            "scans/sub/b": b"/d/sub/b",
+            "notes/n": b"note",
+        }
 
 
 def test_a_version_of_several_sources_needs_a_grant_for_each(request, hub, site, models, name):
