@@ -3,12 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+from caching import activity
+
 T = TypeVar("T")
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
+        activity.report()
         yield batch
 
 
@@ -31,6 +34,7 @@ def weighed(
     batch: list[T] = []
     done = total = 0
     for item in items:
+        activity.report()
         if batch and (len(batch) == count or total + weight(item) > limit_after(done)):
             yield batch
             batch, done, total = [], done + total, 0

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import uvloop
 
+from caching import activity
 from caching.flow import MOST_REQUESTS
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ async def for_each(items: Iterable[T], handle: Callable[[T], Awaitable[None]], a
     async def take_turns() -> None:
         for item in shared:
             await handle(item)
+            activity.report()
 
     try:
         async with asyncio.TaskGroup() as group:

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import hashlib
 import io
 import mmap
 import os
@@ -11,7 +12,9 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
+from caching import activity
 from caching.batches import batched
 from caching.round_trips import LOCAL_TYPES, Calls, file_system_type
 
@@ -69,6 +72,15 @@ def open_quietly(path: str) -> Iterator[io.FileIO]:
             if os.fstat(fd).st_atime_ns != before.st_atime_ns:  # An NFS server does not hear of the flag.
                 with suppress(OSError):
                     os.utime(fd, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def sha256_of(file: IO[bytes]) -> str:
+    """Unlike `hashlib.file_digest`, it reports activity, since a large file can take an hour."""
+    digest = hashlib.sha256()
+    while chunk := file.read(2**18):
+        digest.update(chunk)
+        activity.report()
+    return digest.hexdigest()
 
 
 def make_dir(path: str | Path, mode: int) -> None:

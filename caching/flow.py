@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
 
+from caching import activity
+
 RANGE_BYTES = 8 * 2**20
 MOST_REQUESTS = 256
 
@@ -136,7 +138,7 @@ class Allowance:
             try:
                 while self._left < size:
                     granted, seconds = await self._reserve(size - self._left, self._spent)
-                    await asyncio.sleep(seconds)
+                    await activity.sleep(seconds)
                     self._left += granted
             finally:
                 self._asking.leave()

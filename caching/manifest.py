@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from caching import activity
 from caching.batches import batched
 from caching.errors import WarmsetError
 
@@ -164,6 +165,7 @@ class SortedFile:
                 start, step = start + step, 4 * step
 
     def table(self, number: int, names: Sequence[str] | None = None) -> Any:
+        activity.report()
         return self._file.read_row_group(number, columns=names and list(names), use_threads=False)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from caching import activity
 from caching.batches import batched
 
 LOCAL_TYPES = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
@@ -51,7 +52,7 @@ class Calls:
 
     def each(self, call: Callable[[T], object], items: Iterable[T]) -> None:
         for _ in self.map(call, items):
-            pass
+            activity.report()
 
 
 def _overlapped(call: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -60,4 +61,5 @@ def _overlapped(call: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         for batch in batched(items, 256 * AT_ONCE):
             stretches = batched(batch, -(-len(batch) // AT_ONCE))
             for results in pool.map(lambda stretch: [call(item) for item in stretch], stretches):
+                activity.report()
                 yield from results

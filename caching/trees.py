@@ -1,7 +1,6 @@
 """Reading, checking and mending a published tree, without any of that counting as use."""
 
 import asyncio
-import hashlib
 import os
 import stat
 import uuid
@@ -49,8 +48,7 @@ def is_sound(file: str, entry: Entry) -> bool:
         if not stat.S_ISREG(info.st_mode) or info.st_size != entry.size:
             return False
         with disk.open_quietly(file) as stream:
-            digest = hashlib.sha256(stream.read()) if entry.size < 2**18 else hashlib.file_digest(stream, "sha256")
-            return digest.hexdigest() == entry.sha256
+            return disk.sha256_of(stream) == entry.sha256
     except OSError:
         return False
 

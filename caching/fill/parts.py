@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-from caching import disk
+from caching import activity, disk
 from caching.flow import RANGE_BYTES
 
 
@@ -82,3 +82,4 @@ class PartFile:
                         raise OSError(0, "a download was cut short on the disk", self.path)
                     self._digest.update(buffer[:length])
                     self._hashed += length
+                    activity.report()

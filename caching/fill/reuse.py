@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caching import disk
+from caching import activity, disk
 from caching.batches import weighed
 from caching.blobs import Blobs
 from caching.compare import aligned
@@ -133,5 +133,6 @@ def _part_digests(file: str, size: int, part: int) -> bytes:
             while left and (chunk := stream.read(min(left, _MIB))):
                 digest.update(chunk)
                 left -= len(chunk)
+                activity.report()
             digests.append(digest.digest())
     return b"".join(digests)

@@ -2,7 +2,7 @@
 
 import asyncio
 import errno
-import hashlib
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from caching import activity, disk
 from caching.batches import weighed
 from caching.draft import Rejected
 from caching.errors import Transient, WarmsetError, show
@@ -94,6 +95,7 @@ class FolderSource:
         try:
             with os.scandir(real) as children:
                 for child in children:
+                    activity.report()
                     path = base + child.name
                     if selection.enters(path) if os.path.isdir(child.path) else selection.keeps(path):
                         yield path, self._inspect(path, child, above)
@@ -190,10 +192,7 @@ def _unreadable(location: str, error: OSError) -> WarmsetError:
 
 
 def _sha256(fd: int) -> str:
-    digest = hashlib.sha256()
-    while chunk := os.read(fd, 2**20):
-        digest.update(chunk)
-    return digest.hexdigest()
+    return disk.sha256_of(io.FileIO(fd, closefd=False))
 
 
 def _stamp(info: os.stat_result) -> str:

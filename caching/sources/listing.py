@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from caching import concurrency
+from caching import activity, concurrency
 from caching.draft import Rejected
 from caching.errors import WarmsetError, show
 from caching.manifest import Entry
@@ -25,6 +25,7 @@ def files_under(
     empty = True
     for key, size, facts in objects(prefix):
         empty = False
+        activity.report()
         path = key.removeprefix(prefix)
         if not selection.keeps(path):
             continue

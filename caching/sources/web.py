@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from caching import concurrency
+from caching import activity, concurrency
 from caching.batches import batched
 from caching.draft import Rejected
 from caching.errors import WarmsetError, show
@@ -144,6 +144,7 @@ class WebSource:
             async for chunk in reply.content.iter_any():
                 digest.update(chunk)
                 size += len(chunk)
+                activity.report()
             return digest.hexdigest(), size
 
         return await self._fetcher.get(self._url(key), self._headers, take)
