@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from caching import concurrency, disk
@@ -13,6 +12,7 @@ from caching.fill.faults import Faults
 from caching.flow import RANGE_BYTES
 from caching.manifest import Entry
 from caching.progress import Progress
+from caching.scratch import scratch_file
 from caching.sources import FileFault, Reader
 from caching.store import chunks_of
 
@@ -68,7 +68,7 @@ class Copier:
 
     async def _copy_large(self, entry: Entry) -> str:
         """Through a temporary file, since its name in the store is its hash."""
-        with tempfile.TemporaryFile() as file:
+        with scratch_file() as file:
 
             async def take_range(start: int) -> None:
                 disk.write_at(
@@ -76,7 +76,7 @@ class Copier:
                 )
 
             await for_each(range(0, entry.size, RANGE_BYTES), take_range, at_once=12)
-            sha256 = _checked(entry, (await asyncio.to_thread(hashlib.file_digest, file, "sha256")).hexdigest())
+            sha256 = _checked(entry, await asyncio.to_thread(disk.sha256_of, file))
             if await asyncio.to_thread(self._contents.lacking, [(sha256, entry.size)]):
                 file.seek(0)
                 await asyncio.to_thread(self._contents.add_large, sha256, chunks_of(file))

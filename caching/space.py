@@ -6,8 +6,9 @@ from itertools import chain
 from operator import itemgetter
 
 from caching.batches import batched
-from caching.scratch import Piles
+from caching.scratch import Piles, scratch_file
 
+USUAL_BLOCK = 4096
 _MOST_IN_MEMORY = 70_000
 _File = tuple[str, int, int]
 
@@ -50,7 +51,8 @@ def _overlap(files: Iterable[_File], holders: Mapping[int, Iterable[str]], block
     else:
         return _overlap_in_memory(distinct, holders, block)
     shares: Shares = {}
-    with Piles(depth) as piles:
+    with scratch_file() as file:
+        piles = Piles(file, depth)
         piles.deal(None, chain(distinct, rest), itemgetter(0))
         distinct.clear()
         for holder, hashes in holders.items():

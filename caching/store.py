@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import obstore
 from obstore.exceptions import BaseError
 
-from caching import disk
+from caching import activity, disk, full_disks
 from caching.batches import batched
 from caching.errors import Transient
 from caching.manifest import STORE
@@ -54,21 +54,24 @@ class Store(Protocol):
         """Reads entries whose source is `STORE`, for a fill."""
 
 
-def open_store(url: str, settings: Mapping[str, str]) -> Store:
+def open_store(url: str, settings: Mapping[str, str], home: Path | None = None) -> Store:
+    """The hub's `home` is named when its disk is full, if the store is in it."""
     address = parse_address(url)
     if address.kind == "s3":
         return BucketStore(address.bucket, f"{address.path}/{_LAYOUT}/".lstrip("/"), settings)
-    return FolderStore(Path(address.path) / _LAYOUT)
+    return FolderStore(Path(address.path) / _LAYOUT, home)
 
 
 def chunks_of(file: Any) -> Iterator[bytes]:
     while chunk := file.read(2**22):
+        activity.report()
         yield chunk
 
 
 class FolderStore:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, home: Path | None = None) -> None:
         self._root = root
+        self._home = home if home and root.is_relative_to(home) else None
 
     def put(self, key: str, chunks: Iterable[disk.Data]) -> None:
         with self._incoming() as folder:
@@ -95,6 +98,7 @@ class FolderStore:
 
     def scan(self, folder: str) -> Iterator[Stored]:
         for parent, _, names in os.walk(self._root / folder):
+            activity.report()
             for name in names:
                 with suppress(FileNotFoundError):
                     info = os.stat(f"{parent}/{name}")
@@ -127,13 +131,17 @@ class FolderStore:
 
     @contextmanager
     def _incoming(self) -> Iterator[Path]:
-        self._root.mkdir(0o700, parents=True, exist_ok=True)
         folder = self._root / "incoming" / uuid.uuid4().hex
-        folder.mkdir(parents=True)
-        try:
-            yield folder
-        finally:
-            disk.remove_tree(folder)
+        with full_disks.reported_as(self._full):
+            self._root.mkdir(0o700, parents=True, exist_ok=True)
+            folder.mkdir(parents=True)
+            try:
+                yield folder
+            finally:
+                disk.remove_tree(folder)
+
+    def _full(self) -> full_disks.DiskFull:
+        return full_disks.home(self._home) if self._home else full_disks.store(self._root.parent)
 
 
 class BucketStore:
@@ -169,6 +177,7 @@ class BucketStore:
     def scan(self, folder: str) -> Iterator[Stored]:
         with _reachable():
             for page in self._store.list(self._prefix + folder):
+                activity.report()
                 for item in page:
                     key = item["path"].removeprefix(self._prefix)
                     yield Stored(key, item["size"], item["last_modified"].timestamp())

@@ -1,6 +1,7 @@
 """Refusals with an HTTP status of their own. Any other `WarmsetError` is a bad request."""
 
 from caching.errors import Transient, WarmsetError
+from caching.full_disks import DiskFull
 
 
 class NotFound(WarmsetError):
@@ -42,6 +43,7 @@ _STATUS = {
     TooLarge: 413,
     TooMany: 429,
     Transient: 503,
+    DiskFull: 507,
 }
 
 

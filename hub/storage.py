@@ -1,6 +1,5 @@
 """This hub's store, and the manifests in it."""
 
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -14,12 +13,13 @@ from caching import manifest
 from caching.errors import WarmsetError
 from caching.manifest import Entry, Manifest, Summary
 from caching.outline import Outline
+from caching.scratch import scratch_folder
 from caching.store import Store, chunks_of, open_store
 
 
 @cache
 def store() -> Store:
-    return open_store(settings.WARMSET.store_url, settings.WARMSET.store_settings)
+    return open_store(settings.WARMSET.store_url, settings.WARMSET.store_settings, settings.WARMSET.home)
 
 
 @contextmanager
@@ -46,8 +46,8 @@ def _opened(key: str) -> closing[Any]:
 
 @contextmanager
 def temporary_manifest(entries: Iterable[Entry]) -> Iterator[tuple[Path, Summary]]:
-    with tempfile.TemporaryDirectory(prefix="warmset-") as folder:
-        file = Path(folder, "manifest.parquet")
+    with scratch_folder() as folder:
+        file = folder / "manifest.parquet"
         yield file, manifest.write(file, entries)
 
 

@@ -1,3 +1,5 @@
+import sys
+
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
@@ -5,7 +7,7 @@ from django.urls import include, is_valid_path, path, register_converter
 from django.urls.converters import IntConverter, StringConverter
 from django.utils.http import escape_leading_slashes
 
-from hub import names
+from hub import full_database, names
 from hub.api.metrics import Metrics
 from hub.api.problems import problem
 from hub.models import Schedule
@@ -63,6 +65,10 @@ def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def handler500(request: HttpRequest) -> HttpResponse:
+    if full := full_database.explain(sys.exception()):
+        return (
+            problem(507, full.code, full.detail) if _is_api(request) else HttpResponse(full.detail, "text/plain", 507)
+        )
     detail = "The server met a fault, or cannot reach its database. Its log has more."
     return problem(500, "internal_error", detail) if _is_api(request) else HttpResponse(detail, "text/plain", 500)
 

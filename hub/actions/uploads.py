@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
 from caching.contents import PART_BYTES, Contents
 from caching.errors import WarmsetError
+from caching.scratch import scratch_file
 from hub import storage
 from hub.actions import pushes
 from hub.errors import TooLarge
@@ -20,7 +20,7 @@ _LIST_BYTES = 2 * 2**20
 def add_upload(push: Push, number: int, body: Any) -> None:
     """`body` is a line of JSON, `[[PATH, SIZE], ...]`, and then those files' bytes."""
     listed = _list_of(body.readline(_LIST_BYTES))
-    with tempfile.TemporaryFile() as spool:
+    with scratch_file() as spool:
         files, places = [], {}
         for path, size in listed:
             start, digest = spool.tell(), hashlib.sha256()
