@@ -15,11 +15,12 @@ from azure.core.exceptions import AzureError, ClientAuthenticationError, HttpRes
 from azure.storage.blob import BlobProperties, ContainerClient, generate_container_sas
 
 from caching.draft import Rejected
+from caching.errors import Transient, WarmsetError
 from caching.manifest import Entry
 from caching.paths import Selection
 from caching.sources import fetching, listing
 from caching.sources.addresses import Address
-from caching.sources.base import FileFault, bad_keys, unreachable
+from caching.sources.base import FileFault, Listed, bad_keys, unreachable
 from caching.sources.fetching import Fetcher, Refused, Reply
 
 _API_VERSION = "2021-12-02"
@@ -47,6 +48,17 @@ class AzureSource:
 
         with self._translated(location), self._client() as client:
             yield from listing.files_under(location, selection, objects, self._entry)
+
+    def inventory(self, prefix: str, object_version: str | None) -> Iterator[Listed]:
+        try:
+            with self._translated(prefix), self._client() as client:
+                for blob in client.list_blobs(prefix or None, include=["versions"] if object_version else None):
+                    if blob.blob_tier != "Archive":
+                        current = not object_version or bool(blob.is_current_version)
+                        yield Listed(blob.name, blob.size, blob.etag.strip('"'), blob.version_id or None, current)
+        except WarmsetError as error:
+            if isinstance(error, Transient):
+                raise
 
     def probe(self, location: str) -> str:
         if not (first := listing.first_readable(self, self._name, location)):

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from caching.disk import Data
 from caching.draft import Rejected
@@ -41,6 +41,26 @@ class Source(Reader, Protocol):
 
     def probe(self, location: str) -> str:
         """Try, quickly, what an import and a fill would need. It says what worked, or raises."""
+
+
+class Listed(NamedTuple):
+    key: str
+    size: int
+    etag: str
+    object_version: str | None
+    current: bool  # False for an old version of the object.
+    storage_class: str = ""
+
+
+@runtime_checkable
+class Inventoried(Protocol):
+    """A source that can vouch for many files in one request."""
+
+    def inventory(self, prefix: str, object_version: str | None) -> Iterator[Listed]:
+        """The objects whose keys start with `prefix`, without any that may be archived. A refusal only ends the list.
+
+        `object_version` is that of one wanted file. With it, old versions are listed too, or that commit.
+        """
 
 
 def unreachable(source: str, cause: str) -> Transient:

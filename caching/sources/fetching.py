@@ -15,10 +15,10 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from caching import concurrency
+from caching import activity, concurrency
 from caching.errors import WarmsetError, show
 from caching.flow import RequestWindow
-from caching.sources.base import FileFault, unreachable
+from caching.sources.base import FileFault, bad_keys, unreachable
 
 Reply = aiohttp.ClientResponse
 T = TypeVar("T")
@@ -35,6 +35,7 @@ class Refused(Exception):
         self.code = show(
             reply.headers.get("x-ms-error-code") or reply.headers.get("x-error-code") or reply.reason or "-"
         )
+        self.signed = "Authorization" in reply.request_info.headers
         super().__init__(f"{self.status} {self.code}")
 
 
@@ -93,7 +94,7 @@ class Fetcher:
             except (aiohttp.ClientError, OSError, asyncio.IncompleteReadError) as error:
                 cause, least = getattr(error, "strerror", None) or "the reply was cut short or did not come", 0
             if tries < _TRIES:
-                await asyncio.sleep(max(least, 0.05 * 2**tries * random.uniform(0.5, 1.5)))
+                await activity.sleep(max(least, 0.05 * 2**tries * random.uniform(0.5, 1.5)))
         raise unreachable(self._name, cause)
 
     async def open(self, url: str, headers: Mapping[str, str]) -> Reply:
@@ -125,6 +126,8 @@ class Fetcher:
         """What a refusal to send one file means."""
         if refusal.status in (412, 416):
             return FileFault("changed")
+        if refusal.status == 401 and refusal.signed:
+            return bad_keys(self._name, f"has a token that was refused, or has expired ({refusal})")
         if refusal.status in (401, 403, 404, 410):
             return FileFault("denied" if refusal.status < 404 else "missing")
         detail = f"Source {self._name} refused to send {show(key)} ({refusal}). Check its address and endpoint."
@@ -179,6 +182,7 @@ async def bytes_of(reply: Reply, start: int, stop: int, size: int, position: int
     try:
         while position < start:
             position += len(await reply.content.readexactly(min(start - position, 2**20)))
+            activity.report()
         data = await reply.content.readexactly(stop - start)
     except asyncio.IncompleteReadError:  # A reply that is cut short raises another error.
         raise FileFault("changed") from None

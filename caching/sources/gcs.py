@@ -6,6 +6,7 @@ import json
 import re
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -22,11 +23,11 @@ from caching.manifest import Entry
 from caching.paths import Selection
 from caching.sources import fetching, listing
 from caching.sources.addresses import Address
-from caching.sources.base import FileFault, bad_keys, unreachable
+from caching.sources.base import FileFault, Listed, bad_keys, unreachable
 from caching.sources.fetching import Fetcher, Refused, Reply
 
 _SCOPES = ["https://www.googleapis.com/auth/devstorage.read_only"]
-_FIELDS = "items(name,size,generation,md5Hash),nextPageToken"
+_FIELDS = "items(name,size,generation,md5Hash,timeDeleted),nextPageToken"
 
 
 class GcsSource:
@@ -41,13 +42,19 @@ class GcsSource:
 
     def list(self, location: str, selection: Selection) -> Iterator[Entry | Rejected]:
         def objects(prefix: str) -> Iterator[tuple[str, int, dict[str, str]]]:
-            items = (item for page in one_ahead(self._pages(prefix)) for item in page.get("items") or ())
-            return ((item["name"], int(item["size"]), item) for item in items)
+            return ((item["name"], int(item["size"]), item) for item in self._items(prefix=prefix))
 
         try:
             yield from listing.files_under(location, selection, objects, self._entry)
         except Refused as refusal:
             raise listing.refused(self._name, f"gs://{self._bucket}/{location}", refusal.status, refusal.code) from None
+
+    def inventory(self, prefix: str, object_version: str | None) -> Iterator[Listed]:
+        """Every storage class of GCS can be read at once."""
+        with suppress(Refused):
+            for item in self._items(prefix=prefix, versions="true"):
+                current = not item.get("timeDeleted")
+                yield Listed(item["name"], int(item["size"]), _etag(item), str(item["generation"]), current)
 
     def probe(self, location: str) -> str:
         return "it can be listed and read" if listing.first_readable(self, self._name, location) else listing.EMPTY
@@ -79,8 +86,12 @@ class GcsSource:
     async def check(self, entry: Entry) -> None:
         await self.read(entry, 0, min(entry.size, 1))
 
-    def _pages(self, prefix: str) -> Iterator[dict[str, Any]]:
-        query = {"prefix": prefix, "fields": _FIELDS}
+    def _items(self, **query: str) -> Iterator[dict[str, str]]:
+        return (
+            item for page in one_ahead(self._pages(query | {"fields": _FIELDS})) for item in page.get("items") or ()
+        )
+
+    def _pages(self, query: dict[str, str]) -> Iterator[dict[str, Any]]:
         while True:
             yield (page := concurrency.run(self._page(query)))
             if not page.get("nextPageToken"):

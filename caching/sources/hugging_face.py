@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +15,7 @@ from caching.manifest import Entry
 from caching.paths import Selection
 from caching.sources import fetching, listing
 from caching.sources.addresses import Address
-from caching.sources.base import FileFault, bad_keys
+from caching.sources.base import FileFault, Listed, bad_keys
 from caching.sources.fetching import Fetcher, Refused, Reply
 
 _LOCATION = re.compile(r"(\w+/[^/]+/[^/@]+)(?:@([^/]+))?(?:/(.*))?", re.DOTALL)
@@ -46,7 +47,7 @@ class HubSource:
         def describe(path: str, file: dict[str, Any]) -> Entry:
             # A gated repository hides its hashes from those who may not read it.
             sha256 = file["lfs"]["oid"] if re.fullmatch("[0-9a-f]{64}", file.get("lfs", {}).get("oid", "")) else None
-            etag = ("lfs:" if "lfs" in file else "git:") + file["oid"]
+            etag = _etag(file)
             identity, key = f"sha256:{sha256}" if sha256 else f"etag:{etag}", f"{repository}/{file['path']}"
             return Entry(path, file["size"], identity, self._number, key, commit, etag, sha256)
 
@@ -58,6 +59,15 @@ class HubSource:
             raise listing.refused(self._name, f"hf://{location}", refusal.status, code) from None
         except (KeyError, TypeError):
             raise listing.refused(self._name, f"hf://{location}", 200, "but not as a model hub") from None
+
+    def inventory(self, prefix: str, object_version: str | None) -> Iterator[Listed]:
+        """The commit's own list, since owners can erase a commit or a file of it."""
+        *repository, inside = prefix.split("/", 3)
+        name, folder = "/".join(repository), inside.rpartition("/")[0]
+        with suppress(Refused, KeyError, TypeError):
+            for file in self._tree(f"{name}/tree/{object_version}", folder, recursive=True) if repository[2:] else ():
+                kind = "lfs" if "lfs" in file else "git"
+                yield Listed(f"{name}/{file['path']}", file["size"], _etag(file), object_version, True, kind)
 
     def probe(self, location: str) -> str:
         if _LOCATION.fullmatch(location):
@@ -104,6 +114,10 @@ class HubSource:
 
     def _ask(self, url: str) -> tuple[Any, str | None]:
         return concurrency.run(self._fetcher.json(url, self._headers))
+
+
+def _etag(file: dict[str, Any]) -> str:
+    return f"{'lfs' if 'lfs' in file else 'git'}:{file['oid']}"
 
 
 def _blob_id(data: bytes) -> str:

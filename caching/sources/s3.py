@@ -16,6 +16,7 @@ from typing import Any
 from obstore.exceptions import GenericError
 from obstore.store import S3Store
 
+from caching import activity
 from caching.batches import one_ahead
 from caching.disk import Data
 from caching.draft import Rejected
@@ -24,7 +25,7 @@ from caching.flow import RequestWindow
 from caching.manifest import Entry
 from caching.paths import Selection
 from caching.sources import listing
-from caching.sources.base import FileFault, bad_keys, unreachable
+from caching.sources.base import FileFault, Listed, bad_keys, unreachable
 from caching.sources.s3_clients import S3Clients
 
 _TRIES = 7
@@ -33,6 +34,8 @@ _EXPIRED = {"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}
 _BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", *_EXPIRED}
 _THROTTLED = re.compile(r"\b(503 Service Unavailable|429 Too Many Requests)|SlowDown")
 _PASSING = {"SlowDown", "RequestTimeout", "InternalError", "Throttling"}
+# A listing does not say whether such an object was restored, or which of Intelligent-Tiering's tiers it is in.
+_MAYBE_ARCHIVED = {"GLACIER", "DEEP_ARCHIVE", "INTELLIGENT_TIERING"}
 
 
 class _Refused(Exception):
@@ -63,6 +66,13 @@ class S3Source:
             yield from listing.files_under(location, selection, objects, self._entry)
         except _Refused as refusal:
             raise listing.refused(self._name, f"s3://{self._bucket}/{location}", refusal.status, refusal.code) from None
+
+    def inventory(self, prefix: str, object_version: str | None) -> Iterator[Listed]:
+        with suppress(_Refused):
+            for item in self._objects(prefix, old_versions=True) if object_version else self._live_objects(prefix):
+                if (storage_class := item.get("StorageClass", "")) not in _MAYBE_ARCHIVED:
+                    current = "VersionId" not in item or item["IsLatest"]
+                    yield Listed(item["Key"], item["Size"], _etag(item), _version_id(item), current, storage_class)
 
     def probe(self, location: str) -> str:
         if not (first := listing.first_readable(self, self._name, location)):
@@ -103,7 +113,7 @@ class S3Source:
         with self._lock, self._translated():
             return str(self._clients.boto.generate_presigned_url("get_object", asked, seconds))
 
-    def _objects(self, prefix: str) -> Iterator[dict[str, Any]]:
+    def _objects(self, prefix: str, *, old_versions: bool = False) -> Iterator[dict[str, Any]]:
         """The live objects, with version ids where the server has them and we may see them."""
         begun = False
         try:
@@ -112,12 +122,15 @@ class S3Source:
                 begun = begun or bool(page.get("Versions") or page.get("DeleteMarkers"))
                 if not begun:
                     break
-                yield from (item for item in page.get("Versions", ()) if item.get("IsLatest"))
+                yield from (item for item in page.get("Versions", ()) if old_versions or item.get("IsLatest"))
                 if not page.get("IsTruncated"):
                     return
         except _Refused:
             if begun:
                 raise
+        yield from self._live_objects(prefix)
+
+    def _live_objects(self, prefix: str) -> Iterator[dict[str, Any]]:
         for page in one_ahead(self._pages("list_objects_v2", prefix, {"ContinuationToken": "NextContinuationToken"})):
             yield from page.get("Contents", ())
 
@@ -133,12 +146,9 @@ class S3Source:
                 raise _Refused(200, "with a listing that breaks off")
 
     def _entry(self, path: str, item: dict[str, Any]) -> Entry | Rejected:
-        etag = item.get("ETag", "").strip('"')
-        if not etag:
+        if not (etag := _etag(item)):
             return Rejected(path, "the server gives no ETag for it, so a change could not be noticed")
-        # The id "null" is given anew to each upload while versioning is off, so it pins nothing.
-        version = None if item.get("VersionId") in (None, "", "null") else item["VersionId"]
-        return Entry(path, item["Size"], f"etag:{etag}", self._number, item["Key"], version, etag, None)
+        return Entry(path, item["Size"], f"etag:{etag}", self._number, item["Key"], _version_id(item), etag, None)
 
     @cached_property
     def _store(self) -> S3Store:
@@ -218,6 +228,7 @@ class S3Source:
     def _call(self, request: Callable[[], Any]) -> Any:
         """Make a request, backing off while the failure is one that passes."""
         for tries in range(1, _TRIES):
+            activity.report()
             with suppress(Transient), self._translated():
                 return request()
             time.sleep(0.05 * 2**tries * random.uniform(0.5, 1.5))
@@ -248,11 +259,21 @@ class S3Source:
             raise unreachable(self._name, str(error).rstrip(".")) from None
 
 
+def _etag(item: dict[str, Any]) -> str:
+    return str(item.get("ETag", "").strip('"'))
+
+
+def _version_id(item: dict[str, Any]) -> str | None:
+    """The id "null" is given anew to each upload while versioning is off, so it pins nothing."""
+    return None if item.get("VersionId") in (None, "", "null") else item["VersionId"]
+
+
 async def _poured(reply: Any, into: memoryview) -> memoryview:
     filled = 0
     async for chunk in reply.stream(min_chunk_size=0):
         into[filled : filled + len(chunk)] = chunk
         filled += len(chunk)
+        activity.report()
     return into if filled == len(into) else into[:filled]
 
 
