@@ -3,7 +3,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 from caching import disk
@@ -12,6 +12,7 @@ from caching.round_trips import Calls
 from caching.scratch import scratch_db
 
 MODE = 0o444
+FOLDERS = 256
 
 
 class Blobs:
@@ -49,6 +50,11 @@ class Blobs:
             return self.adopt(file, sha256, size)
         return True
 
+    def require_writable(self) -> None:
+        disk.make_dir(self._folder, 0o700)
+        disk.write_new(probe := f"{self._folder}/.probe-{uuid.uuid4().hex}", b"", 0o600)
+        os.unlink(probe)
+
     def link(self, sha256: str, target: str, scratch: str) -> None:
         try:
             os.link(self.path(sha256), target)
@@ -70,12 +76,13 @@ class Blobs:
             if os.stat(self.path(sha256)).st_nlink == 1:
                 os.unlink(self.path(sha256))
 
-    def by_folder(self) -> Iterator[list[str]]:
-        """The hash of every blob. A name that is not a blob's is passed over."""
-        for prefix in (f"{number:02x}" for number in range(256)):
-            with suppress(FileNotFoundError):
-                names = os.listdir(f"{self._folder}/{prefix}")
-                yield [name for name in names if re.fullmatch(prefix + "[0-9a-f]{62}", name)]
+    def in_folder(self, number: int) -> list[str]:
+        """The hashes in one of the `FOLDERS`. A name that is not a blob's is passed over."""
+        try:
+            names = os.listdir(f"{self._folder}/{number:02x}")
+        except FileNotFoundError:
+            return []
+        return [name for name in names if re.fullmatch(f"{number:02x}[0-9a-f]{{62}}", name)]
 
     def _renew(self, sha256: str, scratch: str) -> None:
         """The inode takes no more links, so the name moves to a copy. The trees keep the old inode alive."""

@@ -5,12 +5,13 @@ import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from caching import disk
 from caching.errors import Transient, WarmsetError, show
+from caching.full_disks import DiskFull, is_full
 
 FORMAT = 1
 MARKER = ".warmset-cache"
@@ -40,6 +41,10 @@ class CacheRoot:
         return self.path / "work"
 
     @property
+    def kept(self) -> Path:
+        return self.path / "kept"
+
+    @property
     def lobby(self) -> Path:
         return self.path / "lobby"
 
@@ -65,8 +70,17 @@ class CacheRoot:
             self.require_hard_links()
             disk.make_dir(self.blobs, 0o700)
             disk.make_dir(self.work, 0o700)
-            disk.make_dir(self.export, 0o755)
-            disk.write_atomically(self.export / MARKER, self.marker_text(), 0o444)
+            self.write_marker()
+
+    def write_marker(self) -> None:
+        disk.make_dir(self.export, 0o755)
+        disk.write_atomically(self.export / MARKER, self.marker_text(), 0o444)
+
+    def marked_id(self) -> object:
+        """The id in the marker, whichever cache's it is. None if there is no marker, or it is damaged."""
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            return json.loads((self.export / MARKER).read_bytes())["id"]
+        return None
 
     def check(self) -> None:
         """Call before writing: an unmounted volume looks like an empty folder."""
@@ -77,7 +91,8 @@ class CacheRoot:
             raise Transient(
                 "cache_down",
                 f"Cache {self.name} is not at {show(str(self.path))}: export/{MARKER} cannot be read there. "
-                "Check that its volume is mounted on the worker.",
+                "Check that its volume is mounted on the worker. If it is, and only that file is lost: "
+                f"warmset cache restore-marker {self.name}",
             ) from None
         if found != self.id:
             raise Transient(
@@ -101,14 +116,15 @@ class CacheRoot:
         try:
             yield
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise WarmsetError(
-                    "disk_full",
+            if is_full(error):
+                raise DiskFull(
+                    "cache",
                     f"The volume of cache {self.name} ran out of space or inodes. Free some, or lower the cache's "
                     f"capacity to what the volume holds: warmset cache set {self.name} --capacity SIZE",
                 ) from None
             where = f" at {show(os.fsdecode(error.filename))}" if isinstance(error.filename, str | bytes | Path) else ""
-            raise Transient(
+            lasting = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR)
+            raise (WarmsetError if lasting else Transient)(
                 "cache_unwritable",
                 f"Cache {self.name} cannot be written{where}: {error.strerror or error}. "
                 "Check its volume, and that the worker's user owns the folder.",

@@ -18,11 +18,12 @@ class Policy:
     low: float = 0.8
     quotas: dict[int, int] = field(default_factory=dict)  # by team
     draining: bool = False
+    kept_files_last: timedelta = timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class Resident:
-    """A placement that has a part in the ledger."""
+    """A placement that has a part in the ledger, or the files that a failed fill has kept."""
 
     id: int
     team: int
@@ -35,6 +36,7 @@ class Resident:
     unused: bool = False  # Nobody has had it since it was filled.
     pin: str = ""
     last_copy: bool = False
+    kept_files: bool = False  # They go before any placement, and have no grace.
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class _Planning:
     def __init__(self, ledger: Shares, residents: list[Resident], policy: Policy, now: datetime, need: Need | None):
         self._policy, self._now = policy, now
         self._run = need.run if need else None
-        self._oldest_first = sorted(residents, key=lambda resident: (resident.last_used, resident.id))
+        self._oldest_first = sorted(residents, key=lambda r: (not r.kept_files, r.last_used, r.id))
         self._teams = {resident.id: resident.team for resident in residents}
         self._reserved = {resident.id: resident.reserved for resident in residents}
         self._victims: dict[int, tuple[str, str]] = {}
@@ -112,7 +114,9 @@ class _Planning:
                 continue
             if policy.draining:
                 self._victims[resident.id] = ("drain", "its cache is being drained")
-            elif self._now - resident.quiet_since >= policy.stale_after:
+            elif self._now - resident.quiet_since >= (
+                policy.kept_files_last if resident.kept_files else policy.stale_after
+            ):
                 self._victims[resident.id] = ("stale", f"stale: unused for {_ago(self._now, resident.last_used)}")
         for team, quota in policy.quotas.items():
             self._shrink(team, quota, "quota", _OVER_QUOTA)
@@ -134,7 +138,10 @@ class _Planning:
                 resident.id not in self._victims and team in (None, resident.team) and resident not in (but or ())
             )
             if eligible and not self._spared(resident):
-                self._victims[resident.id] = (cause, f"least recently used, {reason}")
+                self._victims[resident.id] = (
+                    cause,
+                    reason if resident.kept_files else f"least recently used, {reason}",
+                )
                 over -= self._frees(resident.id)
                 chosen.append(resident.id)
         # One whose files mostly stay behind for others is worth losing only if that is what meets the limit.
@@ -171,7 +178,7 @@ class _Planning:
         return None
 
     def _spared(self, resident: Resident) -> tuple[str, str] | None:
-        just_used = self._now - resident.quiet_since < self._policy.grace
+        just_used = not resident.kept_files and self._now - resident.quiet_since < self._policy.grace
         if just_used and not (resident.waiting_runs and resident.unused):
             return self._held(resident) or ("grace", f"used {_ago(self._now, resident.last_used)} ago")
         return self._held(resident)

@@ -47,11 +47,18 @@ class Trash:
         return left
 
 
+def kept_folders(root: CacheRoot) -> Iterator[tuple[int, Path]]:
+    """Those of failed fills, with the job that made each."""
+    return _numbered(root.kept) if root.kept.exists() else iter(())
+
+
 def job_folders(root: CacheRoot) -> Iterator[tuple[int, Path]]:
     """Work folders and hidden trees, with the job that made each. Any other name is not warmset's."""
-    for path in root.work.iterdir():
-        if re.fullmatch(r"[1-9][0-9]{0,17}", path.name):
-            yield int(path.name), path
+    yield from _numbered(root.work)
     for path in root.export.glob("*/*/.v*"):
         if match := re.fullmatch(r"\.v[0-9]+\.([1-9][0-9]{0,17})(?:\.[0-9]+)?", path.name):
             yield int(match[1]), path
+
+
+def _numbered(folder: Path) -> Iterator[tuple[int, Path]]:
+    return ((int(path.name), path) for path in folder.iterdir() if re.fullmatch(r"[1-9][0-9]{0,17}", path.name))

@@ -39,6 +39,7 @@ _SERVER_NAMES = (
     *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
     *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "STORE_GRACE", "KEEP_HISTORY", "DEBUG"),
     *("RATE_LIMIT", "PROXIES", "NFS_PRIVILEGED_PORTS", "JSON_LOGS", "ENV_FILE"),
+    *("HANG_AFTER", "FILL_PATIENCE", "KEEP_FAILED_FILLS"),
     *(f"OIDC_{field.name.upper()}" for field in fields(Oidc)),
     *(f"STORE_{name}" for name in _STORE_SETTINGS),
 )
@@ -60,6 +61,9 @@ class Config:
     allowed_hosts: list[str]
     workers: int
     stall_seconds: int
+    hang_seconds: int
+    fill_patience_seconds: int
+    kept_files_seconds: int
     store_grace_seconds: int
     history_seconds: int
     rate_limit: int
@@ -68,6 +72,11 @@ class Config:
     oidc: Oidc
     json_logs: bool
     debug: bool
+
+    @property
+    def frozen_seconds(self) -> int:
+        """A worker that cannot run at all for this long is killed. By then its slices have gone to others."""
+        return max(3 * self.stall_seconds, 15)
 
 
 def home_of(environ: Mapping[str, str]) -> Path:
@@ -127,6 +136,9 @@ def load(environ: Mapping[str, str]) -> Config:
         # One more than the cores, so that the network stays busy while a worker waits for its disk.
         workers=reader.number("WORKERS", min(max((os.cpu_count() or 1) + 1, 3), 8), 1, 256),
         stall_seconds=reader.seconds("STALL_AFTER", "20s"),
+        hang_seconds=reader.seconds("HANG_AFTER", "5m"),
+        fill_patience_seconds=reader.seconds("FILL_PATIENCE", "30m"),
+        kept_files_seconds=reader.seconds("KEEP_FAILED_FILLS", "1d"),
         store_grace_seconds=reader.seconds("STORE_GRACE", "1d"),
         history_seconds=reader.seconds("KEEP_HISTORY", "365d"),
         rate_limit=reader.number("RATE_LIMIT", 300_000, 1, 10**9),

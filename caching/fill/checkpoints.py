@@ -25,6 +25,7 @@ class Checkpoints:
         self._folder = self._group_folder if start is None else f"{self._group_folder}/{start}"
         self.hashes: dict[int, str] = {}
         self.ranges: dict[int, set[int]] = defaultdict(set)  # Offsets, by row.
+        self.inherited: set[int] = set()  # The rows with ranges that an earlier fill fetched.
 
     def load(self) -> "Checkpoints":
         paths = (f"{parent}/{name}" for parent, _, names in os.walk(self._folder) for name in names)
@@ -34,6 +35,7 @@ class Checkpoints:
                 self.hashes.update((int(row), sha256) for row, sha256 in record["hashes"].items())
                 for row, offset in record["ranges"]:
                     self.ranges[row].add(offset)
+                self.inherited.update(record.get("inherited", ()))
         return self
 
     def record_hashes(self, hashes: Mapping[int, str]) -> list[str]:
@@ -43,11 +45,14 @@ class Checkpoints:
     def record_ranges(self, ranges: Iterable[tuple[int, int]]) -> None:
         self._record({}, ranges)
 
-    def _record(self, hashes: Mapping[int, str], ranges: Iterable[tuple[int, int]]) -> str:
+    def record_inherited(self, row: int, offsets: Iterable[int]) -> None:
+        self._record({}, ((row, offset) for offset in offsets), inherited=[row])
+
+    def _record(self, hashes: Mapping[int, str], ranges: Iterable[tuple[int, int]], **more: object) -> str:
         disk.make_dir(self._group_folder, 0o700)
         disk.make_dir(self._folder, 0o700)
         path = f"{self._folder}/{uuid.uuid4().hex}.json"
-        disk.write_new(path, json.dumps({"hashes": hashes, "ranges": list(ranges)}).encode(), 0o600)
+        disk.write_new(path, json.dumps({"hashes": hashes, "ranges": list(ranges), **more}).encode(), 0o600)
         return path
 
 

@@ -13,9 +13,11 @@ from caching.fill.checkpoints import Checkpoints
 from caching.fill.site import FillSite
 from caching.flow import RANGE_BYTES
 from caching.manifest import Entry
+from caching.progress import Progress
 from caching.round_trips import AT_ONCE
 
 CHECKPOINT_SECONDS = 0.25  # Short, so that syncing and linking overlap the downloads instead of following them.
+DRAIN_SECONDS = 6  # How long reads that are under way get to arrive, once a transfer has to end.
 
 
 class Download(NamedTuple):
@@ -26,7 +28,9 @@ class Download(NamedTuple):
 
 
 class Landing:
-    def __init__(self, site: FillSite, checkpoints: Checkpoints, scratch: str) -> None:
+    def __init__(self, site: FillSite, checkpoints: Checkpoints, scratch: str, progress: Progress) -> None:
+        self.draining = False  # Once it is set, no more reads may start.
+        self._progress = progress
         self._site = site
         self._checkpoints = checkpoints
         self._scratch = scratch
@@ -63,18 +67,28 @@ class Landing:
         self._syncer.sync(self._site.touched_folders())
 
     async def alongside(self, work: Coroutine[Any, Any, None]) -> None:
-        """Run what adds the downloads, and take them in as they come."""
+        """Run what adds the downloads, and take them in as they come.
+
+        If it is cancelled, or `draining` is set, what is on its way is still taken in: it need not be fetched again.
+        """
         downloading = asyncio.ensure_future(work)
         try:
-            while not downloading.done():
+            while not (downloading.done() or self.draining):
                 await asyncio.wait([downloading], timeout=CHECKPOINT_SECONDS)
                 await asyncio.to_thread(self._next_checkpoint())
-        finally:
+        except OSError:  # The disk takes nothing, so there is no point in waiting for more.
             downloading.cancel()
-            await asyncio.wait([downloading])
-            # Also on the way out with an error: the next attempt should not fetch these again.
-            await asyncio.to_thread(self._next_checkpoint())
-        downloading.result()
+            raise
+        finally:
+            self.draining = self.draining or not downloading.done()
+            try:
+                await asyncio.wait([downloading], timeout=DRAIN_SECONDS)
+            finally:
+                downloading.cancel()
+                await asyncio.wait([downloading])
+                await asyncio.to_thread(self._next_checkpoint())
+        if not downloading.cancelled():
+            downloading.result()
 
     def _next_checkpoint(self) -> Callable[[], None]:
         """Take what has arrived, on the loop's thread, and return the slow part for another thread to do."""
@@ -95,6 +109,7 @@ class Landing:
         if ranges:
             self._checkpoints.record_ranges(ranges)
         self._calls.each(self._place, files)
+        self._progress.saved += len(files) + len(ranges)
 
     def _place(self, download: Download) -> None:
         blobs, size, target = self._site.blobs, download.entry.size, self._site.target(download.entry.path)

@@ -14,8 +14,8 @@ from caching.batches import weighed
 from caching.fill.names import require_distinct
 from caching.fill.site import FillSite, folders_of
 from caching.flow import RANGE_BYTES
-from caching.manifest import Manifest
-from caching.space import Space, on_disk
+from caching.manifest import Entry, Manifest
+from caching.space import USUAL_BLOCK, Space, on_disk
 
 SLICE_FILES = 2000
 SLICE_BYTES = 128 * 2**20
@@ -105,13 +105,27 @@ def unhashed_space(plan: Manifest, block: int) -> Space:
     return Space(size, files)
 
 
-def bytes_to_fetch(site: FillSite, plan: Manifest) -> int:
+def files_to_fetch(site: FillSite, plan: Manifest) -> Iterator[Entry]:
     """At most: equal files are fetched once."""
 
-    def lacking(file: tuple[str | None, int]) -> int:
-        return 0 if file[0] and site.blobs.holds(file[0], file[1]) else file[1]
+    def lacking(entry: Entry) -> Entry | None:
+        return None if entry.sha256 and site.blobs.holds(entry.sha256, entry.size) else entry
 
-    return sum(site.blobs.calls.map(lacking, plan.columns("sha256", "size")))
+    return filter(None, site.blobs.calls.map(lacking, plan))
+
+
+def least_space(files: Manifest) -> int:
+    """Bytes that a version takes at the least, in blocks of `USUAL_BLOCK`, with files that may be equal counted once.
+
+    Contents are told apart by one bit each in a table of fixed size. Two that share a bit only lower the result.
+    """
+    seen, total = bytearray(min(8 * len(files) + 2**16, 2**25)), folder_space(files, USUAL_BLOCK).bytes
+    for sha256, identity, size in files.columns("sha256", "identity", "size"):
+        byte, bit = divmod(hash((sha256 or identity, size)) % (8 * len(seen)), 8)
+        if not seen[byte] >> bit & 1:
+            seen[byte] |= 1 << bit
+            total += on_disk(size, USUAL_BLOCK)
+    return total
 
 
 def folder_space(plan: Manifest, block: int) -> Space:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -70,21 +70,21 @@ def publish(site: FillSite, tree: Path, files: Manifest) -> None:
     disk.fsync(site.published.parent)
 
 
-def withdraw(site: FillSite) -> None:
-    """Hide the tree of a fill that failed after its rename."""
-    if _was_published(site):
+def withdraw(site: FillSite, is_current: Callable[[], bool] = lambda: True) -> None:
+    """Take back the tree of a fill that failed after its rename. `is_current` says that no later fill has begun.
+
+    The tree goes into the work folder, so once that is deleted, a worker that paused here can take nothing.
+    """
+    if _was_published(site) and is_current():
         os.chmod(site.published, 0o755)
-        os.rename(site.published, site.tree)
+        os.rename(site.published, site.work / "withdrawn")
         (site.work / "publishing").unlink()
 
 
 def remove_trees(site: FillSite) -> None:
-    """Take away whatever tree a failed fill made."""
-    withdraw(site)
-    for tree in site.hidden_trees().values():
+    """Take away a failed fill's hidden or withdrawn tree, and its downloads that were never checked in."""
+    for tree in (*site.hidden_trees().values(), site.work / "withdrawn", site.work / "attempts", site.work / "parts"):
         disk.remove_tree(tree)
-    disk.remove_tree(site.work / "attempts")
-    disk.remove_tree(site.work / "parts")
 
 
 def _was_published(site: FillSite) -> bool:

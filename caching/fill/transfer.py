@@ -5,11 +5,13 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 from caching import buffers, disk
 from caching.blobs import MODE
 from caching.concurrency import for_each
+from caching.errors import WarmsetError
 from caching.fill.checkpoints import Checkpoints, Scattered
 from caching.fill.faults import Faults
 from caching.fill.landing import Download, Landing
@@ -58,10 +60,12 @@ class Transfer:
         self._checkpoints = (
             Checkpoints(site, work.group, work.start).load() if spots is None else Scattered(site, spots)
         )
-        self._landing = Landing(site, self._checkpoints, scratch)
+        self._landing = Landing(site, self._checkpoints, scratch, progress)
+        self._failure: WarmsetError | None = None
         self.faulty: set[int] = set()
         self._parts: dict[int, PartFile] = {}
         self._ranges_left: Counter[int] = Counter()
+        self._wrong_parts: set[int] = set()  # By row: large files whose ranges add up to another hash.
 
     async def fetch(self) -> None:
         with self._landing:
@@ -134,7 +138,17 @@ class Transfer:
                 yield piece
 
     async def _download(self, pieces: Iterator[_Piece]) -> None:
-        await self._landing.alongside(for_each(pieces, self._take))
+        await self._landing.alongside(for_each(takewhile(lambda _: not self._landing.draining, pieces), self._take))
+        if self._failure:
+            raise self._failure
+        wrong, self._wrong_parts = self._wrong_parts, set()
+        for row in wrong:
+            os.unlink(self._parts[row].path)
+        # What an earlier fill left may be the cause, so the source is blamed only after it has sent every range.
+        if again := sorted(wrong & self._checkpoints.inherited):
+            self._checkpoints.inherited -= wrong
+            self._count(-sum(self._entries[row].size for row in again))
+            await self._download(self._pieces(again))
 
     async def _take(self, piece: _Piece) -> None:
         entry = self._entries[piece.row]
@@ -148,9 +162,12 @@ class Transfer:
                     await (self._take_range if entry.size > RANGE_BYTES else self._take_whole)(piece, entry, arrived)
         except FileFault as fault:
             self._fault(piece.row, fault.kind)
+        except WarmsetError as error:
+            self._failure, self._landing.draining = self._failure or error, True
 
     async def _take_whole(self, piece: _Piece, entry: Entry, arrived: Callable[[], object]) -> None:
-        await self._wait_while_paused()
+        if not await self._may_read():
+            return
         inline = entry.size <= _INLINE_BYTES and not self._site.blobs.calls.overlap
         if not await _call(inline, self._came_meanwhile, piece.row):
             data = await self._read(piece, entry)
@@ -163,8 +180,7 @@ class Transfer:
         # Only ranges that are hashed from memory may bypass the page cache.
         direct = whole and not self._site.blobs.calls.overlap
         async with part.turn(piece.start) as add_to_hash:
-            await self._wait_while_paused()
-            if piece.row in self.faulty:
+            if not await self._may_read() or piece.row in self.faulty:
                 return
             with buffers.borrowed() as buffer:
                 data = await self._read(piece, entry, into := buffer[: piece.stop - piece.start])
@@ -181,12 +197,18 @@ class Transfer:
 
     async def _finish_part(self, row: int) -> None:
         part = self._parts[row]
-        self._landing.add_file(self._checked(row, part.path, await asyncio.to_thread(part.sha256)))
+        sha256 = await asyncio.to_thread(part.sha256)
+        if self._entries[row].sha256 not in (None, sha256):
+            self._wrong_parts.add(row)
+            if row in self._checkpoints.inherited:
+                return
+        self._landing.add_file(self._checked(row, part.path, sha256))
         self._count(0, files=1)
 
-    async def _wait_while_paused(self) -> None:
-        while self._paused():
+    async def _may_read(self) -> bool:
+        while self._paused() and not self._landing.draining:
             await asyncio.sleep(0.1)
+        return not self._landing.draining
 
     def _came_meanwhile(self, row: int) -> bool:
         """Another slice may have fetched it, as one does for a reader that wants it first."""

@@ -1,24 +1,30 @@
-"""Letting a planned fill start: waiting for its turn, and for room."""
+"""Letting a planned fill start: waiting for its turn and for room, and proving its source before it evicts."""
 
+import time
 from dataclasses import asdict
 
 from django.conf import settings
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from caching.errors import WarmsetError
 from caching.fill import plan as planning
+from caching.fill.faults import Faults
 from caching.fill.site import FillSite
 from caching.manifest import Manifest
 from caching.planner import Need
+from caching.source_check import find_faults
 from caching.space import Space
-from hub.actions import evictions, shares
+from hub.actions import evictions, routes, shares
 from hub.actions.shares import Overlap
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
-from hub.models import Cache, Job, Placement, RunInput
+from hub.jobs.retries import CONTENDED
+from hub.models import Cache, Job, KeptFiles, Placement, RunInput, Slice
+from hub.reads.sources import inventories_for, readers_for
 
-_ROOM_WAVE, _PUBLISH_WAVE = -1, 9
+_PARTS_WAVE, _ROOM_WAVE, _PUBLISH_WAVE = -2, -1, 9
+_PROOF_LASTS_SECONDS = 30
 
 
 def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
@@ -29,6 +35,7 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         return
     if Cache.objects.get(id=placement.cache_id).draining:
         raise WarmsetError("cache_draining", f"Cache {placement.cache.name} is being drained. Use another.")
+    _wait_for_starved_fill(attempt)
     planned = shares.plan_of(placement)
     overlap, need = _remembered_need(attempt, placement, site, planned)
     _wait_for_shared_fills(overlap, need)
@@ -38,6 +45,8 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     if view.plan.verdict == "wait":
         _remember(attempt.job, crowded=True)
         raise Postponed(view.obstacle(placement, need), 3)
+    if view.plan.evict:
+        _prove_source(attempt, placement, site, planned)
     cut = planning.slices(site, planned, shared=bool(settings.WARMSET.broker_url))
     steps = [queue.Step("transfer", asdict(work), work.wave) for work in cut]
     with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
@@ -50,7 +59,8 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         job.note, job.started_at = "", timezone.now()  # The rate should not include the wait.
         job.save(update_fields=["note", "started_at"])
         wait = [queue.Step("await_room", wave=_ROOM_WAVE)] if _is_overfull(cache) else []
-        queue.add_steps(job, [*wait, *steps, queue.Step("publish", wave=_PUBLISH_WAVE)])
+        parts = [queue.Step("take_parts", wave=_PARTS_WAVE)] if with_parts_near(placement).exists() else []
+        queue.add_steps(job, [*parts, *wait, *steps, queue.Step("publish", wave=_PUBLISH_WAVE)])
 
 
 def await_room(attempt: Attempt) -> None:
@@ -67,6 +77,12 @@ def measure(attempt: Attempt, placement: Placement, site: FillSite, planned: Man
     return overlap, planning.unhashed_space(planned, block).bytes
 
 
+def with_parts_near(placement: Placement) -> QuerySet[KeptFiles]:
+    """Also those that are being discarded to make room for it."""
+    team_id = placement.version.dataset.team_id
+    return KeptFiles.objects.filter(cache=placement.cache_id, team=team_id, part_bytes__gt=0).select_related("cache")
+
+
 def siblings_of(placement: Placement) -> set[int]:
     others = Placement.objects.holding().filter(cache=placement.cache_id, version__dataset=placement.version.dataset_id)
     return set(others.values_list("id", flat=True))
@@ -80,18 +96,45 @@ def wait_for_turn(placement: Placement) -> None:
         earlier = other.job and other.job.id < (placement.job_id or 0) and not other.job.memo.get("crowded")
         if earlier or other.state == Placement.State.FILLING:
             raise _behind(other.version.ref)
+    if Slice.objects.filter(step="abandon", args__placement__in=list(siblings.values_list("id", flat=True))).exists():
+        queue.wake(placement.cache.queue, ["abandon"])
+        raise Postponed("Waiting for the files of a failed fill to be put in order, to reuse them.")
+
+
+def _wait_for_starved_fill(attempt: Attempt) -> None:
+    """A large fill needs a while to work out its shares, and a stream of small ones would outdate them for ever."""
+    starved = Slice.objects.filter(
+        last_error=CONTENDED, job__kind="fill", job__cache=attempt.job.cache_id, job__team=attempt.job.team_id
+    )
+    if (first := starved.order_by("id").first()) and first.id != attempt.slice.id:
+        raise Postponed("Waiting for another fill's turn to end.", 2)
+
+
+def _prove_source(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> None:
+    """Before it evicts anything: a fill that cannot get its files would empty the cache for nothing."""
+    if time.time() - attempt.job.memo.get("proven_at", 0) < _PROOF_LASTS_SECONDS:
+        return
+    sources, faults = {source for (source,) in planned.columns("source")}, Faults()
+    readers = routes.by_way_of_peer(attempt, readers_for(sources, placement.cache), counted=False)
+    inventories = {} if attempt.job.memo.get("peer") else inventories_for(sources, placement.cache)
+    lacking = attempt.ticking(planning.files_to_fetch(site, planned))
+    for entry, kind in find_faults(lacking, readers, inventories, attempt.tick, quick=True):
+        faults.add(kind, entry.path)
+    if faults:
+        raise faults.error(f"{placement.version.ref} cannot be cached, so nothing was evicted for it.", complete=False)
+    attempt.job.memo["proven_at"] = time.time()
 
 
 def _remembered_need(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> tuple[Overlap, Need]:
     """A fill that waits asks again every few seconds, which must not mean reading manifests each time."""
-    others, saved = shares.neighbours(placement), attempt.job.memo.get("need")
-    if saved and saved["others"] == shares.states_of(others):
+    others, kept, saved = shares.neighbours(placement), shares.kept_near(placement), attempt.job.memo.get("need")
+    if saved and saved["others"] == shares.basis_of(others, kept):
         split = {frozenset(holders): Space(size, inodes) for holders, size, inodes in saved["split"]}
-        overlap, unknown = Overlap(placement, split, others), saved["unknown"]
+        overlap, unknown = Overlap(placement, split, others, kept), saved["unknown"]
     else:
         overlap, unknown = measure(attempt, placement, site, planned)
         rows = [[sorted(holders), held.bytes, held.inodes] for holders, held in overlap.split.items()]
-        attempt.job.memo["need"] = {"others": shares.states_of(overlap.others), "split": rows, "unknown": unknown}
+        attempt.job.memo["need"] = {"others": overlap.basis, "split": rows, "unknown": unknown}
     waiting = RunInput.objects.leasing().filter(placement=placement, ready_at=None)
     run = waiting.aggregate(oldest=Min("run"))["oldest"]
     return overlap, Need(placement.id, placement.version.dataset.team_id, overlap.split, unknown, run)

@@ -1,6 +1,5 @@
 """After a restore: bringing the catalog in line with what happened on the caches since the backup."""
 
-import hashlib
 import logging
 import os
 import re
@@ -18,7 +17,7 @@ from caching.fill import plan as planning
 from caching.fill import publish as publishing
 from caching.manifest import Entry
 from hub import storage
-from hub.actions import audit, datasets, gates, shares, verification
+from hub.actions import audit, datasets, gates, kept_files, reconciliation, shares, verification
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Cache, Dataset, Eviction, Job, Pin, Placement, Version
@@ -37,6 +36,7 @@ def start() -> None:
     for placement in Placement.objects.present().exclude(state=Placement.State.READY):
         _forget(placement.cache, placement)
     for cache in Cache.objects.active():
+        kept_files.forget(cache)
         shares.update_totals(cache)
     job_id = (Job.objects.aggregate(last=Max("id"))["last"] or 0) + _JOBS_SINCE
     args = {"last_version": Version.objects.aggregate(last=Max("id"))["last"] or 0}
@@ -57,10 +57,11 @@ def adopt(attempt: Attempt) -> None:
         raise Postponed(error.detail, 30) from None
     unpinned = cache.placements.exclude(id__in=Pin.objects.in_force().values("placement"))  # The others are refilled.
     for placement in attempt.ticking(unpinned.filter(state=Placement.State.READY)):
+        if placement.tree.exists():
+            continue
         with transaction.atomic():
             locked = Cache.objects.lock(cache.id)
-            placement.refresh_from_db()
-            if placement.is_ready and not placement.tree.exists() and not placement.run_inputs.leasing().exists():
+            if reconciliation.still_ready(placement) and not placement.run_inputs.leasing().exists():
                 _forget(locked, placement)
                 result["lost"] += 1
     with root.translating_errors():
@@ -81,7 +82,7 @@ def _settle(attempt: Attempt, cache: Cache, tree: Path) -> str | None:
     if version := versions.filter(id__lte=attempt.job.args["last_version"], deleted_at=None).first():
         fields = {"state": Placement.State.EVICTED, "last_used_at": timezone.now()}
         placement, _ = cache.placements.get_or_create(version=version, defaults=fields)
-        if _take_in(attempt, placement):
+        if shares.until_current(lambda: _take_in(attempt, placement)):
             return "adopted"
     dataset.filter(last_number__lt=number).update(last_number=number)
     stray = cache.on_disk().strays / str(attempt.job.id) / tree.relative_to(cache.on_disk().export)
@@ -96,31 +97,29 @@ def _settle(attempt: Attempt, cache: Cache, tree: Path) -> str | None:
 def _take_in(attempt: Attempt, placement: Placement) -> bool:
     """In place, since jobs may be reading it. False if it is not whole."""
     version, site = placement.version, shares.site_of(placement, attempt.job.id)
-    while True:
-        try:
-            if version.unhashed:
-                datasets.amend(version, lambda entries: _hashed(placement.tree, attempt.ticking(entries)))
-            with storage.open_manifest(version.current_manifest) as files:
-                seen = attempt.ticking(publishing.inspected(site, placement.tree, files))
-                overlap = shares.find_overlap(placement, seen, planning.folder_space(files, site.root.block_size()))
-        except shares.Outdated:
-            continue
-        except (WarmsetError, FileNotFoundError) as error:
-            if getattr(error, "code", "fill_damaged") != "fill_damaged":
-                raise
-            return False
-        with suppress(shares.Outdated), transaction.atomic():
-            cache, now = Cache.objects.lock(placement.cache_id), timezone.now()
-            overlap.require_current()
-            placement.refresh_from_db()
-            if placement.state in (Placement.State.EVICTED, Placement.State.FAILED):
-                placement.state, placement.ready_at, placement.last_used_at = Placement.State.READY, now, now
-                placement.save()
-                shares.record(cache, placement, overlap.split)
-                verification.scrub_soon(cache.placements.filter(id=placement.id))
-                with suppress(WarmsetError):  # Its folder then stays shut.
-                    gates.open_for(placement)
+    try:
+        if version.unhashed:
+            datasets.amend(version, lambda entries: _hashed(placement.tree, attempt.ticking(entries)))
+        with storage.open_manifest(version.current_manifest) as files:
+            seen = attempt.ticking(publishing.inspected(site, placement.tree, files))
+            overlap = shares.find_overlap(placement, seen, planning.folder_space(files, site.root.block_size()))
+    except (WarmsetError, FileNotFoundError) as error:
+        if getattr(error, "code", "fill_damaged") != "fill_damaged":
+            raise
+        return False
+    with transaction.atomic():
+        cache, now = Cache.objects.lock(placement.cache_id), timezone.now()
+        overlap.require_current()
+        placement.refresh_from_db()
+        if placement.state not in (Placement.State.EVICTED, Placement.State.FAILED):
             return True
+        placement.state, placement.ready_at, placement.last_used_at = Placement.State.READY, now, now
+        placement.save()
+        shares.record(cache, placement, overlap.split)
+        verification.scrub_soon(cache.placements.filter(id=placement.id))
+    with suppress(WarmsetError):  # Its folder then stays shut.
+        gates.open_for(placement)
+    return True
 
 
 def _hashed(tree: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -129,7 +128,7 @@ def _hashed(tree: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
         with disk.open_quietly(f"{tree}/{entry.path}") as file:
             if os.fstat(file.fileno()).st_size != entry.size:
                 raise FileNotFoundError(entry.path)
-            yield entry._replace(sha256=entry.sha256 or hashlib.file_digest(file, "sha256").hexdigest())
+            yield entry._replace(sha256=entry.sha256 or disk.sha256_of(file))
 
 
 def _forget(cache: Cache, placement: Placement) -> None:

@@ -1,6 +1,5 @@
 import re
 from collections.abc import Callable, Mapping
-from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -14,14 +13,13 @@ from caching.nfs.health import check_export
 from caching.round_trips import is_networked
 from caching.units import count, parse_duration, parse_size
 from hub import names
-from hub.actions import audit, gates, routes, shares, usage
+from hub.actions import audit, gates, kept_files, routes, shares, usage
 from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Route, Source, Team, User
-
-CHECK_EVERY = timedelta(minutes=1)
+from hub.models.caches import CHECK_EVERY
 
 
 def add_cluster(actor: User, name: str) -> Cluster:
@@ -117,6 +115,7 @@ def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
     if source := Source.objects.filter(via=cache).first():
         raise Conflict("cache_in_use", f"Source {source.name} is listed by the workers of cache {cache.name}.")
     Cache.objects.filter(id=cache.id).update(removed_at=timezone.now(), draining=True)
+    kept_files.forget(cache)
     cache.shares.all().delete()
     for rows in (cache.exports, cache.routes, cache.accesses, Route.objects.filter(peer=cache)):
         rows.all().delete()
@@ -124,7 +123,9 @@ def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
     audit.record(actor, "cache.remove", cache.name, force=force)
     cache.jobs.unfinished().update(cleanup="")  # No worker will serve its queue again.
     for job in cache.jobs.unfinished():
-        queue.fail(Job.objects.lock(job.id), WarmsetError("cache_removed", f"Cache {cache.name} was removed."))
+        locked = Job.objects.lock(job.id)
+        locked.slices.filter(step="abandon").delete()
+        queue.fail(locked, WarmsetError("cache_removed", f"Cache {cache.name} was removed."))
 
 
 def start_check(actor: User, name: str) -> Job:
@@ -182,8 +183,10 @@ def check(cache: Cache) -> None:
         root.check()
         with root.translating_errors():
             found["sees_reads"] = witness.shows_reads(root.export / MARKER, read_as_a_node)
+            found["block_bytes"] = root.block_size()
     except WarmsetError as error:
-        health = Cache.Health.DOWN if isinstance(error, Transient) else Cache.Health.UNKNOWN
+        is_down = isinstance(error, Transient) or error.code == "cache_unwritable"
+        health = Cache.Health.DOWN if is_down else Cache.Health.UNKNOWN
         found = {"health": health, "health_detail": error.detail}
     Cache.objects.filter(id=cache.id).update(checked_at=timezone.now(), **found)
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from caching import compare, outline, sketch
 from caching.errors import Findings, WarmsetError
+from caching.fill.plan import least_space
 from caching.manifest import STORE, Entry, Manifest, Summary
 from hub import names, storage
 from hub.actions import audit
@@ -111,10 +112,17 @@ def replace_side_file(version: Version, based_on: str, file: Path, summary: Summ
         "sources": sorted(summary.sources),
         "unhashed": summary.unhashed,
     }
+    if summary.unhashed != version.unhashed:  # Files may have turned out to be equal.
+        fields["least_space"] = least_space(Manifest(file))
     fields["old_side_files"] = [*version.old_side_files[-9:], [based_on, time.time()]]
     replaced = Version.objects.filter(id=version.id, side_file=based_on).update(**fields)
     version.refresh_from_db(fields=list(fields))
     return bool(replaced)
+
+
+def record_least_space(version: Version) -> None:
+    with storage.open_manifest(version.current_manifest) as files:
+        Version.objects.filter(id=version.id, least_space=None).update(least_space=least_space(files))
 
 
 def record_descent(version: Version, parents: Iterable[int], how: str, run: Run | None = None) -> None:
@@ -152,6 +160,7 @@ def _stored(attempt: Attempt, new: NewVersion, listed: Path, summary: Summary, m
         sources=[STORE] if moved else sorted(summary.sources),
         sources_as_imported=sorted(summary.sources),
         unhashed=0 if moved else summary.unhashed,
+        least_space=least_space(Manifest(moved or listed)),
         created_by=attempt.job.user,
     )
 

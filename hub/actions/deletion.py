@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from caching.units import count
-from hub.actions import audit, evictions, gates
+from hub.actions import audit, evictions, gates, kept_files
 from hub.actions.last_copies import Safety
 from hub.errors import Conflict
 from hub.models import Cache, Card, Dataset, Follow, Pin, Placement, Role, Rule, RunInput, Tag, Team, User, Version
@@ -35,6 +35,7 @@ def _delete(actor: User, dataset: Dataset, only: int | None) -> list[Version]:
     Version.objects.filter(id__in=[version.id for version in versions]).update(deleted_at=now)
     Tag.objects.filter(version__in=versions).delete()
     for placement in present:
+        kept_files.discard_all_of(caches[placement.cache_id], placement)
         if placement.is_ready:
             evictions.begin(caches[placement.cache_id], placement, Safety.CERTAIN, "deleted", "its version was deleted")
     Placement.objects.filter(version__in=versions, state=Placement.State.FAILED).update(state=Placement.State.EVICTED)

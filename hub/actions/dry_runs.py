@@ -1,9 +1,9 @@
 """`warm --dry-run`: the steps of a fill up to its decision, on a worker, with nothing changed."""
 
-from contextlib import suppress
 from typing import Any
 
 from caching import disk
+from caching.fill import kept
 from caching.fill import plan as planning
 from caching.manifest import Manifest
 from caching.planner import Need
@@ -28,7 +28,8 @@ def run_preview(attempt: Attempt) -> None:
     caches.prepare(cache)
     cache.on_disk().check()
     mount = cache.mounts.get(id=attempt.job.args["mount"])
-    while not attempt.finished:
+
+    def decide() -> None:
         found = version.placements.filter(cache=cache).first()
         placement = found or Placement(id=0, version=version, cache=cache, state=Placement.State.EVICTED)
         result: dict[str, Any] = {
@@ -39,12 +40,14 @@ def run_preview(attempt: Attempt) -> None:
         }
         result |= {"path": placement.path_on(mount), "nfs_url": placement.nfs_url_on(mount), "bytes": version.bytes}
         result |= {"verdict": "fits", "obstacle": "", "to_fetch_bytes": 0, "evict": [], "keep": [], "frees_bytes": 0}
-        with suppress(shares.Outdated), cache.on_disk().translating_errors():
+        with cache.on_disk().translating_errors():
             if placement.state not in (Placement.State.READY, Placement.State.FILLING):
                 result |= _decision(attempt, placement)
             with attempt.finishing() as job:
                 job.result = result
                 job.save(update_fields=["result"])
+
+    shares.until_current(decide)
 
 
 def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
@@ -55,7 +58,9 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
         fills.write_plan(attempt, placement, site)
         planned = Manifest(site.plan_file(attempt.number))
         overlap, unknown = admission.measure(attempt, placement, site, planned)
-        to_fetch = planning.bytes_to_fetch(site, planned)
+        parts = kept.useful_parts(site, planned, (each.folder for each in overlap.kept))
+        to_fetch = sum(entry.size for entry in planning.files_to_fetch(site, planned))
+        to_fetch -= sum(part.bytes for _, _, part in parts)
     finally:
         disk.remove_tree(site.work)
     need = Need(placement.id, placement.version.dataset.team_id, overlap.split, unknown)

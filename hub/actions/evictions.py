@@ -1,7 +1,6 @@
 """Evicting. Victims are vetted while still ready, and marked under the cache's lock if the plan still holds."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from django.db import transaction
@@ -12,13 +11,13 @@ from caching.errors import Transient, WarmsetError
 from caching.planner import Need
 from caching.trash import Trash
 from caching.units import count, format_size
-from hub.actions import audit, caches, last_copies, placements, shares, usage, webhooks
+from hub.actions import audit, caches, kept_files, last_copies, placements, shares, usage, webhooks
 from hub.actions.last_copies import Safety
 from hub.actions.shares import Outdated
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
-from hub.models import Cache, Event, Eviction, Job, Placement, Role, RunInput, User, Version
+from hub.models import Cache, Event, Eviction, Job, KeptFiles, Placement, Role, RunInput, User, Version
 from hub.reads.evictions import Outlook, outlook
 
 Cleared = dict[int, Safety]
@@ -40,7 +39,7 @@ def vetted_outlook(
     looked_at: set[int] = set()
     while True:
         view = outlook(caches.with_policy(Cache.objects.get(id=cache_id), policy or {}), need)
-        for victim in attempt.ticking(view.placements[d.id] for d in view.plan.evict if d.id not in cleared):
+        for victim in attempt.ticking(victim for victim, _ in view.victims() if victim.id not in cleared):
             if victim.id not in looked_at:
                 looked_at.add(victim.id)
                 if usage.was_read(victim):
@@ -55,15 +54,18 @@ def vetted_outlook(
 def confirmed_outlook(cache: Cache, need: Need | None, cleared: Cleared) -> Outlook:
     """Under the cache's lock, which leases and pins take too. One that came since the vetting changes this plan."""
     view = outlook(cache, need)
-    if view.plan.verdict != "fits" or any(decision.id not in cleared for decision in view.plan.evict):
+    if view.plan.verdict != "fits" or any(victim.id not in cleared for victim, _ in view.victims()):
         raise Outdated
     return view
 
 
 def begin_planned(view: Outlook, cleared: Cleared) -> None:
-    lock_versions(view.placements[decision.id].version_id for decision in view.plan.evict)
+    lock_versions(victim.version_id for victim, _ in view.victims())
     for decision in view.plan.evict:
-        begin(view.cache, view.placements[decision.id], cleared[decision.id], decision.cause, decision.reason)
+        if kept := view.kept.get(decision.id):
+            kept_files.discard(view.cache, kept)
+        else:
+            begin(view.cache, view.placements[decision.id], cleared[decision.id], decision.cause, decision.reason)
 
 
 def lock_versions(ids: Iterable[int]) -> None:
@@ -106,7 +108,8 @@ def start_evict(actor: User, ref: str, *, force: bool = False, **where: str) -> 
 def run_evict(attempt: Attempt) -> None:
     actor, force = attempt.job.user, attempt.job.args["force"]
     assert actor
-    while not attempt.finished:
+
+    def evict() -> None:
         placement = Placement.objects.get(id=attempt.job.args["placement"])
         safety: Safety | None = Safety.CERTAIN
         if placement.is_ready:
@@ -114,7 +117,7 @@ def run_evict(attempt: Attempt) -> None:
             safety = safety if force else last_copies.vet(attempt, placement)
         if not safety:
             raise Conflict("last_copy", f"{placement.version.ref} was not evicted. {placement.hold}")
-        with suppress(Outdated), shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
+        with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
             seen = placement.state
             placement.refresh_from_db()
             if placement.state != seen:
@@ -127,11 +130,14 @@ def run_evict(attempt: Attempt) -> None:
             Placement.objects.filter(id=placement.id, state=Placement.State.FAILED).update(
                 state=Placement.State.EVICTED
             )
+            kept_files.discard_all_of(cache, placement)
             finish_after(job, [placement.id], {"ref": placement.version.ref, "cache": cache.name, "state": "evicted"})
+
+    shares.until_current(evict)
 
 
 def finish_after(job: Job, victims: list[int], result: dict[str, object]) -> None:
-    """Keep the job open until these placements are gone."""
+    """Keep the job open until these placements are gone, and the files that their failed fills kept."""
     job.result = result
     job.save(update_fields=["result"])
     if victims:
@@ -139,10 +145,11 @@ def finish_after(job: Job, victims: list[int], result: dict[str, object]) -> Non
 
 
 def await_evictions(attempt: Attempt) -> None:
-    going = Placement.objects.filter(id__in=attempt.slice.args["placements"], state=Placement.State.EVICTING)
-    if stuck := going.filter(cache__health=Cache.Health.DOWN).first():
-        raise Postponed(f"Waiting for cache {stuck.cache.name}, which is down.")
-    if going.exists():
+    victims = attempt.slice.args["placements"]
+    evicting = Placement.objects.filter(id__in=victims, state=Placement.State.EVICTING)
+    if going := evicting.first() or KeptFiles.objects.filter(placement__in=victims, discarded=True).first():
+        if going.cache.is_down:
+            raise Postponed(f"Waiting for cache {going.cache.name}, which is down.")
         raise Postponed("", 0.5)
 
 
@@ -179,6 +186,11 @@ def sweep(attempt: Attempt) -> None:
 def _delete_files(attempt: Attempt, placement: Placement, *, take_tree: bool) -> int | None:
     root = placement.cache.on_disk()
     trash, blobs = Trash(root, attempt.job.id), Blobs(root, placement.version.dataset.team.name)
+
+    def collect() -> None:
+        hashes = (sha256 for (sha256,) in attempt.ticking(placement.version.columns("sha256")))
+        collect_unclaimed(blobs, hashes, shares.claims_near(placement))
+
     try:
         root.check()
         with root.translating_errors():
@@ -186,11 +198,8 @@ def _delete_files(attempt: Attempt, placement: Placement, *, take_tree: bool) ->
                 trash.take(placement.tree, attempt.number, attempt.confirm)
             # The tree goes before its blobs: a crash in between leaves garbage, never a version with holes.
             left = trash.empty()
-            while True:
-                with suppress(Outdated):
-                    hashes = (sha256 for (sha256,) in attempt.ticking(placement.version.columns("sha256")))
-                    collect_unclaimed(blobs, hashes, shares.claims_near(placement))
-                    return left
+            shares.until_current(collect)
+            return left
     except Transient as error:
         raise Postponed(error.detail, 10) from None
     except WarmsetError as error:  # An eviction cannot be undone, so it never fails: it waits to be mended.

@@ -1,6 +1,8 @@
-"""The steps of a fill: plan, admit, transfer (one per slice) and publish, or abandon after a failure."""
+"""The steps of a fill: plan, admit, take_parts, transfer (one per slice) and publish.
 
-import logging
+After a failure, `failed_fills.abandon` runs.
+"""
+
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,12 +10,11 @@ from functools import wraps
 from itertools import repeat
 
 from django.conf import settings
-from django.db import transaction
 from django.utils import timezone
 
 from caching import compare, concurrency, disk, manifest
-from caching.blobs import collect_unclaimed
 from caching.errors import WarmsetError
+from caching.fill import kept
 from caching.fill import plan as planning
 from caching.fill import publish as publishing
 from caching.fill.faults import Faults
@@ -21,6 +22,7 @@ from caching.fill.plan import Work
 from caching.fill.reuse import Tables, with_known_hashes
 from caching.fill.site import FillSite
 from caching.fill.transfer import Transfer
+from caching.full_disks import DiskFull
 from caching.manifest import Manifest
 from caching.units import format_size
 from hub.actions import (
@@ -28,24 +30,22 @@ from hub.actions import (
     caches,
     datasets,
     gates,
+    kept_files,
     last_copies,
     leases,
-    placements,
     routes,
     shares,
     usage,
-    verification,
     webhooks,
 )
 from hub.jobs import queue
-from hub.jobs.attempt import Attempt, Stopped
+from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Event, Job, Placement, Version
-from hub.reads.sources import readers_for
+from hub.reads.sources import keys_of, readers_for
 
 # Once one file has failed the fill, the rest are looked at for this long, so that the error can name them all.
 SURVEY_SECONDS = 60
-
-log = logging.getLogger(__name__)
+_MOST_WAITS_FOR_DISK = 10
 
 
 def fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable[[Attempt], None]:
@@ -57,10 +57,15 @@ def fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable[
         caches.prepare(placement.cache)
         site = shares.site_of(placement)
         site.root.check()
-        with site.root.translating_errors():
-            while not attempt.finished:
-                with suppress(shares.Outdated):
-                    step(attempt, placement, site)
+        try:
+            with site.root.translating_errors():
+                shares.until_current(lambda: step(attempt, placement, site))
+        except DiskFull as error:
+            may_wait = error.facts["disk"] == "cache" and attempt.number <= _MOST_WAITS_FOR_DISK
+            if may_wait and kept_files.give_way(placement.cache_id):
+                note = "The cache's volume is full. Waiting for the files of failed fills to be deleted."
+                raise Postponed(note, 2 * attempt.number) from None
+            raise
 
     return run
 
@@ -71,6 +76,9 @@ def plan(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     siblings, version = admission.siblings_of(placement), placement.version
     gates.open_for(placement)
     site.create()
+    site.blobs.require_writable()
+    if version.least_space is None:
+        datasets.record_least_space(version)
     write_plan(attempt, placement, site)
     # Only the hashes can vouch for what a peer sends.
     peer = None if version.unhashed or attempt.job.args.get("from_source") else routes.nearer_copy(placement)
@@ -94,6 +102,18 @@ admit = fill_step(admission.admit)
 
 
 @fill_step
+def take_parts(attempt: Attempt, placement: Placement, site: FillSite) -> None:
+    """Go on with the large files that failed fills have kept ranges of."""
+    offers = list(admission.with_parts_near(placement))
+    scratch = site.begin_attempt(attempt.slice.id, attempt.number)
+    kept.take_parts(site, shares.plan_of(placement), [offer.folder for offer in offers], scratch)
+    left = {offer.id: kept_files.part_bytes_in(offer.folder) for offer in offers}
+    with shares.finishing_on_cache(attempt, placement.cache_id) as (_, cache):
+        for kept_id, part_bytes in left.items():
+            kept_files.record_parts_left(cache, kept_id, part_bytes)
+
+
+@fill_step
 def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     work = Work(**attempt.slice.args)
     failed_at = attempt.job.memo.get("failed_at")
@@ -101,9 +121,13 @@ def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         raise _faults_error(placement, attempt.job, complete=False)
     entries = shares.plan_of(placement).group(work.group)
     scratch = site.begin_attempt(attempt.slice.id, attempt.number)
-    readers = routes.by_way_of_peer(attempt, readers_for((entry.source for entry in entries), placement.cache))
+    sources = {entry.source for entry in entries}
+    keys = keys_of(sources, placement.cache)
+    readers = routes.by_way_of_peer(attempt, readers_for(sources, placement.cache))
     mover = Transfer(site, work, entries, readers, scratch, attempt.progress, attempt.hosting.is_set)
     concurrency.run(mover.survey() if failed_at else mover.fetch(), attempt.tick)
+    if mover.faults and keys_of(sources, placement.cache) != keys:
+        raise Postponed("", 0)  # The refusals may be those of keys that have just been replaced.
     with attempt.finishing() as job:
         if mover.faults:
             mover.faults.merge(Faults(job.memo.get("faults")))
@@ -136,6 +160,8 @@ def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         placement.ready_at = placement.last_used_at = placement.verified_at = timezone.now()
         placement.save(update_fields=["state", "reserved_bytes", "ready_at", "last_used_at", "verified_at"])
         shares.record(cache, placement, overlap.split)
+        kept_files.discard_covered(cache, placement.id, overlap.kept)
+        kept_files.discard_all_of(cache, placement)
         leases.grant_on(cache)
         usage.record_space(cache.id)
         fetched = Job.objects.get(id=job.id).fetched_bytes
@@ -146,47 +172,12 @@ def publish(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         disk.remove_tree(site.work)
 
 
-def abandon(attempt: Attempt) -> None:
-    """The placement fails whether or not the disk can be tidied: someone is waiting to hear."""
-    placement = _placement_of(attempt)
-    try:
-        _clear_away(attempt, placement, shares.site_of(placement))
-    except Stopped:
-        raise
-    except Exception as error:
-        log.warning("Job %s: its files are left to the reconciler: %s", attempt.job.id, error)
-    with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
-        placement.state, placement.reserved_bytes = Placement.State.FAILED, 0
-        placement.save(update_fields=["state", "reserved_bytes"])
-        shares.record(cache, placement, None)
-        usage.count(placement, fetched_bytes=job.fetched_bytes)
-        failure = job.error or {}
-        if job.memo.get("peer") and failure["code"] == "source_changed":
-            # The wrong bytes may have been the peer's. Its copy gets a scrub, and the source gets a turn.
-            copies = placement.version.placements.filter(cache__name=job.memo["peer"]["cache"])
-            transaction.on_commit(lambda: verification.scrub_soon(copies))
-            placements.start_fill(job.user, placement, job.priority, from_source=True)
-            return
-        webhooks.announce_placement(Event.FAILED, placement, f"failed. {failure['detail']}", code=failure["code"])
-
-
-def _clear_away(attempt: Attempt, placement: Placement, site: FillSite) -> None:
-    site.root.check()
-    # The tree goes before its blobs: a crash in between leaves garbage, never a version with holes.
-    publishing.remove_trees(site)
-    if "plan" in attempt.job.memo and site.plan_file(attempt.job.memo["plan"]).exists():
-        tables = publishing.hashed_tables(site, shares.plan_of(placement))
-        mine = (sha256 for table in tables for sha256 in table["sha256"].to_pylist())
-        collect_unclaimed(site.blobs, attempt.ticking(mine), shares.claims_near(placement))
-    disk.remove_tree(site.work)
-
-
 def _placement_of(attempt: Attempt) -> Placement:
     return Placement.objects.select_related("version__dataset__team", "cache", "job").get(job=attempt.job)
 
 
 def _cached_objects(attempt: Attempt, placement: Placement) -> list[Tables]:
-    """The same dataset's first, and the newest first."""
+    """Ready versions, the same dataset's and the newest first, and then what failed fills have kept."""
     mine = placement.version
     others = [other.version for other in shares.neighbours(placement) if other.is_ready]
     others.sort(key=lambda other: (other.dataset_id == mine.dataset_id, other.id), reverse=True)
@@ -194,7 +185,8 @@ def _cached_objects(attempt: Attempt, placement: Placement) -> list[Tables]:
     def tables_of(other: Version) -> Tables:
         return lambda: attempt.ticking(other.tables_as_imported())
 
-    return [tables_of(other) for other in others if set(mine.sources).intersection(other.sources_as_imported)]
+    alike = [tables_of(other) for other in others if set(mine.sources).intersection(other.sources_as_imported)]
+    return alike + [each.folder.tables for each in reversed(shares.kept_near(placement))]
 
 
 def _faults_error(placement: Placement, job: Job, *, complete: bool) -> WarmsetError:

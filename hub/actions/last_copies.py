@@ -8,13 +8,13 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from caching import compare, concurrency
+from caching import compare
 from caching.contents import Contents
 from caching.copy_in import Copier
-from caching.errors import Transient, WarmsetError
-from caching.last_copy import require_rebuildable
-from caching.manifest import Entry, Manifest
+from caching.errors import Transient, WarmsetError, show
+from caching.manifest import STORE, Entry, Manifest
 from caching.progress import Progress
+from caching.source_check import find_faults
 from caching.trees import TreeReader
 from hub import storage
 from hub.actions import audit, collection, datasets, webhooks
@@ -22,7 +22,10 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Dataset, Event, Job, Placement, Role, Source, User, Version
 from hub.models.jobs import HUB_QUEUE
-from hub.reads.sources import readers_for
+from hub.reads.sources import inventories_for, readers_for
+
+_ANSWER_LASTS = timedelta(minutes=2)
+_WORDING = {"changed": "has changed", "missing": "is gone", "archived": "is archived", "denied": "may not be read"}
 
 
 class Safety(Enum):
@@ -42,9 +45,7 @@ def vet(attempt: Attempt, placement: Placement, *, dry_run: bool = False) -> Saf
         return Safety.OTHER_COPY
     try:
         try:
-            concurrency.run(
-                require_rebuildable(version.entries(), readers_for(version.sources, placement.cache)), attempt.tick
-            )
+            _require_rebuildable(attempt, placement, dry_run=dry_run)
         except WarmsetError:
             if placement.cache.last_copy != Cache.LastCopy.KEEP:
                 raise
@@ -57,9 +58,22 @@ def vet(attempt: Attempt, placement: Placement, *, dry_run: bool = False) -> Saf
     return Safety.CERTAIN
 
 
+def _require_rebuildable(attempt: Attempt, placement: Placement, *, dry_run: bool) -> None:
+    """A dry run takes a recent answer. An eviction takes only one that its own attempt has just got."""
+    version, cache, row = placement.version, placement.cache, Placement.objects.filter(id=placement.id)
+    recently = timezone.now() - _ANSWER_LASTS
+    if row.filter(rebuildable_at__gt=recently if dry_run else max(recently, attempt.began_at)).exists():
+        return
+    entries = attempt.ticking(entry for entry in version.entries() if entry.source != STORE)
+    readers, inventories = readers_for(version.sources, cache), inventories_for(version.sources, cache)
+    for entry, kind in find_faults(entries, readers, inventories, attempt.tick):
+        raise WarmsetError("last_copy", f"In its source, {show(entry.path)} {_WORDING[kind]}.")
+    row.update(rebuildable_at=timezone.now())
+
+
 def has_other_copy(placement: Placement) -> bool:
     others = Placement.objects.filter(version=placement.version_id, state=Placement.State.READY, damaged=False)
-    return others.exclude(id=placement.id).exclude(cache__health=Cache.Health.DOWN).exists()
+    return others.exclude(id=placement.id).filter(cache__in=Cache.objects.up()).exists()
 
 
 def release_holds(version_id: int) -> None:
@@ -71,7 +85,7 @@ def start_keep(actor: User, ref: str) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
     copies = version.placements.filter(state=Placement.State.READY)
-    ready = copies.exclude(cache__health=Cache.Health.DOWN).first() or copies.first()  # Down may mean only its NFS.
+    ready = copies.filter(cache__in=Cache.objects.up()).first() or copies.first()  # Down may mean only its NFS.
     source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
     near = ready.cache if ready else source.via if source else None
     audit.record(actor, "version.keep", version)
@@ -128,5 +142,5 @@ def _hold(placement: Placement, error: WarmsetError) -> None:
     rows = Placement.objects.filter(id=placement.id)
     if rows.filter(hold="").update(hold=hold):
         webhooks.announce_placement(Event.LAST_COPY, placement, f"is held. {hold}")
-    rows.update(hold=hold, held_until=until)
+    rows.update(hold=hold, held_until=until, rebuildable_at=None)
     placement.hold = hold

@@ -12,6 +12,7 @@ from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, Placement, Role, Team, User, Version
 from hub.reads.choice import mounts_for
+from hub.reads.evictions import never_fits
 
 
 @transaction.atomic
@@ -19,6 +20,8 @@ def warm(actor: User, ref: str, *, cluster: str | None = None, cache: str | None
     version = version_to_cache(actor, ref, "warm a version")
     mount = choose_mount(actor, version, cluster=cluster, cache=cache)
     placement = place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL)
+    if placement.state == Placement.State.QUEUED and (obstacle := never_fits(version, placement.cache)):
+        raise Conflict("cache_full", obstacle)
     placement.last_used_at = timezone.now()
     placement.save(update_fields=["last_used_at"])
     audit.record(actor, "placement.warm", placement)
@@ -134,6 +137,7 @@ def start_fill(actor: User | None, placement: Placement, priority: int, *, from_
     version, cache = placement.version, placement.cache
     placement.state, placement.ready_at, placement.last_used_at = Placement.State.QUEUED, None, timezone.now()
     placement.wanted_again, placement.damaged, placement.hold, placement.held_until = False, False, "", None
+    placement.rebuildable_at = None
     placement.job = queue.enqueue(
         "fill",
         subject=version.ref,

@@ -1,7 +1,6 @@
 """Mending differences between a cache's disk and the database. It deletes only what warmset's own names mark."""
 
 import logging
-from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
@@ -9,9 +8,9 @@ from django.db.models import Max
 from django.utils import timezone
 
 from caching import disk
-from caching.blobs import Blobs
+from caching.blobs import FOLDERS, Blobs
 from caching.fill import publish as publishing
-from caching.trash import job_folders
+from caching.trash import job_folders, kept_folders
 from hub.actions import placements, shares
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
@@ -29,19 +28,25 @@ def reconcile(attempt: Attempt, cache: Cache, *, thorough: bool) -> None:
     found_leftovers = _remove_leftovers(cache)
     # Finding orphans means looking at every blob, so it is done when there is a reason to expect some.
     due = not cache.swept_at or timezone.now() - cache.swept_at > _ORPHANS_EVERY
+    row, unswept = Cache.objects.filter(id=cache.id), cache.unswept
     if thorough or found_leftovers or due:
-        complete = all([_collect_orphans(attempt, cache, team) for team in Team.objects.all()])  # noqa: C419
-        Cache.objects.filter(id=cache.id).update(swept_at=timezone.now() if complete else None)
+        unswept = {str(team_id): 0 for team_id in Team.objects.values_list("id", flat=True)}
+        row.update(swept_at=timezone.now(), unswept=unswept)
+    if unswept:
+        teams = Team.objects.filter(id__in=unswept)
+        reached = {str(team.id): _collect_orphans(attempt, cache, team, unswept[str(team.id)]) for team in teams}
+        row.update(unswept={team_id: folder for team_id, folder in reached.items() if folder < FOLDERS})
 
 
 def _finish_for_dead_jobs(cache: Cache) -> None:
     """A clean-up or a removal that crashed, or whose workers kept dying, would hold its space for ever."""
     unsettled = [Placement.State.QUEUED, Placement.State.FILLING]
     fills = Job.objects.filter(placements__cache=cache, placements__state__in=unsettled)
-    for jobs in (fills, cache.jobs.filter(kind="remove")):
+    discards = Job.objects.filter(id__in=cache.kept_files.values("job"))
+    for jobs in (fills, cache.jobs.filter(kind="remove"), discards):
         for job in jobs.filter(state=Job.State.FAILED):
             log.warning("Job %s left work undone on cache %s, and is taken up again", job.id, cache.name)
-            step = job.cleanup or ("sweep" if job.memo.get("tree_taken") else "remove")
+            step = job.cleanup or ("sweep" if job.memo.get("tree_taken") else job.kind)
             queue.reopen(job.id, step, keep_error=bool(job.cleanup))
 
 
@@ -51,39 +56,50 @@ def refill_lost_trees(cache: Cache) -> None:
         "version__dataset__team", "cache"
     ):
         if not placement.tree.exists():
+            cache.on_disk().check()
             with transaction.atomic():
                 locked = Cache.objects.lock(cache.id)
-                placement.refresh_from_db()
-                cache.on_disk().check()
-                if placement.is_ready and not placement.tree.exists():
+                if lost := still_ready(placement):
                     log.warning("%s was deleted from cache %s, and is filled again", placement.version.ref, cache.name)
-                    placements.start_fill(None, placement, queue.AWAITED)
-                    shares.record(locked, placement, None)
+                    placements.start_fill(None, lost, queue.AWAITED)
+                    shares.record(locked, lost, None)
+
+
+def still_ready(placement: Placement) -> Placement | None:
+    """Its row, if that has been ready ever since it was read. What was seen of its tree meanwhile then holds."""
+    return Placement.objects.filter(id=placement.id, state=Placement.State.READY, ready_at=placement.ready_at).first()
 
 
 def _remove_leftovers(cache: Cache) -> bool:
-    # The folders first: a job's row is committed before it makes any.
-    folders = list(job_folders(cache.on_disk()))
+    """True if it removed any whose blobs may now be unused."""
+    # The folders first: a job's row is committed before it makes any. A job ends together with its `KeptFiles`.
+    work, kept = list(job_folders(cache.on_disk())), list(kept_folders(cache.on_disk()))
     last = Job.objects.aggregate(last=Max("id"))["last"] or 0
-    jobs = Job.objects.in_bulk({job_id for job_id, _ in folders})
-    dead = [(n, path) for n, path in folders if n <= last and (n not in jobs or jobs[n].finished_at)]
-    for job_id, path in dead:
-        with suppress(OSError):
-            with transaction.atomic():
-                Cache.objects.lock(cache.id)
-                if failed := cache.placements.filter(job=job_id, state=Placement.State.FAILED).first():
-                    publishing.withdraw(shares.site_of(failed))
+    jobs = Job.objects.in_bulk({job_id for job_id, _ in work + kept})
+    known, found = set(cache.kept_files.values_list("fill_id", flat=True)), False
+    for job_id, path in [*work, *(folder for folder in kept if folder[0] not in known)]:
+        if job_id > last or (job_id in jobs and not jobs[job_id].finished_at):
+            continue
+        failed = cache.placements.filter(job=job_id, state=Placement.State.FAILED)
+        try:
+            if placement := failed.first():
+                publishing.withdraw(shares.site_of(placement), failed.exists)
             disk.remove_tree(path)
-    return any(job_id not in jobs or jobs[job_id].error for job_id, _ in dead)
+        except OSError:
+            continue
+        found = found or job_id not in jobs or bool(jobs[job_id].error)
+    return found
 
 
-def _collect_orphans(attempt: Attempt, cache: Cache, team: Team) -> bool:
-    """False if it gave way to a fill, which may count on blobs that no tree links to yet."""
+def _collect_orphans(attempt: Attempt, cache: Cache, team: Team, start: int) -> int:
+    """Returns the folder that it reached. It stops for a fill, which may count on blobs that nothing links to yet."""
     blobs = Blobs(cache.on_disk(), team.name)
     filling = cache.jobs.unfinished().filter(team=team, kind="fill")
-    for hashes in attempt.ticking(blobs.by_folder()):
-        if filling.exists():
-            return False
-        for sha256 in hashes:
-            blobs.collect(sha256)
-    return True
+    if filling.exists():
+        return start
+    for number in attempt.ticking(range(start, FOLDERS)):
+        if hashes := blobs.in_folder(number):
+            if filling.exists():
+                return number
+            blobs.calls.each(blobs.collect, hashes)
+    return FOLDERS

@@ -39,7 +39,7 @@ def remove_route(actor: User, name: str, peer: str) -> Job | None:
 def nearer_copy(placement: Placement) -> dict[str, str] | None:
     """On a worker of the placement's cache. The first route whose peer has the version, and is really mounted."""
     copies = placement.version.placements.filter(state=Placement.State.READY, damaged=False)
-    healthy = copies.exclude(cache__health=Cache.Health.DOWN).values("cache")
+    healthy = copies.filter(cache__in=Cache.objects.up()).values("cache")
     for route in placement.cache.routes.filter(peer__in=healthy).select_related("peer"):
         if is_mounted(route):
             return {"cache": route.peer.name, "tree": f"{route.folder}/{placement.version.folder}"}
@@ -53,9 +53,11 @@ def is_mounted(route: Route) -> bool:
         return False
 
 
-def by_way_of_peer(attempt: Attempt, readers: Mapping[int, Reader]) -> dict[int, Reader]:
+def by_way_of_peer(attempt: Attempt, readers: Mapping[int, Reader], *, counted: bool = True) -> dict[int, Reader]:
+    """`counted` says that the caller adds what it reads to the attempt's progress."""
+
     def discount(size: int) -> None:
-        attempt.progress.fetched -= size  # That figure is of lake traffic.
+        attempt.progress.fetched -= size if counted else 0  # That figure is of lake traffic.
 
     peer = attempt.job.memo.get("peer")
     return {n: PeerReader(Path(peer["tree"]), reader, discount) if peer else reader for n, reader in readers.items()}

@@ -42,6 +42,7 @@ def change_source(actor: User, name: str, *, bandwidth: str | None = None, **acc
     source.save()
     facts: dict[str, Any] = {"endpoint": source.endpoint, "credentials": source.credentials, "bandwidth": bandwidth}
     audit.record(actor, "source.change", source.name, **facts)
+    queue.wake_failing()
     return source
 
 
@@ -58,6 +59,7 @@ def set_cache_access(actor: User, name: str, cache: str, **access: Any) -> Sourc
     audit.record(
         actor, "source.change", source.name, cache=site.name, endpoint=own.endpoint, credentials=own.credentials
     )
+    queue.wake_failing()
     return source
 
 

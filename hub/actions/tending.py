@@ -1,7 +1,6 @@
 """The job that looks after a cache: reconcile, notice reads, apply the policy, warn, and scrub."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -44,6 +43,7 @@ def start_due_tending() -> None:
 
 
 def run_tend(attempt: Attempt) -> None:
+    attempt.lower_priority(queue.HOUSEKEEPING)
     cache = _open(attempt)
     with cache.on_disk().translating_errors():
         gates.apply_all(cache.id)
@@ -77,7 +77,7 @@ def _open(attempt: Attempt) -> Cache:
     except WarmsetError:
         caches.check(cache)
         raise
-    if cache.health == Cache.Health.DOWN and attempt.job.kind == "prune":
+    if cache.is_down and attempt.job.kind == "prune":
         caches.check(cache)
     return cache
 
@@ -89,22 +89,26 @@ def _glance(attempt: Attempt, cache: Cache) -> None:
 
 
 def _apply_policy(attempt: Attempt, cache: Cache) -> None:
-    while not attempt.finished:
+    def apply() -> None:
         _, cleared = evictions.vetted_outlook(attempt, cache.id, None)
-        with suppress(shares.Outdated), shares.finishing_on_cache(attempt, cache.id) as (job, locked):
+        with shares.finishing_on_cache(attempt, cache.id) as (job, locked):
             view = evictions.confirmed_outlook(locked, None, cleared)
             plan = _with_others(view.described(), job) if job.kind == "prune" else {}
             evictions.begin_planned(view, cleared)
             if job.kind == "prune":
                 going = locked.placements.filter(state=Placement.State.EVICTING).values_list("id", flat=True)
-                evictions.finish_after(job, list(going), plan)
+                discarding = locked.kept_files.filter(discarded=True).values_list("placement", flat=True)
+                evictions.finish_after(job, [*going, *discarding], plan)
+
+    shares.until_current(apply)
 
 
 def _with_others(plan: dict[str, Any], job: Job) -> dict[str, Any]:
     """A change of policy also starts a round of tending, which may get to the victims before the prune does."""
     begun = Eviction.objects.filter(placement__cache=job.cache, created_at__gte=job.created_at).order_by("id")
     rows: list[dict[str, Any]] = [
-        {"ref": each.placement.version.ref, "cause": each.cause, "reason": each.reason, "frees_bytes": each.freed_bytes}
+        {"ref": each.placement.version.ref, "cause": each.cause, "reason": each.reason}
+        | {"frees_bytes": each.freed_bytes, "kept_files": False}
         for each in begun.select_related("placement__version__dataset__team")
     ]
     freed = plan["frees_bytes"] + sum(row["frees_bytes"] for row in rows)

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from hub.actions import caches, collection, follows, leases, pushes, rules, sign_in, tending, usage
 from hub.jobs import running
-from hub.models import Eviction, Job, Pin, Reply, Run, RunOutput, Schedule, SignInLink, SignInTry
+from hub.models import Eviction, Job, KeptFiles, Pin, Reply, Run, RunOutput, Schedule, SignInLink, SignInTry
 from hub.models.jobs import ROUTINE
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,8 @@ def forget_old_rows() -> None:
     now = timezone.now()
     Reply.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
     SignInLink.objects.filter(expires_at__lt=now).delete()
-    Job.objects.filter(kind__in=ROUTINE, finished_at__lt=now - timedelta(hours=1)).delete()
+    discarding = KeptFiles.objects.exclude(job=None).values("job")  # The reconciler takes a failed one up again.
+    Job.objects.filter(kind__in=ROUTINE, finished_at__lt=now - timedelta(hours=1)).exclude(id__in=discarding).delete()
     Job.objects.filter(finished_at__lt=now - timedelta(days=30), placements=None).delete()
     pushes.expire_pushes()
     usage.thin_levels()

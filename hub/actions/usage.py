@@ -48,6 +48,7 @@ def thin_levels() -> None:
 def record_space(cache_id: int) -> None:
     cache, hour = Cache.objects.lock(cache_id), _hour()
     datasets = dict(cache.placements.holding().values_list("id", "version__dataset"))
+    datasets |= {-n: dataset for n, dataset in cache.kept_files.values_list("id", "placement__version__dataset")}
     held: Counter[int] = Counter()
     for holders, share in cache.ledger().items():
         owners = {datasets[holder] for holder in holders}

@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from hub.actions import caches
+from hub.actions import caches, markers
 from hub.api.base import Input, NameInput, PageQuery, View, exact, operation, optional, page, page_of, text
 from hub.api.jobs import JobSerializer
 from hub.models import Cache, Cluster, Job, Mount, Scope, Team
@@ -42,6 +42,7 @@ class CacheSerializer(serializers.Serializer):
     capacity_bytes = serializers.IntegerField()
     used_bytes = serializers.IntegerField(help_text="In whole blocks, with shared files counted once.")
     reserved_bytes = serializers.IntegerField(help_text="Promised to fills under way.")
+    kept_bytes = serializers.IntegerField(help_text="The part of `used_bytes` that only failed fills have kept.")
     stale_after_seconds = serializers.IntegerField()
     grace_seconds = serializers.IntegerField(source="grace_in_force")
     high_watermark = serializers.IntegerField(help_text="In per cent of the capacity.")
@@ -49,8 +50,8 @@ class CacheSerializer(serializers.Serializer):
     last_copy = serializers.ChoiceField(Cache.LastCopy.choices)
     draining = serializers.BooleanField()
     sees_reads = serializers.BooleanField(help_text="Whether reads with no client count as use here.")
-    health = serializers.ChoiceField(Cache.Health.choices)
-    health_detail = serializers.CharField()
+    health = serializers.ChoiceField(Cache.Health.choices, source="current_health")
+    health_detail = serializers.CharField(source="current_health_detail")
     checked_at = serializers.DateTimeField(allow_null=True)
     mounts = MountSerializer(many=True)
 
@@ -154,3 +155,10 @@ class Check(View):
     def post(self, name: str) -> Job:
         """Read the cache's marker file now, from its disk and over NFS. The outcome is the cache's `health`."""
         return caches.start_check(self.actor, name)
+
+
+class Marker(View):
+    @operation("restore_cache_marker", reply=JobSerializer, status=202, scope=Scope.ADMIN)
+    def post(self, name: str) -> Job:
+        """Write a lost marker file again. The job fails unless a worker finds the cache's own files on the volume."""
+        return markers.start_restore(self.actor, name)

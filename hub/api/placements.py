@@ -69,6 +69,10 @@ class PlacementSerializer(serializers.Serializer):
     )
     nfs_url = serializers.CharField(allow_null=True, help_text="For nfs-ls. Null also where the cache has no export.")
     fetched_bytes = serializers.IntegerField(help_text="What sources sent for it. 0 if it was ready when asked for.")
+    kept_bytes = serializers.IntegerField(
+        source="placement.kept_bytes", help_text="What failed fills have kept of it, which a new one does not fetch."
+    )
+    cache_down = serializers.BooleanField(source="placement.cache.is_down", help_text="If so, it may not be readable.")
     progress = ProgressSerializer(source="fill", allow_null=True)
     error = FailureSerializer(source="fill.error", allow_null=True)
     last_used_at = serializers.DateTimeField(source="placement.last_used_at")
@@ -113,7 +117,7 @@ class Placements(View):
 
     @operation("warm", body=PlacementInput, reply=PlacementSerializer, scope=Scope.RUN)
     def post(self, **fields: str) -> Seen:
-        """Cache a version near a cluster. It answers at once; ask for the placement until it is ready or failed."""
+        """Cache a version near a cluster. Ask again until it is ready or failed. 409 if it can never fit."""
         placement, mount = placements.warm(self.actor, **fields)
         return Seen(placement, mount, hit=placement.is_ready)
 
@@ -152,6 +156,6 @@ class Preview(View):
 class Cancel(View):
     @operation("cancel_fill", body=PlacementInput, reply=PlacementSerializer)
     def post(self, **fields: str) -> Seen:
-        """It becomes `failed`, with the code `cancelled`, once its files are removed."""
+        """It becomes `failed`, with the code `cancelled`, once its workers stop. What it has fetched is kept."""
         placement = placements.cancel(self.actor, **fields)
         return Seen(placement, placement.mount_for())

@@ -100,6 +100,7 @@ urlpatterns = [
     path("caches/", caches.Caches.as_view()),
     path("caches/<name:name>/", caches.OneCache.as_view()),
     path("caches/<name:name>/check/", caches.Check.as_view()),
+    path("caches/<name:name>/marker/", caches.Marker.as_view()),
     path("caches/<name:name>/prune/", evictions.Prune.as_view()),
     path("caches/<name:name>/evictions/", evictions.History.as_view()),
     path("caches/<name:name>/quotas/", caches.Quotas.as_view()),

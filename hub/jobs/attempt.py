@@ -12,9 +12,10 @@ from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from caching import activity
 from caching.errors import WarmsetError
 from caching.progress import Progress
-from hub.jobs import queue
+from hub.jobs import queue, retries
 from hub.models import Job, Slice
 
 HEARTBEAT_SECONDS = 0.7
@@ -41,20 +42,28 @@ class Attempt:
         self.slice = claimed
         self.job = claimed.job
         self.number = claimed.attempt
+        self.began_at = timezone.now()
         self.progress = Progress()
         self.finished = False
-        self.hosting = threading.Event()  # Set while its process also runs a more urgent slice.
+        self.hosting = threading.Event()  # Set while its process also runs a more urgent slice that downloads.
         self._stop = False
+        self._saved = 0
 
     def tick(self) -> None:
-        """Call it often in slow work."""
+        """Call it often in slow work. It is also called while waiting, so it does not count as activity."""
         if self._stop or shutting_down.is_set():
             raise Stopped
 
     def ticking(self, items: Iterable[T]) -> Iterator[T]:
         for item in items:
             self.tick()
+            activity.report()
             yield item
+
+    def lower_priority(self, priority: int) -> None:
+        """For work that must begin promptly, and then give way to what others wait for."""
+        self.slice.priority = queue.rank(Job(priority=priority))
+        self._held().update(priority=self.slice.priority)
 
     def confirm(self) -> None:
         """Ask the database whether the slice is still ours. That may change at once, so it fences nothing."""
@@ -71,23 +80,33 @@ class Attempt:
             if self._is_doomed(job):
                 raise Stopped
             self._held().delete()
+            if self.slice.failures:
+                _end_wait(job)
             yield job
             queue.advance(job)
             transaction.on_commit(lambda: setattr(self, "finished", True))  # An outer transaction may yet fail.
 
-    def release(self, *, seconds: float = 0, note: str = "", failures: int | None = None) -> None:
+    def release(self, *, seconds: float = 0, note: str = "") -> None:
         """Hand the slice back, for any worker to take after `seconds`."""
         with self._transaction() as job:
-            if self._is_doomed(job):
+            if self._hand_back(job, seconds, note, failures=0, last_error="", deaths=0) and self.slice.failures:
+                Job.objects.filter(id=job.id).update(failing_since=None)
+
+    def retry_or_fail(self, error: WarmsetError) -> None:
+        """While it waits, so do its job's other slices: they would meet the same failure."""
+        with self._transaction() as job:
+            failures, now = self._held().get().failures, timezone.now()
+            since = job.failing_since or now
+            retry = retries.decide(job, error, failures, (now - since).total_seconds())
+            if not retry:
                 self._held().delete()
-                queue.advance(job)
-                return
-            self._held().update(
-                state=Slice.State.PENDING,
-                not_before=timezone.now() + timedelta(seconds=seconds),
-                failures=self.slice.failures if failures is None else failures,
-            )
-            Job.objects.filter(id=job.id).update(note=note)
+                queue.fail(job, error)
+                if job.kind != "tend":  # That fails each minute while a cache is down, which its health shows.
+                    log.info("Job %s failed: %s", job.id, error.code)
+            elif self._hand_back(job, retry.seconds, retry.note, failures=failures + 1, last_error=error.code):
+                log.warning("Job %s: will try again: %s", job.id, error.detail)
+                Job.objects.filter(id=job.id).update(failing_since=since)
+                job.slices.due().update(not_before=now + timedelta(seconds=retry.seconds))
 
     def fail(self, error: WarmsetError) -> None:
         with self._transaction() as job:
@@ -104,6 +123,16 @@ class Attempt:
         finally:
             done.set()
             thread.join()
+
+    def _hand_back(self, job: Job, seconds: float, note: str, **fields: object) -> bool:
+        """False if its job has failed meanwhile, so that the slice is dropped instead."""
+        if self._is_doomed(job):
+            self._held().delete()
+            queue.advance(job)
+            return False
+        self._held().update(state=Slice.State.PENDING, not_before=timezone.now() + timedelta(seconds=seconds), **fields)
+        Job.objects.filter(id=job.id).update(note=note)
+        return True
 
     def _beat_until(self, done: threading.Event) -> None:
         while not done.wait(HEARTBEAT_SECONDS):
@@ -135,6 +164,11 @@ class Attempt:
                 done_bytes=F("done_bytes") + now.bytes - held.done_bytes,
                 fetched_bytes=F("fetched_bytes") + now.fetched - held.fetched_bytes,
             )
+            if now.saved > self._saved:
+                self._saved = now.saved
+                if held.failures or held.deaths:
+                    self._held().update(failures=0, last_error="", deaths=0)
+                _end_wait(job)
             yield job
 
     def _held(self) -> QuerySet[Slice]:
@@ -142,3 +176,10 @@ class Attempt:
 
     def _is_doomed(self, job: Job) -> bool:
         return bool(job.error) and self.slice.step != job.cleanup
+
+
+def _end_wait(job: Job) -> None:
+    """Under the job's lock, when it has made progress."""
+    if job.failing_since:
+        job.failing_since, job.note = None, ""
+        job.save(update_fields=["failing_since", "note"])

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from caching.batches import batched
@@ -16,7 +16,7 @@ from hub.models import Job, Slice
 from hub.models.jobs import ROUTINE
 
 # Higher goes first.
-BACKGROUND, NORMAL, AWAITED, URGENT = -10, 0, 10, 20
+BACKGROUND, NORMAL, HOUSEKEEPING, AWAITED, URGENT = -10, 0, 5, 10, 20
 
 
 class Step(NamedTuple):
@@ -101,8 +101,19 @@ def raise_priority(job_id: int, priority: int) -> None:
 
 def wake(queue: str, steps: Iterable[str]) -> None:
     """Let postponed slices look again now, since what they wait for may have changed."""
+    _wake(queue, Slice.objects.filter(step__in=steps, last_error=""))
+
+
+def wake_failing() -> None:
+    """Let the jobs that wait out a failure try again now, since its cause may have been put right."""
+    failing = Job.objects.unfinished().exclude(failing_since=None)
+    for name in set(failing.values_list("queue", flat=True)):
+        _wake(name, Slice.objects.filter(job__in=failing))
+
+
+def _wake(queue: str, slices: QuerySet[Slice]) -> None:
     now = timezone.now()
-    waiting = Slice.objects.filter(queue=queue, step__in=steps, state=Slice.State.PENDING, not_before__gt=now)
+    waiting = slices.filter(queue=queue, state=Slice.State.PENDING, not_before__gt=now)
     # One that is locked is being changed anyway, and waiting for it here could deadlock.
     with transaction.atomic():
         ids = list(waiting.select_for_update(skip_locked=True).values_list("id", flat=True))

@@ -1,17 +1,23 @@
 import uuid
 from collections.abc import Iterable
+from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
 from django.db import models
-from django.db.models.functions import Lower
+from django.db.models.functions import Coalesce, Lower
+from django.utils import timezone
 
 from caching.errors import show
 from caching.layout import CacheRoot
 from caching.nfs.address import NfsAddress
-from caching.space import Shares, Space
+from caching.space import USUAL_BLOCK, Shares, Space
+from caching.units import format_duration
 from hub.errors import NotFound
 from hub.models.people import Team, User
+
+CHECK_EVERY = timedelta(minutes=1)
+HEALTH_LASTS = 2.5 * CHECK_EVERY  # Only a cache's own workers check it, so a dead site reports nothing at all.
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
@@ -59,6 +65,11 @@ class CacheQuerySet(models.QuerySet["Cache"]):
     def active(self) -> Self:
         return self.filter(removed_at=None)
 
+    def up(self) -> Self:
+        """Those whose `current_health` is not down."""
+        recent = self.alias(heard=Coalesce("checked_at", "created_at")).filter(heard__gt=timezone.now() - HEALTH_LASTS)
+        return recent.exclude(health=Cache.Health.DOWN)
+
     def named(self, name: str) -> "Cache":
         if cache := self.active().filter(name__iexact=name).first():
             return cache
@@ -104,6 +115,8 @@ class Cache(models.Model):
     used_bytes = models.BigIntegerField(default=0)
     reserved_bytes = models.BigIntegerField(default=0)
     releasing_bytes = models.BigIntegerField(default=0)  # The part of `used_bytes` that evictions are deleting.
+    kept_bytes = models.BigIntegerField(default=0, db_default=0)  # The part that only failed fills have kept.
+    block_bytes = models.IntegerField(default=USUAL_BLOCK, db_default=USUAL_BLOCK)
     stale_after_seconds = models.BigIntegerField(default=14 * 86400)
     grace_seconds = models.BigIntegerField(null=True)
     high_watermark = models.PositiveSmallIntegerField(default=90)  # In per cent of the capacity.
@@ -115,9 +128,10 @@ class Cache(models.Model):
     served_by = models.CharField(max_length=8, blank=True)  # The command that last ran Ganesha for it.
     tended_at = models.DateTimeField(null=True)
     swept_at = models.DateTimeField(null=True)
+    unswept = models.JSONField(default=dict, db_default={})  # By team id: the folder of blobs where a sweep will go on.
     removed_at = models.DateTimeField(null=True)  # Runs refer to its placements, so the row stays.
     prepared = models.BooleanField(default=False)
-    health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN)
+    health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN)  # Read `current_health`.
     health_detail = models.TextField(blank=True)
     checked_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -136,6 +150,27 @@ class Cache(models.Model):
     @property
     def queue(self) -> str:
         return f"cache.{self.name}"
+
+    @property
+    def current_health(self) -> str:
+        return self.Health.DOWN if self._unchecked_for > HEALTH_LASTS else self.health
+
+    @property
+    def current_health_detail(self) -> str:
+        if self._unchecked_for <= HEALTH_LASTS:
+            return self.health_detail
+        return (
+            f"No worker has checked cache {self.name} for {format_duration(self._unchecked_for.total_seconds())}. "
+            f"See that its site is up, and that the scheduler and `warmset-server worker --cache {self.name}` run."
+        )
+
+    @property
+    def is_down(self) -> bool:
+        return self.current_health == self.Health.DOWN
+
+    @property
+    def _unchecked_for(self) -> timedelta:
+        return timezone.now() - (self.checked_at or self.created_at)
 
     @property
     def free_bytes(self) -> int:

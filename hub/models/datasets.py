@@ -152,6 +152,7 @@ class Version(models.Model):
     sources = models.JSONField(default=list)  # Ids of where its bytes live now; 0 is the store.
     sources_as_imported = models.JSONField(default=list)
     unhashed = models.BigIntegerField()
+    least_space = models.BigIntegerField(null=True)  # On a cache, in bytes. An older version gets it at its next fill.
     created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)

@@ -8,7 +8,8 @@ from hub.models.caches import Cache
 from hub.models.people import Team, User
 
 HUB_QUEUE = "hub"  # For work that needs no cache's disk.
-ROUTINE = ["access", "check", "collect", "gate", "ping", "preview", "probe", "tend", "webhook"]  # Kept for an hour.
+# The kinds of job that are kept for only an hour.
+ROUTINE = ["access", "check", "collect", "discard", "gate", "ping", "preview", "probe", "tend", "webhook"]
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -58,6 +59,7 @@ class Job(models.Model):
     result = models.JSONField(null=True)
     error = models.JSONField(null=True)  # `code` and `detail`. It is set before the clean-up, and the state after.
     note = models.TextField(blank=True)  # What it is waiting for.
+    failing_since = models.DateTimeField(null=True)  # Since when it has waited out a failure, with no progress.
     total_files = models.BigIntegerField(null=True)
     total_bytes = models.BigIntegerField(null=True)
     done_files = models.BigIntegerField(default=0)
@@ -129,7 +131,10 @@ class Slice(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.BLOCKED)
     not_before = models.DateTimeField(default=timezone.now)
     attempt = models.PositiveIntegerField(default=0)  # The token of whoever claimed it last.
+    # These three are about the attempts since it last made progress.
     failures = models.PositiveIntegerField(default=0)
+    last_error = models.CharField(max_length=32, blank=True, db_default="")  # Its code.
+    deaths = models.PositiveIntegerField(default=0, db_default=0)  # Of workers that were running it.
     heartbeat_at = models.DateTimeField(null=True)
     # Its part of the job's progress, so that a new attempt replaces the old one's figures.
     done_files = models.BigIntegerField(default=0)

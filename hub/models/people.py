@@ -125,6 +125,7 @@ class Team(models.Model):
     name = models.CharField(max_length=64)
     gid = models.BigIntegerField(null=True)  # The POSIX group that may read its cached datasets.
     sso_groups = models.JSONField(default=dict)  # The role that each of the provider's groups gives here.
+    collecting_until = models.DateTimeField(null=True)  # Set while unused files of its store are being deleted.
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = TeamQuerySet.as_manager()

@@ -64,12 +64,14 @@ class Placement(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="placements")  # Its latest fill.
     reserved_bytes = models.BigIntegerField(default=0)  # For files whose hashes, and so whose shares, are unknown.
+    kept_bytes = models.BigIntegerField(default=0, db_default=0)  # How much of it its failed fills have kept.
     ready_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField()
     quiet_since = models.DateTimeField(null=True)  # Since when a direct read would have been noticed.
     wanted_again = models.BooleanField(default=False)  # It was asked for while it was being evicted.
     hold = models.TextField(blank=True)  # Why it is held as the last copy.
     held_until = models.DateTimeField(null=True)  # When its source gets another look.
+    rebuildable_at = models.DateTimeField(null=True)  # When its sources were last found to have every file.
     damaged = models.BooleanField(default=False)
     verified_at = models.DateTimeField(null=True)
     warned_at = models.DateTimeField(null=True)
@@ -135,6 +137,6 @@ class Share(models.Model):
 
     cache = models.ForeignKey(Cache, models.CASCADE, related_name="shares")
     team = models.ForeignKey(Team, models.PROTECT, related_name="+")
-    holders = models.JSONField()  # Placement ids, sorted.
+    holders = models.JSONField()  # Sorted: placement ids, and the `holder` of kept files.
     bytes = models.BigIntegerField()
     inodes = models.BigIntegerField()

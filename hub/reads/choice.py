@@ -3,18 +3,15 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any
 
 from django.db.models import Count
-from django.utils import timezone
 
 from caching import sketch
 from hub.errors import Conflict
 from hub.models import Cache, Cluster, Mount, Placement, RunInput, Version
 from hub.models.placements import PlacementQuerySet
 
-_SILENT = timedelta(minutes=5)  # With no health check for this long, a cache has no worker.
 _MOST_COMPARED = 500
 
 
@@ -37,7 +34,7 @@ def mounts_for(cluster: Cluster, version: Version, *, new: bool = True) -> list[
 
     def merit(mount: Mount) -> tuple[Any, ...]:
         cache, state = mount.cache, states.get(mount.cache_id)
-        coming, healthy = state not in (None, Placement.State.FAILED), cache.health != Cache.Health.DOWN
+        coming, healthy = state not in (None, Placement.State.FAILED), not cache.is_down
         if not new:
             return state == Placement.State.READY, coming, state is not None, healthy, -busy.get(cache.id, 0)
         usable = not cache.draining and not version.dataset.refusal_on(cache)
@@ -60,8 +57,7 @@ def _prospects(version: Version, live: PlacementQuerySet) -> Callable[[Cache], t
 
     def prospect(cache: Cache) -> tuple[Any, ...]:
         there = sketch.overlap(bytes(version.sketch), sketches[cache.id])
-        served = not cache.checked_at or timezone.now() - cache.checked_at < _SILENT
         left = cache.free_bytes - queued[cache.id] - version.bytes * (1 - there)
-        return served, cache.capacity_bytes >= version.bytes, round(there, 1) if there >= 0.5 else 0, left
+        return cache.capacity_bytes >= version.bytes, round(there, 1) if there >= 0.5 else 0, left
 
     return prospect

@@ -1,16 +1,19 @@
 """A cache's rows as the planner's input, and its plan in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.conf import settings
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from caching import planner
 from caching.planner import Decision, Need, Plan, Policy, Resident
+from caching.space import USUAL_BLOCK
 from caching.units import count, format_size
-from hub.models import Cache, Dataset, Pin, Placement, RunInput
+from hub.models import Cache, Dataset, KeptFiles, Pin, Placement, RunInput, Team, Version
 
 _NAMED = 8
 
@@ -19,24 +22,32 @@ _NAMED = 8
 class Outlook:
     cache: Cache
     placements: dict[int, Placement]
+    kept: dict[int, KeptFiles]  # By their names in the ledger.
     plan: Plan
+
+    def victims(self) -> Iterator[tuple[Placement, Decision]]:
+        """The ready placements that the plan evicts."""
+        return ((self.placements[d.id], d) for d in self.plan.evict if d.id in self.placements)
 
     def described(self, nameable: QuerySet[Dataset] | None = None) -> dict[str, Any]:
         """Placements of other datasets are listed without a name, and without who holds them."""
-        there = self.cache.placements.holding().values("version__dataset")
+        there = self.cache.placements.present().values("version__dataset")
         named = None if nameable is None else set(nameable.filter(id__in=there).values_list("id", flat=True))
 
         def row(decision: Decision) -> dict[str, Any]:
-            version = self.placements[decision.id].version
+            kept = self.kept.get(decision.id)
+            version = (kept.placement if kept else self.placements[decision.id]).version
+            reason = f"only the files kept from a failed fill; {decision.reason}" if kept else decision.reason
             visible = named is None or version.dataset_id in named
             return {
                 "ref": version.ref if visible else None,
                 "cause": decision.cause,
-                "reason": decision.reason if visible else "another team's",
+                "reason": reason if visible else "another team's",
                 "frees_bytes": decision.frees,
+                "kept_files": bool(kept),
             }
 
-        evict, keep = list(map(row, self.plan.evict)), list(map(row, self.plan.keep))
+        evict, keep = list(map(row, self.plan.evict)), [row(d) for d in self.plan.keep if d.id in self.placements]
         return {
             "cache": self.cache.name,
             "evict": evict,
@@ -46,17 +57,12 @@ class Outlook:
 
     def obstacle(self, placement: Placement, need: Need) -> str:
         """Why a fill must wait, or can never start."""
-        plan, cache, team = self.plan, self.cache.name, placement.version.dataset.team
-        if plan.limit == "quota":
-            limit = f"the quota of team {team.name} on cache {cache} is {format_size(quotas_of(self.cache)[team.id])}"
-            remedy = f"warmset cache quota {cache} {team.name} SIZE"
-        else:
-            limit = f"cache {cache} holds {format_size(self.cache.capacity_bytes)}"
-            remedy = f"warmset cache set {cache} --capacity SIZE"
+        plan = self.plan
+        limit, remedy = _limit(self.cache, placement.version.dataset.team, plan.limit)
         if plan.verdict == "never":
             alone = plan.least <= need.unknown + sum(share.bytes for share in need.split.values())
-            needs = f"needs {format_size(plan.least)}" + ("" if alone else " together with its run's other inputs")
-            return f"{placement.version.ref} {needs}, but {limit}. Cache less, or raise that: {remedy}"
+            needs = format_size(plan.least) + ("" if alone else " together with its run's other inputs")
+            return _too_large(placement.version, needs, limit, remedy)
         held = [
             row for row in self.described(placement.version.dataset.may_name())["keep"] if row["cause"] != "not_needed"
         ]
@@ -70,6 +76,24 @@ class Outlook:
             f"Waiting for room: {placement.version.ref} lacks {format_size(plan.short)}, since {limit}.\n"
             f"In use: {', '.join(names)}.\nIt starts by itself when room appears. To raise the limit: {remedy}"
         )
+
+
+def never_fits(version: Version, cache: Cache) -> str:
+    """Why it cannot fit even alone, as far as rows can tell. Empty if it may, and then its fill has the last word."""
+    team, least = version.dataset.team, version.least_space if cache.block_bytes >= USUAL_BLOCK else None
+    limits = {"quota": quotas_of(cache).get(team.id), "capacity": cache.capacity_bytes}
+    exceeded = {
+        name: size for name, size in limits.items() if size is not None and size < max(least or 0, version.bytes)
+    }
+    if exceeded and version.unhashed:
+        # Its files count one by one, unless what the cache holds proves some of them equal.
+        others = cache.placements.present().filter(version__dataset__team=team).exclude(version=version, kept_bytes=0)
+        if others.filter(version__least_space__lt=F("version__bytes")).exists():
+            return ""
+        if version.unhashed == version.files and not others.exists():
+            least = max(least or 0, version.bytes)
+    name = next((name for name, size in exceeded.items() if least and size < least), None)
+    return _too_large(version, format_size(least), *_limit(cache, team, name)) if name and least else ""
 
 
 def outlook(cache: Cache, need: Need | None = None) -> Outlook:
@@ -97,7 +121,10 @@ def outlook(cache: Cache, need: Need | None = None) -> Outlook:
         )
         for p in placements.values()
     ]
-    return Outlook(cache, placements, planner.plan(cache.ledger(), residents, policy_of(cache), now, need))
+    kept_rows = cache.kept_files.filter(discarded=False).select_related("placement__version__dataset__team")
+    kept = {each.holder: each for each in kept_rows}
+    residents += [Resident(name, k.team_id, k.created_at, k.created_at, kept_files=True) for name, k in kept.items()]
+    return Outlook(cache, placements, kept, planner.plan(cache.ledger(), residents, policy_of(cache), now, need))
 
 
 def leases_on(cache: Cache) -> QuerySet[RunInput]:
@@ -117,4 +144,22 @@ def policy_of(cache: Cache) -> Policy:
         low=cache.low_watermark / 100,
         quotas=quotas_of(cache),
         draining=cache.draining,
+        kept_files_last=kept_files_last(cache),
     )
+
+
+def kept_files_last(cache: Cache) -> timedelta:
+    return timedelta(seconds=min(settings.WARMSET.kept_files_seconds, cache.stale_after_seconds))
+
+
+def _limit(cache: Cache, team: Team, name: str | None) -> tuple[str, str]:
+    """In words, and the command that raises it."""
+    if name == "quota":
+        limit = f"the quota of team {team.name} on cache {cache.name} is {format_size(quotas_of(cache)[team.id])}"
+        return limit, f"warmset cache quota {cache.name} {team.name} SIZE"
+    limit = f"cache {cache.name} holds {format_size(cache.capacity_bytes)}"
+    return limit, f"warmset cache set {cache.name} --capacity SIZE"
+
+
+def _too_large(version: Version, needs: str, limit: str, remedy: str) -> str:
+    return f"{version.ref} needs {needs}, but {limit}. Cache less, or raise that: {remedy}"

@@ -77,6 +77,7 @@ class File:
 
 def tree_in_sight(version: Version) -> Path | None:
     copies = version.placements.filter(state=Placement.State.READY, damaged=False, cache__health=Cache.Health.OK)
+    copies = copies.filter(cache__in=Cache.objects.up())
     for placement in copies.filter(cache__networked=False).select_related("cache"):  # A dead mount would hang.
         with suppress(WarmsetError):
             placement.cache.on_disk().check()

@@ -70,8 +70,8 @@ def unserved_queues() -> set[str]:
 
 
 def _of(cache: Cache, user: User, unserved: set[str]) -> Iterator[tuple[str, str]]:
-    if cache.health_detail:
-        yield "is down" if cache.health == Cache.Health.DOWN else "cannot be checked", cache.health_detail
+    if cache.current_health_detail:
+        yield "is down" if cache.is_down else "cannot be checked", cache.current_health_detail
     if cache.queue in unserved:
         yield "has no free worker", f"If none is running, start one: warmset-server worker --cache {cache.name}"
     if cache.nearly_full:

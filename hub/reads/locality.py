@@ -51,7 +51,7 @@ def ranking(user: User, refs: Sequence[str]) -> list[Standing]:
     """Best first. A cache that is down counts as holding nothing."""
     versions = list(dict.fromkeys(map(Dataset.objects.visible_to(user).resolve, refs)))
     clusters, caches = list(Cluster.objects.visible_to(user)), defaultdict(list)
-    mounts = Mount.objects.filter(cluster__in=clusters, cache__removed_at=None).exclude(cache__health=Cache.Health.DOWN)
+    mounts = Mount.objects.filter(cluster__in=clusters, cache__in=Cache.objects.active().up())
     for mount in mounts.select_related("cache"):
         caches[mount.cluster_id].append(mount.cache)
     seen = Placement.objects.visible_to(user).filter(damaged=False)

@@ -38,7 +38,7 @@ class Figures(Collector):
         for name, meaning, figure in (
             ("capacity_bytes", "Its capacity.", lambda c: c.capacity_bytes),
             ("used_bytes", "What it holds, in whole blocks.", lambda c: c.used_bytes),
-            ("up", "0 if its disk or its export failed the last check.", lambda c: c.health != Cache.Health.DOWN),
+            ("up", "0 if its disk or its export failed the last check, or that is overdue.", lambda c: not c.is_down),
             ("nearly_full", "1 while it cannot evict down to its high watermark.", lambda c: c.nearly_full),
             ("check_age_seconds", "Since a worker last checked it.", lambda c: _age(c.checked_at or c.created_at)),
         ):

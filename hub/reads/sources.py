@@ -10,6 +10,7 @@ from django.db import connection
 from caching.flow import Allowance
 from caching.manifest import STORE
 from caching.sources import Reader
+from caching.sources.base import Inventoried
 from caching.sources.paced import PacedReader
 from hub import storage
 from hub.models import Cache, Source
@@ -23,6 +24,19 @@ def readers_for(numbers: Iterable[int], cache: Cache | None = None) -> dict[int,
     return {
         n: storage.store().reader() if n == STORE else _paced(Source.objects.get(id=n), cache) for n in set(numbers)
     }
+
+
+def inventories_for(numbers: Iterable[int], cache: Cache | None = None) -> dict[int, Inventoried]:
+    """Those of the sources that can be listed."""
+    opened = {source.id: source.open(cache) for source in Source.objects.filter(id__in=set(numbers))}
+    return {number: source for number, source in opened.items() if isinstance(source, Inventoried)}
+
+
+def keys_of(numbers: Iterable[int], cache: Cache) -> set[tuple[str, str]]:
+    """Sealed. They are only for telling whether any has been replaced."""
+    ids, fields = set(numbers), ("credentials", "sealed_keys")
+    own = cache.accesses.filter(source__in=ids).order_by().values_list(*fields)
+    return set(Source.objects.filter(id__in=ids).order_by().values_list(*fields).union(own))
 
 
 def _paced(source: Source, cache: Cache | None) -> Reader:

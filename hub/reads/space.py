@@ -18,6 +18,7 @@ class Split:
     in_use: int = 0  # Leased, or used within the grace.
     pinned: int = 0  # Also last copies.
     evictable: int = 0
+    kept: int = 0  # By failed fills alone.
     reserved: int = 0
     free: int = 0
 
@@ -48,7 +49,9 @@ def splits(caches: Sequence[Cache]) -> dict[int, Split]:
     pinned, busy = set(ready.filter(kept)), filling.union(ready.filter(recent))
     found = {c.id: Split(evictable=c.releasing_bytes, reserved=c.reserved_bytes, free=c.free_bytes) for c in caches}
     for cache_id, holders, size in Share.objects.filter(cache__in=caches).values_list("cache", "holders", "bytes"):
-        if not pinned.isdisjoint(holders):
+        if max(holders) < 0:
+            found[cache_id].kept += size
+        elif not pinned.isdisjoint(holders):
             found[cache_id].pinned += size
         elif busy.isdisjoint(holders):
             found[cache_id].evictable += size

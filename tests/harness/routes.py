@@ -126,6 +126,7 @@ API = [
     api("PATCH caches/{cache}/", "admin", "admin", {"capacity": "2GB"}),
     api("DELETE caches/{cache}/?force=true", "admin", "admin"),
     api("POST caches/{cache}/check/", "admin", "admin", logged=False),
+    api("POST caches/{cache}/marker/", "admin", "admin"),
     api("POST caches/{cache}/prune/", "admin", "admin", {}),
     api("GET caches/{cache}/evictions/", "viewer", "read"),
     api("GET caches/local/evictions/", "outsider", "read"),
