@@ -17,11 +17,11 @@ from django.conf import settings
 from django.db import DatabaseError, close_old_connections, connection
 
 from hub.actions.steps import STEPS
-from hub.jobs import nudges
+from hub.jobs import hangs, nudges
 from hub.jobs.running import serve_next
 from hub.models import Cache
 from hub.models.jobs import HUB_QUEUE
-from workers import memory
+from workers import memory, watchdog
 from workers.loop import outlasting_the_database
 
 _TURN_SECONDS = 10  # Then a task goes to the back of the line, so that a worker's other queues are served too.
@@ -43,6 +43,8 @@ def work(queues: Sequence[str] | None, alive_file: Path | None) -> None:
     if alive_file:
         app.steps["consumer"].add(type("_Touch", (_Periodic,), {"turn": lambda self, consumer: alive_file.touch()}))
     signals.setup_logging.connect(_keep_our_logging)
+    signals.worker_process_init.connect(_start_watchdog)
+    watchdog.start()
     # Ganesha needs root. Celery's objection to that is about pickle, which is not accepted here.
     warnings.filterwarnings("ignore", message="You're running the worker with superuser")
     names = queues or _all_queues()
@@ -60,7 +62,7 @@ def work(queues: Sequence[str] | None, alive_file: Path | None) -> None:
 def _drain(queue: str, served: Sequence[str] | None) -> None:
     close_old_connections()
     deadline = time.monotonic() + _TURN_SECONDS
-    with outlasting_the_database():
+    with outlasting_the_database(), hangs.watched(f"Taking work from {queue}"):
         while serve_next(STEPS, [queue], served):
             if time.monotonic() > deadline:
                 nudges.nudge(queue)
@@ -116,6 +118,10 @@ class _FollowCaches(_Periodic):
 
 def _all_queues() -> list[str]:
     return [HUB_QUEUE, *(cache.queue for cache in Cache.objects.active())]
+
+
+def _start_watchdog(**_: Any) -> None:
+    watchdog.start()
 
 
 def _keep_our_logging(**_: Any) -> None:

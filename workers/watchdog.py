@@ -1,0 +1,55 @@
+"""Ending this process when it hangs, so that whatever supervises it starts a new one.
+
+A thread looks for work that has stopped. It also keeps winding two kernel timers, which end the process if that thread
+cannot run: when code holds the interpreter's lock for good, or the process was stopped by a signal.
+"""
+
+import ctypes
+import faulthandler
+import logging
+import os
+import signal
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+
+from hub.jobs import hangs
+
+_EVERY_SECONDS = 1
+_STDERR = 2
+_SIGEV_SIGNAL = 0
+
+log = logging.getLogger(__name__)
+
+
+def start() -> None:
+    """Once in each process. A fork inherits neither the thread nor the timers."""
+    faulthandler.register(signal.SIGALRM, _STDERR, chain=True)  # It prints where each thread is, and then ends us.
+    threading.Thread(target=_watch, name="watchdog", daemon=True).start()
+
+
+def _watch() -> None:
+    config, kill_in = settings.WARMSET, _kill_timer()
+    while not (hung := hangs.find_hung(_EVERY_SECONDS, config.hang_seconds)):
+        signal.alarm(config.frozen_seconds)
+        kill_in(config.frozen_seconds + 1)
+        time.sleep(_EVERY_SECONDS)
+    log.error("%s made no progress for %s seconds, so this process ends to be replaced.", hung, config.hang_seconds)
+    faulthandler.dump_traceback(_STDERR)
+    os._exit(1)
+
+
+def _kill_timer() -> Callable[[int], object]:
+    """Returns what sets it. Only SIGKILL ends a stopped process, and Python has no call for such a timer."""
+    if sys.platform != "linux":
+        return lambda seconds: None
+    library, timer = ctypes.CDLL("librt.so.1", use_errno=True), ctypes.c_void_p()
+    event = struct.pack("Pii", 0, signal.SIGKILL, _SIGEV_SIGNAL).ljust(64, b"\0")
+    if library.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer)):
+        log.warning("If this process is stopped, it will not be replaced: %s", os.strerror(ctypes.get_errno()))
+        return lambda seconds: None
+    return lambda seconds: library.timer_settime(timer, 0, struct.pack("4l", 0, 0, seconds, 0), None)
