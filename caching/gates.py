@@ -15,11 +15,24 @@ class Gate(NamedTuple):
 
 
 SHUT = Gate(0o700)
+NEW = Gate(0o500)  # Marks a folder that was made again, until the NFS server has been told.
+
+
+def is_new(folder: Path) -> bool:
+    return not folder.exists() or has_gate(folder, NEW)
+
+
+def has_gate(folder: Path, gate: Gate) -> bool:
+    try:
+        info = os.stat(folder)
+    except FileNotFoundError:
+        return False
+    return stat.S_IMODE(info.st_mode) == gate.mode and gate.gid in (None, info.st_gid)
 
 
 def set_gate(folder: Path, gate: Gate) -> None:
     """It makes the folder if need be. If the group cannot be set, no group gets in."""
-    disk.make_dir(folder, SHUT.mode)
+    disk.make_dir(folder, gate.mode & SHUT.mode)
     info = os.stat(folder)
     mode = stat.S_IMODE(info.st_mode)
     if gate.gid is not None and info.st_gid != gate.gid:

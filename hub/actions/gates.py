@@ -1,18 +1,21 @@
 """Carrying access rules onto caches: folders' modes and groups, and the exports of managed NFS servers.
 
 A change raises each cache's `access_revision` under its lock. Workers and NFS servers report the one that they enforce.
+The disk is touched outside that lock, which new runs need, so the rules are read again after each change to it.
 """
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Max
 from django.utils import timezone
 
 from caching.errors import WarmsetError
-from caching.gates import SHUT, Gate, set_gate
+from caching.gates import NEW, SHUT, Gate, has_gate, is_new, set_gate
 from caching.units import count
+from hub.actions import shares
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
@@ -62,39 +65,49 @@ def await_access(attempt: Attempt) -> None:
         )
 
 
-@transaction.atomic
 def apply_all(cache_id: int) -> None:
     """Also mends a folder that someone has changed, and withdraws the exports of what is no longer there."""
-    cache = Cache.objects.prefetch_related("mounts").lock(cache_id)
-    present, active = cache.placements.present(), cache.exports.filter(active=True)
-    idle = active.exclude(team__in=present.values("version__dataset__team")) | active.exclude(dataset=None).exclude(
-        dataset__in=present.values("version__dataset")
-    )
-    if ids := list(idle.values_list("id", flat=True)):
-        Export.objects.filter(id__in=ids).update(active=False, revision=_raise_revision(cache))
-    problem = ""
-    for export in active.select_related("team", "dataset__team").order_by(F("dataset").asc(nulls_first=True)):
-        try:
-            _apply(cache, export)
-        except WarmsetError as error:
-            problem = error.detail
-    Cache.objects.filter(id=cache.id).update(gated_revision=cache.access_revision, gate_problem=problem)
+
+    def apply() -> None:
+        cache, problem = Cache.objects.prefetch_related("mounts").get(id=cache_id), ""
+        active = cache.exports.filter(active=True).select_related("team", "dataset__team")
+        for export in active.order_by(F("dataset").asc(nulls_first=True)):
+            try:
+                _apply(cache, export)
+            except WarmsetError as error:
+                problem = error.detail
+        not_newer = Cache.objects.filter(id=cache_id, gated_revision__lte=cache.access_revision)
+        not_newer.update(gated_revision=cache.access_revision, gate_problem=problem)
+
+    _withdraw_idle(cache_id)
+    shares.until_current(apply)
 
 
-@transaction.atomic
 def open_for(placement: Placement) -> None:
-    """Before a fill writes anything into its dataset's folder."""
-    cache = Cache.objects.lock(placement.cache_id)
-    dataset = Dataset.objects.select_related("team").get(id=placement.version.dataset_id)
-    require_private(dataset, cache)
-    for folder_of in (None, dataset):
-        export = cache.exports.filter(team=dataset.team, dataset=folder_of).first()
-        export = export or Export(cache=cache, team=dataset.team, dataset=folder_of, active=False)
-        _apply(cache, export)
-        if not export.active:
-            export.number = export.number or _free_number(cache)
-            export.active, export.revision = True, _raise_revision(cache)
-            export.save()
+    """Before a fill writes anything into its dataset's folder. An NFS server must find the folder when it hears."""
+
+    def exports() -> tuple[Cache, list[Export]]:
+        cache = Cache.objects.get(id=placement.cache_id)
+        dataset = Dataset.objects.select_related("team").get(id=placement.version.dataset_id)
+        require_private(dataset, cache)
+        places: list[dict[str, Any]] = [{"team": dataset.team, "dataset": each} for each in (None, dataset)]
+        return cache, [cache.exports.filter(**at).first() or Export(cache=cache, active=False, **at) for at in places]
+
+    def open_folders() -> None:
+        cache, found = exports()
+        applied = [_apply(cache, export) for export in found]
+        with transaction.atomic():
+            Cache.objects.lock(cache.id)
+            cache, found = exports()
+            if [_gate_of(cache, export) for export in found] != applied:
+                raise shares.Outdated
+            for export in found:
+                if not export.active:
+                    export.number = export.number or _free_number(cache)
+                    export.active, export.revision = True, _raise_revision(cache)
+                    export.save()
+
+    shares.until_current(open_folders)
 
 
 def await_export(placement: Placement) -> None:
@@ -114,20 +127,44 @@ def require_private(dataset: Dataset, cache: Cache) -> None:
         raise Conflict("cache_not_private", refusal)
 
 
-def _apply(cache: Cache, export: Export) -> None:
-    top, team, dataset = cache.on_disk().export, export.team, export.dataset
-    if export.pk and dataset and not (top / dataset.full_name).exists():
-        set_gate(top / dataset.full_name, SHUT)
-        export.generation, export.revision = export.generation + 1, _raise_revision(cache)
-        export.save()
+@transaction.atomic
+def _withdraw_idle(cache_id: int) -> None:
+    cache = Cache.objects.lock(cache_id)
+    present, active = cache.placements.present(), cache.exports.filter(active=True)
+    idle = active.exclude(team__in=present.values("version__dataset__team")) | active.exclude(dataset=None).exclude(
+        dataset__in=present.values("version__dataset")
+    )
+    if ids := list(idle.values_list("id", flat=True)):
+        Export.objects.filter(id__in=ids).update(active=False, revision=_raise_revision(cache))
+
+
+def _apply(cache: Cache, export: Export) -> Gate:
+    """Returns what it has set."""
+    folder = cache.on_disk().export / (export.dataset.full_name if export.dataset else export.team.name)
+    if export.pk and export.dataset and is_new(folder):
+        set_gate(folder, NEW)
+        with transaction.atomic():  # The NFS server still has the folder that was deleted.
+            revision = _raise_revision(Cache.objects.lock(cache.id))
+            Export.objects.filter(id=export.id).update(generation=F("generation") + 1, revision=revision)
+    if not has_gate(folder, gate := _gate_of(cache, export)):
+        set_gate(folder, gate := _current_gate(export))
+        if _current_gate(export) != gate:  # Another worker may have set the newer one just before.
+            raise shares.Outdated
+    return gate
+
+
+def _current_gate(export: Export) -> Gate:
+    fresh = Export(cache_id=export.cache_id, team_id=export.team_id, dataset_id=export.dataset_id)
+    return _gate_of(fresh.cache, fresh)
+
+
+def _gate_of(cache: Cache, export: Export) -> Gate:
+    team, dataset = export.team, export.dataset
     if not dataset:
         # Others pass through to what is shared with them, but cannot list the names of the rest.
         hidden = team.gid or (cache.is_external and not cache.trusted)
-        set_gate(top / team.name, Gate(0o751 if team.gid else 0o711 if hidden else 0o755, team.gid))
-    elif dataset.refusal_on(cache):
-        set_gate(top / dataset.full_name, SHUT)
-    else:
-        set_gate(top / dataset.full_name, Gate(0o750 if dataset.group else 0o755, dataset.group))
+        return Gate(0o751 if team.gid else 0o711 if hidden else 0o755, team.gid)
+    return SHUT if dataset.refusal_on(cache) else Gate(0o750 if dataset.group else 0o755, dataset.group)
 
 
 def _raise_revision(cache: Cache) -> int:
