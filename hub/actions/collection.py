@@ -1,11 +1,13 @@
 """Deleting store files that nothing refers to.
 
-A writer may rely on a file that is about to go, since it sends only what the team lacks. So a team's files are deleted
-only under the team's lock, and only if none of its writers has been active since the marking began.
+A writer may rely on a file that is about to go, since it sends only what the team lacks. So a batch of a team's files
+is deleted only if none of its writers has been active since the marking began, and a writer that comes meanwhile waits
+for that batch. The store is never touched under a lock.
 """
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime, timedelta
@@ -15,8 +17,10 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from caching import activity
 from caching.batches import batched
 from caching.contents import Contents
+from caching.errors import Transient
 from caching.manifest import STORE
 from caching.scratch import scratch_db
 from hub import storage
@@ -26,19 +30,23 @@ from hub.models import Job, Placement, Push, Team, Version
 from hub.models.jobs import HUB_QUEUE
 
 _LEFTOVER_AGE = timedelta(days=7)
+_BATCH_LASTS = timedelta(minutes=2)  # At most. Writers wait this long if the collector dies, or the store fails.
+_REQUEST_PATIENCE = timedelta(seconds=5)
 
 
-@transaction.atomic
 def begin_writing(job: Job, team_id: int) -> None:
     """Before a job asks what the store holds, or saves a manifest. It counts as a writer until it ends."""
-    Team.objects.lock(team_id).writers.add(job)
+    with transaction.atomic():
+        Team.objects.lock(team_id).writers.add(job)
+    _await_batch(team_id, 2 * _BATCH_LASTS)
 
 
-@transaction.atomic
 def touch_push(push: Push) -> None:
     """Between saving a page and asking what the store holds of it."""
-    Team.objects.lock(push.team_id)
-    Push.objects.filter(id=push.id).update(touched_at=timezone.now())
+    with transaction.atomic():
+        Team.objects.lock(push.team_id)
+        Push.objects.filter(id=push.id).update(touched_at=timezone.now())
+    _await_batch(push.team_id, _REQUEST_PATIENCE)
 
 
 def start_collection() -> None:
@@ -59,12 +67,30 @@ def run_collection(attempt: Attempt) -> None:
         storage.store().delete(_garbage(db, "manifests", min(cutoff, oldest_job.created_at) if oldest_job else cutoff))
         for team in attempt.ticking(Team.objects.all()):
             for batch in batched(_garbage(db, f"files/{team.id}", cutoff), 200):
-                with transaction.atomic():
-                    if _has_written(Team.objects.lock(team.id), began):
-                        break
-                    storage.store().delete(batch)
+                if not _begin_batch(team.id, began):
+                    break
+                storage.store().delete(batch)
+                Team.objects.filter(id=team.id).update(collecting_until=None)
         for folder in ("parts", "incoming"):
             storage.store().delete(_garbage(db, folder, began - _LEFTOVER_AGE))
+
+
+@transaction.atomic
+def _begin_batch(team_id: int, marking_began: datetime) -> bool:
+    if _has_written(Team.objects.lock(team_id), marking_began):
+        return False
+    Team.objects.filter(id=team_id).update(collecting_until=timezone.now() + _BATCH_LASTS)
+    return True
+
+
+def _await_batch(team_id: int, patience: timedelta) -> None:
+    deadline = timezone.now() + patience
+    while Team.objects.filter(id=team_id, collecting_until__gt=timezone.now()).exists():
+        if timezone.now() > deadline:
+            detail = "Unused files are being deleted from the hub's store. Try again in a minute."
+            raise Transient("store_busy", detail, retry_after=5)
+        activity.report()
+        time.sleep(0.1)
 
 
 def _referred_to(cutoff: datetime) -> Iterator[str]:
