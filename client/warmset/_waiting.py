@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from warmset import _text
 from warmset._errors import WarmsetError
 from warmset._http import PATIENCE_WHILE_WAITING, Hub
 from warmset._progress import Meter
@@ -52,7 +53,7 @@ def all_ready(placements: list[dict[str, Any]], meter: Meter) -> bool:
     """Shows those that are not, and raises for one that has failed."""
     for placement in placements:
         if placement["state"] == "failed":
-            raise WarmsetError(placement["error"]["detail"], placement["error"]["code"])
+            raise WarmsetError(placement["error"]["detail"] + kept_remark(placement), placement["error"]["code"])
         if placement["state"] == "evicted":
             raise WarmsetError(f"{placement['ref']} was evicted before it could be used. Try again.", "evicted")
     waiting = [placement for placement in placements if not placement["path"]]
@@ -60,3 +61,13 @@ def all_ready(placements: list[dict[str, Any]], meter: Meter) -> bool:
         if placement["progress"]:
             meter.show(f"Caching {placement['ref']}", placement["progress"])
     return not waiting
+
+
+def kept_remark(placement: dict[str, Any]) -> str:
+    """A line to add to the message about a failed fill."""
+    kept = placement.get("kept_bytes")
+    return (
+        f"\n{_text.size(kept)} of {_text.size(placement['bytes'])} is kept, and will not be fetched again."
+        if kept
+        else ""
+    )

@@ -1,6 +1,6 @@
 """Looking at caches."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
@@ -8,8 +8,9 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from hub import downloads
-from hub.models import Cache, Eviction, Team, User
+from hub.models import Cache, Eviction, KeptFiles, Placement, Team, User
 from hub.reads import health, placements, space, usage
+from hub.reads.evictions import kept_files_last
 from hub.reads.history import in_batches
 from hub.web import charts
 from hub.web.base import Request, filters, page, paged
@@ -38,7 +39,7 @@ def cache(request: Request, name: str) -> HttpResponse:
     span = request.GET["range"] if request.GET.get("range") in _RANGES else "7d"
     parts = space.parts(found, user)
     teams = space.by_team(parts)
-    under_way = found.jobs.unfinished().filter(kind__in=["fill", "prune", "evict", "remove"])
+    under_way = found.jobs.unfinished().filter(kind__in=["fill", "prune", "evict", "remove", "discard"])
     context = {
         "cache": found,
         "split": space.splits([found])[found.id],
@@ -52,6 +53,7 @@ def cache(request: Request, name: str) -> HttpResponse:
         "parts": parts[:_NAMED],
         "more_parts": len(parts[_NAMED:]),
         "placements": placements.shown(placements.seen_by(user).filter(cache=found)[:6]),
+        "kept": _kept_files(user, found),
         "routes": found.routes.select_related("peer") if user.is_admin else None,
         "workers": health.workers_of(found),
         "concerns": list(health.concerns(user, [found])),
@@ -71,6 +73,13 @@ def evictions(request: Request, name: str) -> HttpResponseBase:
         return downloads.table(f"evictions-{found.name}.csv", ["at", "ref", "cause", "reason", "freed_bytes"], lines)
     context = {"cache": found, "page": paged(request, rows), "causes": _CAUSES, "cause": cause}
     return render(request, "caches/evictions.html", context)
+
+
+def _kept_files(user: User, cache: Cache) -> list[tuple[KeptFiles, datetime]]:
+    """The newest, each with when it goes at the latest."""
+    seen = KeptFiles.objects.holding().filter(cache=cache, placement__in=Placement.objects.visible_to(user))
+    newest = seen.select_related("placement__version__dataset__team").order_by("-id")[:_NAMED]
+    return [(kept, kept.created_at + kept_files_last(cache)) for kept in newest]
 
 
 def _evictions(user: User, cache: Cache) -> QuerySet[Eviction]:

@@ -119,4 +119,5 @@ def is_past(moment: datetime) -> bool:
 
 @register.filter
 def segments(split: Split) -> list[charts.Segment]:
-    return charts.stacked((kind, kind.replace("_", " ").capitalize(), size) for kind, size in vars(split).items())
+    amounts = ((kind, size) for kind, size in vars(split).items() if size or kind != "kept")
+    return charts.stacked((kind, kind.replace("_", " ").capitalize(), size) for kind, size in amounts)

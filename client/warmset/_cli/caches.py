@@ -101,6 +101,11 @@ def list_caches(mounts: bool) -> Result:
     }
     result = listing(Hub().rows("caches/"), columns, "No caches.")
     lines = [*result.lines, *(row["health_detail"] for row in result.value if row["health_detail"])]
+    lines += [
+        f"Cache {row['name']} keeps {_text.size(row['kept_bytes'])} from failed fills, until it needs the room."
+        for row in result.value
+        if row.get("kept_bytes")
+    ]
     if mounts:
         lines += [line for row in result.value for line in ("", *_mount_lines(row))]
     return result._replace(lines=lines)
@@ -116,6 +121,20 @@ def check_cache(name: str) -> Result:
     if found["health"] != "ok":
         raise WarmsetError(found["health_detail"] or f"Cache {name} was not checked.")
     return Result(found, [f"Cache {name} is ok."])
+
+
+@cache.command("restore-marker")
+@click.argument("name")
+@reported
+def restore_marker(name: str) -> Result:
+    """Write a cache's lost marker file again, if the volume holds that cache's files."""
+    hub = Hub()
+    run_job(hub, f"caches/{segment(name)}/marker/", f"Looking at {name}")
+    found = hub.get(f"caches/{segment(name)}/")
+    return Result(
+        found,
+        [f"Cache {name} has its marker, and its health is {found['health']}.", *found["health_detail"].splitlines()],
+    )
 
 
 @cache.command("prune")

@@ -9,7 +9,7 @@ from warmset import _text
 from warmset._cli.output import Result, reported, table
 from warmset._cli.where import where, where_options
 from warmset._http import Hub
-from warmset._waiting import polling, run_job
+from warmset._waiting import kept_remark, polling, run_job
 
 
 @click.command()
@@ -47,7 +47,7 @@ def unpin(ref: str, cluster: str | None, cache: str | None) -> Result:
 )
 @reported
 def evict(ref: str, cluster: str | None, cache: str | None, force: bool) -> Result:
-    """Remove a version from a cache. It stays in the catalog."""
+    """Remove a version from a cache, or the files kept from its failed fill. It stays in the catalog."""
     hub = Hub()
     result = run_job(hub, "placements/evict/", f"Evicting {ref}", ref=ref, force=force, **where(hub, cluster, cache))
     return Result(result, [f"Evicted {result['ref']} from cache {result['cache']}."])
@@ -58,14 +58,15 @@ def evict(ref: str, cluster: str | None, cache: str | None, force: bool) -> Resu
 @where_options
 @reported
 def cancel(ref: str, cluster: str | None, cache: str | None) -> Result:
-    """Stop a fill and free its space. `warm` starts it again."""
+    """Stop a fill. What it has fetched is kept for a while, and `warm` goes on from there."""
     hub = Hub()
     first = hub.post("placements/cancel/", ref=ref, **where(hub, cluster, cache))
     # While it is cleaning up it shows the cancellation as its error.
     placement = next(
         p for p in polling(hub, f"placements/{first['id']}/", first) if p["state"] == "failed" or not p["error"]
     )
-    return Result(placement, [f"Cancelled the fill of {placement['ref']} on cache {placement['cache']}."])
+    done = f"Cancelled the fill of {placement['ref']} on cache {placement['cache']}.{kept_remark(placement)}"
+    return Result(placement, done.splitlines())
 
 
 @click.command()

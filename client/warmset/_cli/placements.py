@@ -4,11 +4,11 @@ import click
 
 from warmset import _text
 from warmset._cli.evictions import plan_lines
-from warmset._cli.output import Result, listing, reported, when
+from warmset._cli.output import Result, listing, reported, say, when
 from warmset._cli.where import where, where_options
 from warmset._http import Hub
 from warmset._progress import Meter
-from warmset._waiting import all_ready, polling, run_job
+from warmset._waiting import all_ready, kept_remark, polling, run_job
 
 
 @click.command()
@@ -25,6 +25,7 @@ def warm(ref: str, cluster: str | None, cache: str | None, wait: bool, dry_run: 
         fetch = f"{plan['ref']} would fetch {_text.size(plan['to_fetch_bytes'])} of {_text.size(plan['bytes'])}."
         return Result(plan, [fetch, *plan["obstacle"].splitlines(), *plan_lines(plan, "evict")])
     placement = hub.post("placements/", ref=ref, **where(hub, cluster, cache))
+    _warn_if_down(placement)
     if wait:
         placement = when_ready(hub, placement)
     state = f"{placement['ref']} is {placement['state']} on cache {placement['cache']}"
@@ -58,6 +59,7 @@ def path(ref: str, cluster: str | None, cache: str | None) -> Result:
     """Print the folder of a ready version. It counts as use, but holds no lease."""
     hub = Hub()
     placement = hub.post("placements/path/", ref=ref, **where(hub, cluster, cache))
+    _warn_if_down(placement)
     return Result(placement, [placement["path"]])
 
 
@@ -85,7 +87,14 @@ def when_ready(hub: Hub, placement: dict[str, Any]) -> Any:
         return next(p for p in polling(hub, f"placements/{placement['id']}/", placement) if all_ready([p], meter))
 
 
+def _warn_if_down(placement: dict[str, Any]) -> None:
+    if placement.get("cache_down"):
+        say(f"Warning: cache {placement['cache']} is down. `warmset cache ls` says why.")
+
+
 def _state(placement: dict[str, Any]) -> str:
+    if placement["state"] == "ready" and placement.get("cache_down"):
+        return "cache down"
     if placement["state"] != "filling" or not placement["bytes"]:
         return str(placement["state"])
     return f"filling {min(placement['progress']['done_bytes'] / placement['bytes'], 1):.0%}"
@@ -105,7 +114,7 @@ def _remark(placement: dict[str, Any]) -> str:
     if placement["damaged"]:
         return f"It is damaged. To mend it: warmset verify {placement['ref']} --cache {placement['cache']} --repair"
     failure, wait = (placement["error"] or {}).get("detail"), (placement["progress"] or {}).get("waiting_for")
-    return str(failure or wait or placement["hold"])
+    return f"{failure}{kept_remark(placement)}" if failure else str(wait or placement["hold"])
 
 
 COMMANDS = [warm, replicate, path, status]
