@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict
 
 from django.conf import settings
-from django.db.models import Min, QuerySet
+from django.db.models import Min
 from django.utils import timezone
 
 from caching.errors import WarmsetError
@@ -15,12 +15,12 @@ from caching.manifest import Manifest
 from caching.planner import Need
 from caching.source_check import find_faults
 from caching.space import Space
-from hub.actions import evictions, routes, shares
+from hub.actions import evictions, kept_files, routes, shares
 from hub.actions.shares import Overlap
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.jobs.retries import CONTENDED
-from hub.models import Cache, Job, KeptFiles, Placement, RunInput, Slice
+from hub.models import Cache, Job, Placement, RunInput, Slice
 from hub.reads.sources import inventories_for, readers_for
 
 _PARTS_WAVE, _ROOM_WAVE, _PUBLISH_WAVE = -2, -1, 9
@@ -59,7 +59,7 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         job.note, job.started_at = "", timezone.now()  # The rate should not include the wait.
         job.save(update_fields=["note", "started_at"])
         wait = [queue.Step("await_room", wave=_ROOM_WAVE)] if _is_overfull(cache) else []
-        parts = [queue.Step("take_parts", wave=_PARTS_WAVE)] if with_parts_near(placement).exists() else []
+        parts = [queue.Step("take_parts", wave=_PARTS_WAVE)] if kept_files.with_parts_near(placement).exists() else []
         queue.add_steps(job, [*parts, *wait, *steps, queue.Step("publish", wave=_PUBLISH_WAVE)])
 
 
@@ -75,12 +75,6 @@ def measure(attempt: Attempt, placement: Placement, site: FillSite, planned: Man
     known = ((sha256, size, 0) for sha256, size in planned.columns("sha256", "size") if sha256)
     overlap = shares.find_overlap(placement, attempt.ticking(known), planning.folder_space(planned, block))
     return overlap, planning.unhashed_space(planned, block).bytes
-
-
-def with_parts_near(placement: Placement) -> QuerySet[KeptFiles]:
-    """Also those that are being discarded to make room for it."""
-    team_id = placement.version.dataset.team_id
-    return KeptFiles.objects.filter(cache=placement.cache_id, team=team_id, part_bytes__gt=0).select_related("cache")
 
 
 def siblings_of(placement: Placement) -> set[int]:

@@ -34,10 +34,11 @@ def _abandon(attempt: Attempt) -> None:
     rows, again = Placement.objects.select_related("version__dataset__team", "cache"), attempt.slice.args
     placement = rows.get(id=again["placement"]) if again else rows.get(job=attempt.job)
     has_fetched = placement.state == Placement.State.FILLING or bool(again)
-    site, measured = shares.site_of(placement, attempt.job.id), None
+    site, measured, parts_left = shares.site_of(placement, attempt.job.id), None, {}
     if is_up := _is_up(site):
         try:
             keep = has_fetched and placement.state != Placement.State.EVICTED and not _fills_home(attempt.job, site)
+            parts_left = kept_files.parts_left_near(placement)
             measured = _clear_away(attempt, placement, site, keep=keep)
         except (Stopped, shares.Outdated, DatabaseError, InterfaceError):
             raise
@@ -48,6 +49,7 @@ def _abandon(attempt: Attempt) -> None:
     with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
         if measured:
             measured.overlap.require_current()
+        kept_files.record_parts_left(cache, parts_left)
         if not again:
             _mark_failed(job, cache, placement)
         if measured:

@@ -104,13 +104,11 @@ admit = fill_step(admission.admit)
 @fill_step
 def take_parts(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     """Go on with the large files that failed fills have kept ranges of."""
-    offers = list(admission.with_parts_near(placement))
-    scratch = site.begin_attempt(attempt.slice.id, attempt.number)
-    kept.take_parts(site, shares.plan_of(placement), [offer.folder for offer in offers], scratch)
-    left = {offer.id: kept_files.part_bytes_in(offer.folder) for offer in offers}
+    folders = [each.folder for each in kept_files.with_parts_near(placement)]
+    kept.take_parts(site, shares.plan_of(placement), folders, site.begin_attempt(attempt.slice.id, attempt.number))
+    left = kept_files.parts_left_near(placement)
     with shares.finishing_on_cache(attempt, placement.cache_id) as (_, cache):
-        for kept_id, part_bytes in left.items():
-            kept_files.record_parts_left(cache, kept_id, part_bytes)
+        kept_files.record_parts_left(cache, left)
 
 
 @fill_step

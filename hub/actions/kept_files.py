@@ -1,8 +1,10 @@
 """What a failed fill had fetched: keeping it for a later fill, and discarding it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from caching import disk, space
 from caching.blobs import Blobs, collect_unclaimed
@@ -49,19 +51,28 @@ def record(cache: Cache, placement: Placement, fill_id: int, measured: Measured)
     discard_covered(cache, kept.holder, measured.overlap.kept)
 
 
-def record_parts_left(cache: Cache, kept_id: int, part_bytes: int) -> None:
-    """Under the cache's lock, after a fill has taken some of its large files."""
-    kept = cache.kept_files.filter(id=kept_id, part_bytes__gt=part_bytes).first()
-    if not kept:
-        return
-    taken, kept.part_bytes = kept.part_bytes - part_bytes, part_bytes
-    kept.releasing_bytes = max(kept.releasing_bytes - taken, 0)
-    kept.save(update_fields=["part_bytes", "releasing_bytes"])
-    ledger = cache.ledger(kept.team_id)
-    if not kept.discarded:
-        ledger[frozenset({kept.holder})] -= Space(taken)
-    shares.save_ledger(cache, kept.team_id, ledger)
-    _update_placement(kept.placement_id)
+def with_parts_near(placement: Placement) -> QuerySet[KeptFiles]:
+    """Those of its team that have ranges of large files, even if they are being discarded to make room for it."""
+    team_id = placement.version.dataset.team_id
+    return KeptFiles.objects.filter(cache=placement.cache_id, team=team_id, part_bytes__gt=0).select_related("cache")
+
+
+def parts_left_near(placement: Placement) -> dict[int, int]:
+    """The bytes of those ranges that are still on the disk, by id, after its fill may have taken some."""
+    return {kept.id: part_bytes_in(kept.folder) for kept in with_parts_near(placement)}
+
+
+def record_parts_left(cache: Cache, left: Mapping[int, int]) -> None:
+    """Under the cache's lock."""
+    for kept in cache.kept_files.filter(id__in=left):
+        if (taken := kept.part_bytes - left[kept.id]) > 0:
+            kept.part_bytes, kept.releasing_bytes = left[kept.id], max(kept.releasing_bytes - taken, 0)
+            kept.save(update_fields=["part_bytes", "releasing_bytes"])
+            ledger = cache.ledger(kept.team_id)
+            if not kept.discarded:
+                ledger[frozenset({kept.holder})] -= Space(taken)
+            shares.save_ledger(cache, kept.team_id, ledger)
+            _update_placement(kept.placement_id)
 
 
 def discard_covered(cache: Cache, holder: int, candidates: list[KeptFiles]) -> None:
