@@ -1,8 +1,10 @@
 """Looking at a cache's disk from outside."""
 
+import json
 import os
 from pathlib import Path
 
+from caching.flow import RANGE_BYTES
 from tests.harness.hub import unique
 from tests.harness.system import eventually, write_tree
 
@@ -15,20 +17,23 @@ def leftovers(root):
 
 
 def assert_tidy(root):
-    """A fill deletes its work folder just after it says that it is ready."""
-    eventually(lambda: not list(Path(root).glob("work/*")), "the work folder to go")
-    assert leftovers(root) == []
+    """A fill deletes its work folder just after it says that it is ready, and a job then deletes kept files."""
+    eventually(lambda: not leftovers(root), "nothing to be left over")
 
 
 def space_in_trees(root):
-    """Bytes in whole blocks, with each inode counted once, and a block for each folder."""
+    """Bytes in whole blocks, with each inode counted once, and a block for each folder. Kept files count too."""
     block = os.statvfs(root).f_frsize
     sizes, folders = {}, 0
     for version in Path(root).glob("export/*/*/v*"):
         for parent, _, names in os.walk(version):
             folders += 1
             sizes |= {info.st_ino: info.st_size for info in (os.lstat(f"{parent}/{name}") for name in names)}
-    return block * (folders + sum(-(-size // block) for size in sizes.values()))
+    sizes |= {info.st_ino: info.st_size for info in map(os.lstat, Path(root).glob("kept/*/files/*/*"))}
+    records = (record for record in Path(root).glob("kept/*/parts/*.json") if record.with_suffix("").exists())
+    parts = (json.loads(record.read_text()) for record in records)
+    ranges = sum(min(RANGE_BYTES, part["entry"]["size"] - offset) for part in parts for offset in part["offsets"])
+    return ranges + block * (folders + sum(-(-size // block) for size in sizes.values()))
 
 
 class Site:
@@ -83,5 +88,6 @@ class Site:
 
     def assert_accounted(self):
         assert_tidy(self.root)
+        eventually(lambda: not self.hub.api("GET", "jobs/?kind=discard&state=running")["results"])
         cache = self.hub.cache(self.name)
         assert (cache["used_bytes"], cache["reserved_bytes"]) == (space_in_trees(self.root), 0)

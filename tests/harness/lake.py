@@ -17,6 +17,7 @@ class Object:
     etag: str
     archived: bool = False
     version: str = "null"
+    storage_class: str = "STANDARD"
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Lake:
     headers: list = field(default_factory=list)
     redirect_to: str = ""
     sent_bytes: int = 0
+    expired_keys: set = field(default_factory=set)  # Access key ids.
+    down: bool = False
     page_size: int = 1000
     lists_versions: bool = False
     lists_backwards: bool = False
@@ -73,6 +76,23 @@ class Lake:
 
     def reads_of(self, key):
         return [read for read in self.reads if read.key == key]
+
+    def after(self, sent_bytes, event):
+        """Call `event` once, when that much has been sent."""
+        events = [event]
+
+        def on_read(read):
+            with self.lock:
+                if self.sent_bytes >= sent_bytes and events:
+                    events.pop()()
+
+        self.on_read = on_read
+
+    def refusal(self, headers):
+        key = re.search(r"Credential=([^/]+)/", headers.get("Authorization", ""))
+        if key and key[1] in self.expired_keys:
+            return 400, "ExpiredToken"
+        return (503, "ServiceUnavailable") if self.down else None
 
     def hold(self, when):
         """Make the reads that `when` picks hang. Returns an event for "one has arrived", and one that frees them."""
@@ -118,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         if versions and not self.lake.lists_versions:
             return self._refuse(403, "AccessDenied")
         page = int(query.get("continuation-token") or query.get("key-marker") or 0)
-        if refusal := self.lake.on_list(page):
+        if refusal := self.lake.on_list(page) or self.lake.refusal(self.headers):
             return self._refuse(*refusal)
         keys = sorted(
             (k for k in self.lake.objects if k.startswith(query["prefix"])), reverse=self.lake.lists_backwards
@@ -136,7 +156,8 @@ class _Handler(BaseHTTPRequestHandler):
         for key in pages[page]:
             found = self.lake.objects[key]
             body += f'<{item}><Key>{quote(key)}</Key><Size>{len(found.data)}</Size><ETag>"{found.etag}"</ETag>'
-            body += f"<VersionId>{found.version}</VersionId><IsLatest>true</IsLatest></{item}>"
+            body += f"<VersionId>{found.version}</VersionId><IsLatest>true</IsLatest>"
+            body += f"<StorageClass>{'GLACIER' if found.archived else found.storage_class}</StorageClass></{item}>"
         return self._send(200, f"<{root}>{body}</{root}>".encode())
 
     def _get(self, key, query):
@@ -145,7 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
             read = Read(key, int(span[1]) if span else 0, len(self.lake.reads_of(key)) + 1, "versionId" in query)
             self.lake.reads.append(read)
         self.lake.on_read(read)
-        found = self.lake.objects.get(key)
+        found, read.refuse = self.lake.objects.get(key), read.refuse or self.lake.refusal(self.headers)
         if read.refuse or not found:
             return self._refuse(*read.refuse or (404, "NoSuchKey"))
         if found.archived:

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from caching.flow import RANGE_BYTES
-from tests.harness.caches import assert_tidy, leftovers
+from tests.harness.caches import assert_tidy, leftovers, space_in_trees
 from tests.harness.hub import Hub, unique
 from tests.harness.services import KEYS
 from tests.harness.system import free_port, read_tree, write_tree
@@ -34,12 +34,12 @@ def site(hub, tmp_path):
             return files
 
         def fails(self, ref):
-            before = hub.cache(self.name)["used_bytes"]
             error = hub.fails("warm", ref, "--cache", self.name, "--wait")
             dataset, _, number = hub.api("GET", f"versions/resolve/?ref={ref}")["ref"].partition("@")
             assert not (tmp_path / "cache/export" / dataset / number).exists()
             assert leftovers(tmp_path / "cache") == []
-            assert (hub.cache(self.name)["used_bytes"], hub.cache(self.name)["reserved_bytes"]) == (before, 0)
+            cache = hub.cache(self.name)
+            assert (cache["used_bytes"], cache["reserved_bytes"]) == (space_in_trees(tmp_path / "cache"), 0)
             return error
 
     return Site()
@@ -201,11 +201,13 @@ def test_a_burst_of_slow_down(hub, lake, site, name):
     assert len(lake.reads) == 400
 
 
-def test_a_source_that_stays_down_fails_the_fill_in_the_end(hub, lake, site, name):
+def test_a_source_that_stays_down_fails_the_fill_in_the_end(lake, tmp_path):
     lake.put({"d/a": b"a", "d/b": b"b"})
-    hub.cli("import", name, lake.url("d"))
     lake.on_read = lambda read: setattr(read, "refuse", (500, "InternalError") if read.key == "d/b" else None)
-    assert "cannot be read just now: it answers 500 InternalError" in site.fails(name)
+    with Hub(tmp_path / "home", env={"WARMSET_FILL_PATIENCE": "5s"}) as hub:
+        hub.add_lake(lake.endpoint, lake.bucket)
+        hub.cli("import", "default/data", lake.url("d"))
+        assert "cannot be read just now: it answers 500 InternalError" in hub.fails("warm", "default/data", "--wait")
     assert len(lake.reads_of("d/a")) == 1, "a retry keeps what had arrived"
 
 

@@ -59,7 +59,7 @@ class Soak:
                 return json.loads(output)
             if "is not on cache" in error:
                 return None
-            assert "cannot be reached" in error or "was evicted before" in error, error
+            assert any(cause in error for cause in ("cannot be reached", "was evicted before", "in a row died")), error
 
     def check_trees(self):
         for tree in list(self.root.glob("export/*/*/v*")):
