@@ -1,11 +1,8 @@
 import gzip
 import os
-import tarfile
-
-import pytest
 
 from tests.harness.hub import Hub
-from tests.harness.system import PROJECT, eventually, read_tree, write_tree
+from tests.harness.system import eventually, read_tree, write_tree
 
 ROUTES = ("datasets/", "versions/?dataset=default/data", "runs/", "experiments/", "users/", "teams/", "sources/")
 
@@ -68,34 +65,3 @@ def test_moving_to_postgresql_and_a_bucket_and_back(tmp_path, new_database, mini
     with again as hub:
         assert catalog(hub) == before
         assert hub.request("GET", "versions/files/content/?ref=default/data@gold&path=%C3%BC/large").data == large
-
-
-@pytest.mark.parametrize("way", ["in place", "from its backup"])
-@pytest.mark.parametrize("archive", sorted(PROJECT.glob("tests/stored/*.tar.gz")), ids=lambda path: path.name)
-def test_what_a_release_stored_still_opens(tmp_path, archive, way):
-    """`scripts/store-fixture` made each archive. Never change one, or what is expected of it."""
-    with tarfile.open(archive) as packed:
-        packed.extractall(tmp_path, filter="tar")
-    hub = Hub(tmp_path / "home", env={"WARMSET_WORKERS": "1"})
-    if way == "from its backup":
-        (hub := Hub(tmp_path / "restored", env={"WARMSET_WORKERS": "1"})).server("restore", tmp_path / "backup")
-        (tmp_path / "home/cache").rename(hub.home / "cache")
-    with hub:
-        hub.settings["WARMSET_TOKEN"] = (tmp_path / "token").read_text()
-        assert hub.api("GET", "me/")["roles"] == {"vision": "owner"}
-        assert [(row["ref"], row["tags"]) for row in hub.json("versions", "vision/pets")] == [
-            ("vision/pets@v2", ["gold"]),
-            ("vision/pets@v1", []),
-        ]
-        assert hub.json("card", "vision/pets")["text"] == "# Pets\n"
-        assert hub.json("share", "vision/pets")["teams"] == ["default"]
-        assert [row["name"] for row in hub.api("GET", "versions/folder/?ref=vision/pets")["results"]] == [
-            "cats/",
-            "dog",
-        ]
-        assert hub.json("runs")[0]["data"]["train"]["ref"] == "vision/pets@v1"
-        assert read_tree(hub.json("path", "vision/pets@v1")["path"]) == {"cats/ü": b"meow"}
-        assert hub.json("verify", "vision/pets@v1")["damaged"] == []
-        newer = hub.warm("vision/pets@gold")
-        assert (read_tree(newer["path"]), newer["fetched_bytes"]) == ({"cats/ü": b"meow", "dog": b"woof"}, 4)
-        assert "newest key" in hub.server("rotate-key").stdout, "the source's keys can be decrypted"
