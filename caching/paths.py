@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 
-from pathspec import GitIgnoreSpec
-
-from caching.errors import WarmsetError, show
+from caching.globs import Globs
 
 MAX_PATH_BYTES = 1024
 MAX_SEGMENT_BYTES = 255
@@ -35,8 +33,8 @@ class Selection:
     """`--include` and `--exclude` globs, by `.gitignore` rules. With no includes, everything is included."""
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        self._include = _compile(include)
-        self._exclude = _compile(exclude)
+        self._include = Globs(include) if include else None
+        self._exclude = Globs(exclude) if exclude else None
         self._may_prune = not any(glob.startswith("!") for glob in exclude)
         self._folder = ""
 
@@ -48,26 +46,10 @@ class Selection:
 
     def keeps(self, path: str) -> bool:
         path = self._folder + path
-        if self._include and not self._include.match_file(path):
+        if self._include and not self._include.match(path):
             return False
-        return not (self._exclude and self._exclude.match_file(path))
+        return not (self._exclude and self._exclude.match(path))
 
     def enters(self, folder: str) -> bool:
         """False when nothing under `folder` can be kept, so that it need not be read."""
-        return not (self._exclude and self._may_prune and self._exclude.match_file(f"{self._folder}{folder}/"))
-
-
-def _compile(globs: Sequence[str]) -> GitIgnoreSpec | None:
-    # Shell completion writes "./train/", which git would match against nothing.
-    lines = [glob[1:] if glob.startswith("./") else glob for glob in globs]
-    for glob, line in zip(globs, lines, strict=True):
-        try:
-            usable = any(pattern.include is not None for pattern in GitIgnoreSpec.from_lines([line]).patterns)
-        except ValueError:
-            usable = False
-        if not usable:
-            raise WarmsetError(
-                "invalid_glob",
-                f"{show(glob)} is not a usable glob. Globs follow .gitignore rules, as in *.jpg or train/.",
-            )
-    return GitIgnoreSpec.from_lines(lines) if lines else None
+        return not (self._exclude and self._may_prune and self._exclude.match(f"{self._folder}{folder}/"))
