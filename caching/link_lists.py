@@ -65,11 +65,10 @@ def _rows(text: str) -> Iterator[tuple[int, str, str]]:
         if (at == 0 or len(names) > 1) and (columns := [names.index(n) for n in _LINK_HEADINGS if n in names]):
             sums = [names.index(name) for name in _SUM_HEADINGS if name in names]
             for number, line in rows[at + 1 :]:
-                cells = _cells(number, line, delimiter) if len(names) > 1 else [line.strip('"')]
-                cells += [""] * len(names)
-                if not cells[columns[0]]:
+                cells = dict(enumerate(_cells(number, line, delimiter) if len(names) > 1 else [line.strip('"')]))
+                if not cells.get(columns[0]):
                     raise _refusal(number, "it has no address. Give one, or remove the line")
-                yield number, cells[columns[0]], cells[sums[0]] if sums else ""
+                yield number, cells[columns[0]], cells.get(sums[0], "") if sums else ""
             return
     for number, line in rows:
         match = next(filter(None, (pattern.fullmatch(line.replace('"', "")) for pattern in _LINES)), None)
