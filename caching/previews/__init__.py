@@ -1,23 +1,25 @@
-"""A look at the start of a file. Each kind reads through a `Window`, which bounds what is fetched."""
+"""A look at the start of a file. A `Window` bounds what is fetched, and a child process bounds memory and time."""
 
-import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from caching.outline import type_of
-from caching.previews import archives, columnar, images, tables, text
-from caching.previews.base import NoPreview, Options, Preview
+from caching import isolation
+from caching.errors import Transient
+from caching.previews import images, kinds
+from caching.previews.base import OVER_LIMIT, NoPreview, Options, Preview
 from caching.previews.window import LIMIT, Exhausted, Window
 from caching.units import format_size
 
-__all__ = ["NoPreview", "Options", "Preview", "Window", "preview"]
+__all__ = ["NoPreview", "Options", "Preview", "Window", "picture", "preview"]
 
-_HEAD = 2**20
-_TABLES = {"csv": tables.delimited, "tsv": tables.delimited, "jsonl": tables.json_lines, "ndjson": tables.json_lines}
+_POOL = isolation.Pool(2, wait_seconds=20)
+T = TypeVar("T")
 
 
 def preview(name: str, window: Window, options: Options) -> Preview:
     """What cannot be shown comes back with the reason as its note."""
     try:
-        return _preview(type_of(name), window, options)
+        return _isolated(kinds.preview, window, kinds.first_read(name, window), name, options)
     except NoPreview as reason:
         return Preview("none", notes=[str(reason)])
     except Exhausted:
@@ -26,29 +28,20 @@ def preview(name: str, window: Window, options: Options) -> Preview:
         )
 
 
-def _preview(kind: str, window: Window, options: Options) -> Preview:
-    if not window.size:
-        raise NoPreview("The file is empty.")
-    magic = window.at(0, 512)
-    if magic.startswith(b"PAR1") or kind == "parquet":
-        return columnar.parquet(window)
-    if kind in ("tar", "tar.gz", "tgz") or magic[257:262] == b"ustar":
-        return archives.tar(window)
-    if kind in images.TYPES or images.media_type(magic):
-        return images.describe(window)
-    if magic.startswith(b"\x1f\x8b"):
-        head, whole = _gunzipped(window)
-    else:
-        head, whole = window.at(0, _HEAD), window.size <= _HEAD
-    decoded = text.decode(head, whole, options.encoding)
-    show = _TABLES.get(kind.removesuffix(".gz"), tables.delimited if options.delimiter else None)
-    return show(decoded, options) if show and not options.as_text else text.plain(decoded)
+def picture(window: Window, edge: int) -> tuple[bytes, str]:
+    """Its bytes and media type, at most `edge` pixels wide and high."""
+    return _isolated(images.picture, window, window.size, edge)
 
 
-def _gunzipped(window: Window) -> tuple[bytes, bool]:
-    unpacker = zlib.decompressobj(wbits=31)
+def _isolated(function: Callable[..., T], window: Window, first_read: int, *arguments: Any) -> T:
+    window.at(0, first_read)  # Now, so that a slow source keeps no child from other previews.
     try:
-        head = unpacker.decompress(window.at(0, _HEAD), _HEAD)
-    except zlib.error:
-        raise NoPreview("It begins like a gzip file, but is damaged.") from None
-    return head, unpacker.eof and not unpacker.unused_data and window.size <= _HEAD
+        return _POOL.call(_in_child, function, window.size, arguments, callback=window.at)
+    except isolation.OverLimit:
+        raise NoPreview(f"Showing it takes {OVER_LIMIT}. Download the file to see it.") from None
+    except isolation.Busy:
+        raise Transient("previews_busy", "Too many previews are being made. Try again soon.", retry_after=5) from None
+
+
+def _in_child(read: Callable[[int, int], bytes], function: Callable[..., T], size: int, arguments: Any) -> T:
+    return function(Window(size, lambda start, stop: read(start, stop - start)), *arguments)

@@ -2,10 +2,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from caching.isolation import CPU_SECONDS, MEMORY_BYTES
 from caching.units import format_size
 
 ROWS, COLUMNS, CELL_CHARACTERS = 100, 100, 300
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # Of two that fit equally, the first is meant.
+OVER_LIMIT = f"more than the {format_size(MEMORY_BYTES)} of memory or {CPU_SECONDS} seconds that a preview may use"
 
 
 class NoPreview(Exception):

@@ -3,7 +3,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caching.previews.base import COLUMNS, ROWS, NoPreview, Preview, cell
+from caching.previews.base import COLUMNS, OVER_LIMIT, ROWS, NoPreview, Preview, cell
 from caching.previews.window import LIMIT, Exhausted, Window
 from caching.units import format_size
 
@@ -16,6 +16,8 @@ def parquet(window: Window) -> Preview:
         file = pq.ParquetFile(window, buffer_size=2**16, pre_buffer=False)
         fields = list(file.schema_arrow)
     except (pa.ArrowException, OSError, ValueError) as error:
+        if _is_out_of_memory(error):
+            raise MemoryError from None
         raise NoPreview(f"It cannot be read as Parquet: {_cause(error)}") from None
     found = Preview("table", columns=[f.name for f in fields], total_rows=file.metadata.num_rows)
     found.types = [cell(field.type) for field in fields]
@@ -29,8 +31,11 @@ def parquet(window: Window) -> Preview:
                 break
     except Exhausted:
         found.notes.append(f"More rows would take more than the {format_size(LIMIT)} that a preview reads.")
-    except (pa.ArrowException, OSError, ValueError) as error:
-        found.notes.append(f"Its rows cannot be read from here on: {_cause(error)}")
+    except (pa.ArrowException, OSError, ValueError, MemoryError) as error:
+        if _is_out_of_memory(error):
+            found.notes.append(f"More rows would take {OVER_LIMIT}. Download the file to see them.")
+        else:
+            found.notes.append(f"Its rows cannot be read from here on: {_cause(error)}")
     del found.rows[ROWS:]
     found.whole = len(found.rows) == found.total_rows
     return found.narrowed()
@@ -43,6 +48,11 @@ def _cells(column: Any) -> list[str]:
         return [cell(value) for value in column.to_pylist()]
     except (ValueError, OverflowError):
         return [cell(f"<{column.type}>")] * len(column)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Parts of Arrow report it as damage to the file."""
+    return isinstance(error, MemoryError) or "bad_alloc" in str(error)
 
 
 def _cause(error: Exception) -> str:

@@ -39,15 +39,39 @@ def picture(window: Window, edge: int) -> tuple[bytes, str]:
         if max(image.size) <= edge and window.size <= edge**2 and not deep and (kind := media_type(window.at(0, 16))):
             return window.at(0, window.size), kind
         image.draft("RGB", (edge, edge))
-        small: Any = ImageOps.exif_transpose(image)
-        if deep:  # Depth maps and scans use a small part of their range, and would look black.
-            low, high = (small := small.convert("F")).getextrema()
-            small = small.point(lambda value: (value - low) * (255 / ((high - low) or 1)))
-        small = small.convert("RGBA" if small.has_transparency_data else "RGB")
-        small.thumbnail((edge, edge))
-        kind = "PNG" if small.mode == "RGBA" or small.size == image.size else "JPEG"
+        ImageOps.exif_transpose(image, in_place=True)
+        size = image.size
+        small = _shrunk(_stretched(image) if deep else image, edge)
+        kind = "PNG" if small.mode == "RGBA" or small.size == size else "JPEG"
         small.save(packed := io.BytesIO(), kind)
         return packed.getvalue(), f"image/{kind.lower()}"
+
+
+def _stretched(image: Any) -> Any:
+    """Depth maps and scans use a small part of their range, and would look black."""
+    low, high = (image := _converted(image, "F")).getextrema()
+    scaled = image.point(lambda value: (value - low) * (255 / ((high - low) or 1)))
+    image.close()
+    return _converted(scaled, "L")
+
+
+def _shrunk(image: Any, edge: int) -> Any:
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = _converted(image, mode)
+    if max(image.size) > edge:
+        # Pillow scales with premultiplied alpha, and would keep both copies meanwhile.
+        image = _converted(image, mode.replace("A", "a"))
+        image.thumbnail((edge, edge))
+    return _converted(image, mode)
+
+
+def _converted(image: Any, mode: str) -> Any:
+    """It frees the original: one copy of the largest picture is 200 MB, and three would pass the memory limit."""
+    if image.mode == mode:
+        return image
+    converted = image.convert(mode)
+    image.close()
+    return converted
 
 
 @contextmanager

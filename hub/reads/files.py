@@ -11,7 +11,7 @@ from caching.errors import WarmsetError, show
 from caching.fill.faults import Faults
 from caching.flow import RANGE_BYTES
 from caching.manifest import Entry
-from caching.previews import NoPreview, Options, Preview, Window, images
+from caching.previews import NoPreview, Options, Preview, Window
 from caching.previews.window import LIMIT, Exhausted
 from caching.sources import FileFault, Reader
 from caching.trees import TreeReader
@@ -35,7 +35,7 @@ class File:
 
     def picture(self, edge: int) -> tuple[bytes, str]:
         try:
-            return images.picture(Window(self.entry.size, self.read), edge)
+            return previews.picture(Window(self.entry.size, self.read), edge)
         except NoPreview as reason:
             raise WarmsetError("no_picture", str(reason)) from None
         except Exhausted:

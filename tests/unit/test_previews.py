@@ -6,11 +6,11 @@ import tarfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from caching.previews import NoPreview, Options, Window, images, preview
+from caching.previews import NoPreview, Options, Window, picture, preview
 
 MIB = 2**20
 HEADER, ROWS = ["name", "city", "score"], [["Müller", "Köln", "1,5"], ["Renée", "a; b", "007"]]
@@ -136,14 +136,31 @@ def test_large_files_are_previewed_from_a_bounded_read():
 
 def test_pictures_are_rasters_of_a_bounded_size():
     small = image_of(Image.new("RGB", (8, 8)))
-    assert images.picture(Counting(small), 256) == (small, "image/png")
-    data, kind = images.picture(Counting(image_of(Image.new("RGB", (1000, 500), "red"), "TIFF")), 256)
+    assert picture(Counting(small), 256) == (small, "image/png")
+    data, kind = picture(Counting(image_of(Image.new("RGB", (1000, 500), "red"), "TIFF")), 256)
     assert (Image.open(io.BytesIO(data)).size, kind) == ((256, 128), "image/jpeg")
     for data in (b"<svg xmlns='http://www.w3.org/2000/svg'/>", image_of(Image.new("1", (8000, 8000)))):
         with pytest.raises(NoPreview):
-            images.picture(Counting(data), 256)
+            picture(Counting(data), 256)
 
 
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA", "CMYK", "I;16", "F"])
+@pytest.mark.parametrize("edge", [20, 256])
+def test_a_picture_keeps_its_light_and_dark_in_any_mode(mode, edge):
+    image = Image.new("L", (80, 40))
+    image.paste(255, (40, 0, 80, 40))
+    shown = Image.open(io.BytesIO(picture(Counting(image_of(image.convert(mode), "TIFF")), edge)[0]))
+    assert (shown.width, shown.mode) == (min(edge, 80), "RGBA" if mode.endswith("A") else "RGB")
+    assert [round(shown.convert("L").getpixel((x, 0)) / 255) for x in (0, shown.width - 1)] == [0, 1]
+
+
+def test_a_photo_is_turned_upright():
+    (exif := Image.Exif())[0x0112] = 6
+    Image.new("RGB", (600, 300)).save(packed := io.BytesIO(), "JPEG", exif=exif)
+    assert Image.open(io.BytesIO(picture(Counting(packed.getvalue()), 100)[0])).size == (50, 100)
+
+
+@settings(deadline=None)
 @given(
     st.sampled_from(["a.csv", "a.jsonl", "a.parquet", "a.tar", "a.txt.gz", "a.png"]),
     st.binary() | st.text(',;"\n\r\t 1a{}[]:=sep').map(str.encode),
