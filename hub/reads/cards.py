@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import nh3
 import yaml
-from markdown_it import MarkdownIt
+from django.utils.html import format_html
 
+from caching import isolation
 from caching.errors import WarmsetError
 from caching.previews import Options
 from hub.errors import TooLarge
 from hub.models import Dataset
+from hub.reads import markdown
 from hub.reads.files import File
 
 MAX_BYTES = 2**20
 _MATTER_BYTES = 2**16
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
-_MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 20}).enable(["table", "strikethrough"])
-_TAGS = nh3.ALLOWED_TAGS - {"area", "map", "nav", "header", "footer", "aside", "article"}
+_MATTER_DEPTH = 32
+_POOL = isolation.Pool(2, wait_seconds=3)
 
 
 @dataclass(frozen=True)
@@ -43,22 +44,26 @@ def front_matter(text: str) -> Matter:
     return Matter(" ".join(facts.pop("pretty_name", []))[:200], facts.pop("tags", []), facts)
 
 
-@lru_cache(maxsize=16)
 def html_of(text: str) -> str:
-    """Safe to put in a page. A picture from another host becomes a link, so that nothing is loaded from there."""
+    """Safe to put in a page. What cannot be rendered within the limits is shown as it was typed."""
     match = _FRONT_MATTER.match(text)
-    tokens = _MARKDOWN.parse(text[match.end() :] if match else text)
-    for token in tokens:
-        if token.type.startswith("heading_"):  # The page has the only first-level heading.
-            token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
-    rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
-    options: dict[str, Any] = {
-        "tags": _TAGS,
-        "url_schemes": {"http", "https", "mailto", "data"},
-        "attribute_filter": _vet_attribute,
-        "set_tag_attribute_values": {"pre": {"tabindex": "0"}, "table": {"tabindex": "0"}},
-    }
-    return nh3.clean(rendered, **options)
+    body = text[match.end() :] if match else text
+    try:
+        if (html := _rendered(body)) is not None:
+            return html.decode()
+        why = "formatting it takes too much time or memory. Shorten it, or nest less deeply"
+    except isolation.Busy:
+        why = "the hub is busy formatting others. Reload the page"
+    return format_html('<p>This card is shown as plain text, since {}.</p><pre tabindex="0">{}</pre>', why, body)
+
+
+@lru_cache(maxsize=16)
+def _rendered(body: str) -> bytes | None:
+    """Nested tags take quadratic time, and a long link that is referred to often can take gigabytes."""
+    try:
+        return _POOL.call(markdown.render, body)
+    except isolation.OverLimit:
+        return None
 
 
 def readme_of(dataset: Dataset) -> str:
@@ -71,20 +76,13 @@ def readme_of(dataset: Dataset) -> str:
     return found.text if found and found.whole else ""
 
 
-def _image(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
-    address = str(tokens[at].attrGet("src"))
-    if address.startswith("data:"):
-        return str(renderer.image(tokens, at, options, env))
-    return f'<a href="{nh3.clean_text(address)}">{nh3.clean_text(tokens[at].content or "Picture")}</a>'
+class _ShallowLoader(yaml.BaseLoader):
+    """For each token, the scanner goes over every bracket that is still open."""
 
-
-_MARKDOWN.add_render_rule("image", _image)
-
-
-def _vet_attribute(tag: str, name: str, value: str) -> str | None:
-    if name == "src":
-        return value if re.match(r"data:image/(png|jpeg|gif|webp);", value) else None
-    return None if re.sub(r"[\x00- ]", "", value).lower().startswith("data:") else value
+    def fetch_flow_collection_start(self, kind: Any) -> None:
+        if self.flow_level >= _MATTER_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(kind)
 
 
 def _load(source: str, lines_before: int) -> dict[Any, Any]:
@@ -92,7 +90,7 @@ def _load(source: str, lines_before: int) -> dict[Any, Any]:
         raise _invalid("is longer than 64 KiB")
     try:
         # Every value stays text, so that `language: no` is Norwegian and not False.
-        fields = yaml.load(source, yaml.BaseLoader)
+        fields = yaml.load(source, _ShallowLoader)
     except yaml.MarkedYAMLError as error:
         line = lines_before + 1 + (error.problem_mark.line if error.problem_mark else 0)
         raise _invalid(f"is not YAML, at line {line}: {error.problem}") from None
@@ -106,7 +104,7 @@ def _load(source: str, lines_before: int) -> dict[Any, Any]:
 def _words(value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
     return [
-        " ".join(item.replace("\0", " ").split())[:200].encode(errors="replace").decode()
+        " ".join(item.replace("\0", " ").split(maxsplit=200))[:200].encode(errors="replace").decode()
         for item in items[:50]
         if isinstance(item, str) and item.strip()
     ]

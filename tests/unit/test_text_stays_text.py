@@ -83,3 +83,21 @@ def test_a_mount_command_has_the_same_words_whatever_the_folders(exported, folde
     words = shlex.split(address.mount_command(f"/{folder}"))
     assert (len(words), words[3], words[-2:]) == (13, f"/{folder}", [f"filer:/{exported}", f"/{folder}"])
     assert len(address.fstab_line(f"/{folder}").split()) == 6
+
+
+@pytest.mark.parametrize(
+    "bomb",
+    [f"[a]: https://example.com/{'x' * 400_000}\n\n{'[a] ' * 20_000}", "<div>" * 200_000],
+    ids=["one long link, often", "nested tags"],
+)
+def test_a_card_that_is_too_costly_to_format_is_shown_as_text(bomb, monkeypatch):
+    monkeypatch.setattr("caching.isolation.CPU_SECONDS", 2)
+    html = cards.html_of(cards.cleaned(f"<script>x()</script>\n\n{bomb}"))
+    assert html.startswith("<p>This card is shown as plain text, since formatting it takes too much")
+    assert [tag for tag, _ in elements(html)] == ["p", "pre"]
+
+
+def test_front_matter_may_not_nest_deeply():
+    assert cards.front_matter(f"---\na: {'[' * 32}{']' * 32}\ntags: [b]\n---\n").tags == ["b"]
+    with pytest.raises(WarmsetError, match="nests too deeply"):
+        cards.front_matter(f"---\na: {'[' * 33}{']' * 33}\n---\n")
