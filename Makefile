@@ -17,6 +17,8 @@ demo:
 test: lint
 	@scripts/system-tools test
 	$(BIN)/pytest -n 3 $(ARGS)
+	@# Row locks do nothing on SQLite, so the races run again. 5 means that ARGS selects none of them.
+	TEST_ON_POSTGRESQL=1 $(BIN)/pytest -n 3 -o testpaths=tests/jobs $(ARGS) || [ $$? = 5 ]
 
 lint:
 	@scripts/python-env dev

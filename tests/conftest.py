@@ -1,6 +1,8 @@
 import os
 
+import psycopg
 import pytest
+from django.conf import settings
 
 from caching import disk
 from caching.nfs.ganesha import obstacle
@@ -20,6 +22,23 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"With CI=true, a skip is a failure. {report.longrepr[2]}"
     return report
+
+
+def pytest_collection_modifyitems(config, items):
+    """The pass on PostgreSQL leaves out what has no database in this process, and the long table of routes."""
+    if settings.ON_POSTGRESQL:
+        wanted = [item for item in items if "world" in item.fixturenames and item.path.name != "test_routes.py"]
+        config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
+        items[:] = wanted
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings, request):
+    if settings.ON_POSTGRESQL:
+        with psycopg.connect(request.getfixturevalue("new_database")(), autocommit=True) as db:
+            db.execute("ALTER SYSTEM SET fsync = off")  # Emptying the tables after each test would sync every one.
+            db.execute("SELECT pg_reload_conf()")
+            settings.DATABASES["default"]["PORT"] = db.info.port
 
 
 @pytest.fixture(scope="session", autouse=True)
