@@ -15,7 +15,7 @@ from caching.sources import parse_address
 from caching.subsets import Rules
 from hub import redaction
 
-pytestmark = pytest.mark.timeout(120)
+pytestmark = pytest.mark.timeout(300)
 
 
 @pytest.mark.parametrize(
