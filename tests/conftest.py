@@ -25,11 +25,16 @@ def pytest_runtest_makereport(item, call):
 
 
 def pytest_collection_modifyitems(config, items):
-    """The pass on PostgreSQL leaves out what has no database in this process, and the long table of routes."""
     if settings.ON_POSTGRESQL:
-        wanted = [item for item in items if "world" in item.fixturenames and item.path.name != "test_routes.py"]
+        wanted = list(filter(_is_repeated_on_postgresql, items))
         config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
         items[:] = wanted
+
+
+def _is_repeated_on_postgresql(item):
+    """The table of routes and further seeds of a random history would take most of the time, and hold no races."""
+    seed = item.callspec.params.get("seed") if hasattr(item, "callspec") else None
+    return "world" in item.fixturenames and item.path.name != "test_routes.py" and not seed
 
 
 @pytest.fixture(scope="session")
