@@ -14,7 +14,7 @@ _NAME = re.compile(r"""(?<![\w.-])(?:(--?[\w.-]{1,80})[ =]+|([\w.-]{1,80})["']?(
 _SHAPES = re.compile(
     r"(?<=://)[^/@\s]{1,500}(?=@)|(?:(?<=[Bb]earer )|(?<=Basic ))[\w.~+/=-]{8,}"
     r"|\b(?:wst_[\w-]{20,}|(?:hf|gh[pousr])_[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|sk-|xox[abp]-)[\w-]{20,}"
-    r"|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{10,}\.[\w-]+\.[\w-]+)"
+    r"|A[KS]IA[A-Z0-9]{16}|eyJ(?:(?!-eyJ)[\w-]){10,}\.[\w-]+\.[\w-]+)"
 )
 
 
@@ -42,8 +42,9 @@ def _scrubbed(text: str) -> str:
     """It may be a whole script, as after `sh -c`, or JSON, or an address."""
     text, pieces, done = _SHAPES.sub(HIDDEN, text), [], 0
     for name in _NAME.finditer(text):
-        value = _is_secret(name[1] or name[2]) and name.end() >= done and re.compile(_VALUE).match(text, name.end())
-        if value and not value[0].startswith("--"):
+        # The value is matched last, since one that is then passed over would be read again for each name in it.
+        wanted = name.end() >= done and not text.startswith("--", name.end()) and _is_secret(name[1] or name[2])
+        if wanted and (value := re.compile(_VALUE).match(text, name.end())):
             pieces += [text[done : value.start()], HIDDEN]
             done = value.end()
     return "".join(pieces) + text[done:]

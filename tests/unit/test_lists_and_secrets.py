@@ -130,3 +130,10 @@ def test_the_stages_of_one_slurm_job_keep_apart(monkeypatch):
         monkeypatch.setenv(_slurm.JOB_RUN, outer)
         assert _slurm.belonging({})["within"] == within
     assert "key" not in _slurm.belonging({"outputs": {"a": "t/a"}}) | _slurm.belonging({"key": "own"})
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("piece", ["eyJ-", "token=--", "--token=-"])
+def test_no_text_makes_the_search_for_secrets_quadratic(piece):
+    """At this length, that would take hours."""
+    assert redaction.params({"note": f"{piece * 2**18} password=hush"})["note"].endswith(" password=***")
