@@ -56,7 +56,7 @@ class Contents:
         """Turn a full set of parts into the file, or return False. Parts with the wrong hash are dropped."""
         if size <= PART_BYTES or self.lacking_parts(sha256, size):
             return not self.lacking([(sha256, size)])  # Another push of the same file may just have joined them.
-        keys = [self._part_key(sha256, number) for number in range(-(-size // PART_BYTES))]
+        keys = list(self.part_keys(sha256, size))
         try:
             self.add_large(sha256, self._read(keys))
         except ContentMismatch:
@@ -66,6 +66,9 @@ class Contents:
             return not self.lacking([(sha256, size)])
         self._store.delete(keys)
         return True
+
+    def part_keys(self, sha256: str, size: int) -> Iterator[str]:
+        return (self._part_key(sha256, number) for number in range(-(-size // PART_BYTES)) if size > PART_BYTES)
 
     def _read(self, keys: Sequence[str]) -> Iterator[bytes]:
         for key in keys:

@@ -73,7 +73,10 @@ def _referred_to(cutoff: datetime) -> Iterator[str]:
         contents = Contents(storage.store(), push.team_id)
         for item in storage.store().scan(push.folder):
             with suppress(FileNotFoundError), closing(storage.store().open(item.key)) as page:
-                yield from (contents.key(sha256) for _, _, sha256 in json.loads(page.read())["files"])
+                for _, size, sha256 in json.loads(page.read())["files"]:
+                    yield contents.key(sha256)
+                    if push.output_id:  # It may wait long for other nodes, and its parts are joined only then.
+                        yield from contents.part_keys(sha256, size)
     bases = Push.objects.exclude(job__finished_at__lt=cutoff).exclude(base=None).values("base")
     # An eviction reads the manifest to find its blobs.
     on_disk = Placement.objects.filter(~Q(state=Placement.State.EVICTED) | Q(evictions__job__slices__isnull=False))
