@@ -3,12 +3,14 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
-from caching.errors import show
+from caching.errors import WarmsetError, show
 from hub import names
 from hub.actions import audit, placements
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.models import Cluster, Dataset, Experiment, Placement, Role, Team, User
+
+MOST_ALIASES = 100  # Each costs some queries while a run starts, under locks that others wait for.
 
 
 def bind(
@@ -25,10 +27,11 @@ def bind_and_place(
     experiment = find_or_create(actor, name)
     actor.require_role(experiment.team, Role.MEMBER, "bind an experiment")
     names.check_aliases(list(data))
+    replaced = {names.variable_of(alias) for alias in data}
+    require_few(len(replaced | {names.variable_of(binding.alias) for binding in experiment.bindings.all()}), "inputs")
     versions = {alias: Dataset.objects.visible_to(actor).resolve(ref) for alias, ref in data.items()}
     experiment.cluster = site = cluster_for(actor, experiment, cluster, default_cluster)
     experiment.save(update_fields=["cluster"])
-    replaced = {names.variable_of(alias) for alias in data}
     for binding in experiment.bindings.all():
         if names.variable_of(binding.alias) in replaced:
             binding.delete()
@@ -67,6 +70,15 @@ def clone(actor: User, source: str, name: str, data: Mapping[str, str], cluster:
     replaced = {names.variable_of(alias) for alias in data}
     kept = {b.alias: b.ref for b in original.bindings.all() if names.variable_of(b.alias) not in replaced}
     return create(actor, name, kept | dict(data), cluster_for(actor, original, cluster, None).name)
+
+
+def require_few(number: int, what: str) -> None:
+    if number > MOST_ALIASES:
+        raise WarmsetError(
+            "invalid_request",
+            f"A run or an experiment has at most {MOST_ALIASES} {what}, and this would have {number:,}. "
+            "Use fewer aliases, or combine datasets.",
+        )
 
 
 def cluster_for(actor: User, experiment: Experiment | None, named: str | None, default: str | None) -> Cluster:
