@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from caching.draft import new_draft
-from caching.errors import WarmsetError
+from caching.errors import Transient, WarmsetError
 from hub import names, storage
-from hub.actions import collection, datasets, placements, pushes
+from hub.actions import attempts, collection, datasets, experiments, placements, pushes
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
@@ -24,6 +24,7 @@ GATHERING = timedelta(seconds=10)
 
 def check(actor: User, outputs: Mapping[str, str]) -> list[RunOutput]:
     """Before the work, not after it. They are not saved yet."""
+    experiments.require_few(len(outputs), "outputs")
     names.check_aliases(list(outputs))
     if outputs and actor.token:
         actor.token.require_scope(Scope.WRITE)
@@ -34,8 +35,17 @@ def check(actor: User, outputs: Mapping[str, str]) -> list[RunOutput]:
 
 
 def attach(actor: User, run: Run, node: Node, uploads: Mapping[str, Mapping[str, int]]) -> None:
-    """Under the run's lock. They replace what this node handed in before, unless that is being published."""
+    """Under the run's lock. They replace what this node handed in before. Nothing is accepted and then ignored."""
     outputs = {output.alias: output for output in run.outputs.select_related("team", "job")}
+    begun = (RunOutput.State.PUBLISHING, RunOutput.State.PUBLISHED)
+    if node.replaced:
+        raise Conflict(
+            "node_replaced",
+            f"A retry has taken this node's place in run {run.id}, so its files are not published. "
+            "If both were meant to count, give each its own RANK.",
+        )
+    if node.handed_in is False and any(output.state in begun for output in outputs.values()):
+        raise _too_late(run)
     if node.exit_code:
         raise Conflict("run_failed", f"This node of run {run.id} has failed, so it publishes nothing.")
     for alias, upload in uploads.items():
@@ -46,10 +56,31 @@ def attach(actor: User, run: Run, node: Node, uploads: Mapping[str, Mapping[str,
             raise WarmsetError("invalid_request", f"Open the push for {alias} on {output.dataset}, with no base.")
         if push.job_id or push.node_id not in (None, node.id):
             raise Conflict("push_committed", f"Push {push.id} was committed already. Start another.")
-        if output.state not in (RunOutput.State.PUBLISHING, RunOutput.State.PUBLISHED):
+        if output.state not in begun:
             output.pushes.filter(node=node).update(output=None, node=None)
             push.output, push.node, push.pages = output, node, upload["pages"]
             push.save(update_fields=["output", "node", "pages"])
+        elif push.output_id != output.id:
+            raise _too_late(run)
+    if uploads:
+        run.nodes.filter(id=node.id).update(handed_in=True)
+
+
+def require_prospect(run: Run, node: Node) -> None:
+    """After a node's hand-in, in its transaction: refuse it if the outputs can no longer be published.
+
+    A caller may delete its files once they are accepted. With ranks there is hope, since one node can be retried.
+    """
+    if not node.rank and run.nodes.failed().exists() and any(other.exit_code for other in attempts.latest(run)):
+        raise Conflict(
+            "run_failed", f"Another node of run {run.id} has failed, so nothing is published. Run all its nodes again."
+        )
+    if not node.rank and run.state == Run.State.FAILED:
+        raise _alone(run, len(attempts.latest(run)))
+    if run.node_count < run.least_nodes:
+        if _gathering_left(run.started_at) > 0:
+            raise Transient("gathering", f"Run {run.id} waits a moment for its other nodes. Try again.", retry_after=1)
+        raise _alone(run, run.node_count)
 
 
 def publish_if_complete(run: Run) -> None:
@@ -105,8 +136,26 @@ def _seal(output: RunOutput) -> bool:
     run = Run.objects.select_for_update().get(id=output.run_id)
     if not run.outputs.filter(job=output.job_id).exists():
         return False
-    left = (run.started_at + GATHERING - timezone.now()).total_seconds()
-    if run.key and run.expected_nodes is None and left >= 0:
+    if run.retried_at and (left := _gathering_left(run.retried_at)) >= 0:
+        raise Postponed("Waiting a moment, in case the other nodes are retried too.", left)
+    if run.key and run.expected_nodes is None and (left := _gathering_left(run.started_at)) >= 0:
         raise Postponed("Waiting a moment for further nodes, since --nodes is not given.", left)
     Run.objects.filter(id=run.id).update(sealed=True)
     return True
+
+
+def _gathering_left(since: datetime) -> float:
+    return (since + GATHERING - timezone.now()).total_seconds()
+
+
+def _too_late(run: Run) -> Conflict:
+    return Conflict("already_published", f"Run {run.id} has published without these files. Push them by themselves.")
+
+
+def _alone(run: Run, nodes: int) -> Conflict:
+    return Conflict(
+        "nodes_missing",
+        f"Run {run.id} is a retry with fewer nodes than the attempt before it ({nodes}), so nothing is published. "
+        "Start all nodes again together, or give another job its own key. "
+        "To retry one node alone, set RANK for each, from the first attempt on.",
+    )

@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from caching.batches import batched
@@ -27,7 +28,7 @@ from hub.actions import audit, collection, datasets
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Dataset, Descent, Job, Push, Role, Run, RunOutput, User, Version
+from hub.models import Dataset, Descent, Job, Push, Role, RunOutput, User, Version
 from hub.models.jobs import HUB_QUEUE
 
 LIFETIME = timedelta(days=7)
@@ -152,8 +153,12 @@ def run_push(attempt: Attempt) -> None:
 
 def expire_pushes() -> None:
     old = Push.objects.filter(touched_at__lt=timezone.now() - LIFETIME)
-    # While another node could still complete an output, this one's part must stay.
-    awaited = RunOutput.objects.filter(version=None).exclude(run__state=Run.State.FAILED)
+    # A part of an output may be the only copy, so it stays until its run or a later one with the key has published.
+    later = RunOutput.objects.exclude(version=None).filter(
+        run__user=OuterRef("run__user"), run__key=OuterRef("run__key"), run__gt=OuterRef("run")
+    )
+    same_dataset = later.exclude(run__key="").filter(team=OuterRef("team"), dataset_name=OuterRef("dataset_name"))
+    awaited = RunOutput.objects.filter(~Exists(same_dataset), version=None)
     for push in old.exclude(output__in=awaited):
         discard(push)
 

@@ -1,9 +1,11 @@
+from datetime import timedelta
 from typing import Any
 
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from hub.actions import runs
+from hub.actions import attempts, runs
 from hub.api.base import Input, PageQuery, TextMap, View, exact, operation, optional, page, page_of, plain, text
 from hub.api.experiments import ClusterChoiceInput
 from hub.api.jobs import FailureSerializer
@@ -31,12 +33,12 @@ class RunSerializer(serializers.Serializer):
     cluster = serializers.CharField(source="cluster.name")
     user = serializers.CharField(source="user.username")
     key = serializers.CharField()
-    nodes = serializers.IntegerField(source="nodes.count", help_text="How many callers have joined it.")
+    nodes = serializers.IntegerField(source="node_count", help_text="Callers that joined, less those retried since.")
     data = serializers.SerializerMethodField(help_text="Its inputs, by alias.")  # type: ignore[assignment]
     outputs = serializers.SerializerMethodField(help_text="By alias.")
     expected_nodes = serializers.IntegerField(allow_null=True)
-    unfinished_nodes = serializers.SerializerMethodField()
-    hosts = serializers.SerializerMethodField(help_text="Up to 100.")
+    unfinished_nodes = serializers.IntegerField()
+    hosts = serializers.ListField(child=serializers.CharField(), help_text="Up to 100.")
     command = serializers.ListField(child=serializers.CharField())
     git_commit = serializers.CharField()
     git_dirty = serializers.BooleanField()
@@ -61,16 +63,13 @@ class RunSerializer(serializers.Serializer):
     def get_outputs(self, run: Run) -> dict[str, Any]:
         return {item.alias: OutputSerializer(item).data for item in run.outputs.all()}
 
-    def get_unfinished_nodes(self, run: Run) -> int:
-        return sum(not node.finished_at for node in run.nodes.all())
-
-    def get_hosts(self, run: Run) -> list[str]:
-        return list(dict.fromkeys(node.host for node in run.nodes.all() if node.host))[:100]
-
 
 class StartedRunSerializer(RunSerializer):
     node = serializers.IntegerField(help_text="This caller, among those with the same key. Send it with `finish`.")
     aliases = serializers.DictField(child=serializers.CharField(), help_text="For each of the caller's, the run's.")
+    heartbeat_seconds = serializers.FloatField(
+        help_text="A caller whose heartbeats name its node sends them this often."
+    )
 
 
 def _id(**options: Any) -> serializers.IntegerField:
@@ -87,11 +86,26 @@ class RunInput(ClusterChoiceInput):
     outputs = TextMap(child=text(), required=False, help_text="Datasets by alias. It needs the scope `write`.")
     like = _id(required=False, help_text="An earlier run, whose exact inputs take the place of the experiment's.")
     nodes = serializers.IntegerField(required=False, min_value=1, max_value=10**6, help_text="How many will join.")
+    rank = optional(
+        64, help_text="Which part of the outputs this caller makes. It replaces an earlier one of that rank."
+    )
     late = serializers.BooleanField(required=False, help_text="False: a key joins only a run that has not ended.")
     within = _id(required=False, help_text="One's own run around the caller. It is joined if it has all that is asked.")
+    restarts = serializers.IntegerField(
+        required=False, min_value=0, max_value=2**31 - 1, help_text="With `within`: how often its job was requeued."
+    )
     command = serializers.ListField(child=exact(2**17, allow_blank=True), required=False, max_length=10_000)
     git_commit = serializers.RegexField(r"^[0-9a-f]{40,64}$", required=False, max_length=64)
     git_dirty = serializers.BooleanField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """This runs before the request's transaction, in which no slow work belongs."""
+        given = {name: attrs.pop(name) for name in ("params", "command", "git_commit", "git_dirty") if name in attrs}
+        return attrs | {"record": runs.record_of(**given)}
+
+
+class HeartbeatInput(Input):
+    node = _id(required=False, help_text="It lets the hub tell a retry from a node that is still at work.")
 
 
 class UploadInput(Input):
@@ -107,6 +121,13 @@ class HandInInput(Input):
 class FinishInput(Input):
     exit_code = serializers.IntegerField(required=False, min_value=-(2**31), max_value=2**31 - 1)
     node = serializers.IntegerField(required=False, help_text="Without it, the first node that has not finished.")
+    seconds_ago = serializers.FloatField(required=False, min_value=0, max_value=3600, help_text="If it ended earlier.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """The moment is fixed here, before any wait for a lock."""
+        if (seconds := attrs.pop("seconds_ago", 0)) > 0:
+            attrs["at"] = timezone.now() - timedelta(seconds=seconds)
+        return attrs
 
 
 class RunsQuery(PageQuery):
@@ -135,6 +156,7 @@ class Runs(RunView):
         node = runs.start_run(self.actor, **fields)
         run: Any = self.detailed(node.run_id)
         run.node, run.aliases = node.id, node.aliases
+        run.heartbeat_seconds = attempts.heartbeat_seconds(run)
         return run
 
 
@@ -145,15 +167,15 @@ class OneRun(RunView):
 
 
 class Heartbeat(RunView):
-    @operation("renew_run", reply=RunSerializer, repeatable=True, scope=Scope.RUN)
-    def post(self, id: int) -> Run:
+    @operation("renew_run", body=HeartbeatInput, reply=RunSerializer, repeatable=True, scope=Scope.RUN)
+    def post(self, id: int, node: int | None = None) -> Run:
         """Renew the lease. Send one about three times a lease, also while waiting for data."""
-        return self.detailed(runs.heartbeat(self.actor, id).id)
+        return self.detailed(runs.heartbeat(self.actor, id, node).id)
 
 
 class Finish(RunView):
     @operation("finish_run", body=FinishInput, reply=RunSerializer, scope=Scope.RUN)
-    def post(self, id: int, **fields: int) -> Run:
+    def post(self, id: int, **fields: Any) -> Run:
         """End one caller's part. The last to finish ends the run and its lease; the first failure is its exit code."""
         return self.detailed(runs.finish(self.actor, id, **fields).id)
 

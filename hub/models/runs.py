@@ -57,7 +57,6 @@ class RunQuerySet(models.QuerySet["Run"]):
             models.Prefetch("inputs", inputs),
             models.Prefetch("inputs__placement__cache__mounts", Mount.objects.select_related("cluster")),
             "inputs__placement__pins__user",
-            "nodes",
             models.Prefetch("outputs", RunOutput.objects.select_related("team", "job", "version__dataset__team")),
         )
 
@@ -81,6 +80,16 @@ class Run(models.Model):
     git_commit = models.CharField(max_length=64, blank=True, db_default="")
     git_dirty = models.BooleanField(default=False, db_default=False)
     expected_nodes = models.PositiveIntegerField(null=True)
+    least_nodes = models.PositiveIntegerField(default=0, db_default=0)  # Of a retry: what the attempt before had.
+    ranked = models.BooleanField(default=False, db_default=False)  # Its first node had a rank.
+    retried_at = models.DateTimeField(null=True)  # When a node last took the place of one with the same rank.
+    takeover_at = models.DateTimeField(null=True)  # When its silent nodes give way to a retry's.
+    restarts = models.PositiveIntegerField(default=0, db_default=0)  # Of the Slurm job that it was made for.
+    unnamed_beats = models.BigIntegerField(default=0, db_default=0)  # Heartbeats that named no node.
+    # These three sum up its nodes, so that a heartbeat reads none of them.
+    node_count = models.PositiveIntegerField(default=0, db_default=0)
+    unfinished_nodes = models.PositiveIntegerField(default=0, db_default=0)
+    hosts = models.JSONField(default=list, db_default=[])
     sealed = models.BooleanField(default=False, db_default=False)  # Publishing has begun, so no node can join.
     lease_seconds = models.PositiveIntegerField()
     expires_at = models.DateTimeField()
@@ -94,7 +103,10 @@ class Run(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["user", "key"], condition=models.Q(joinable=True), name="one_run_per_key")
         ]
-        indexes = [models.Index(fields=["experiment", "-id"], name="runs_of_experiment")]
+        indexes = [
+            models.Index(fields=["experiment", "-id"], name="runs_of_experiment"),
+            models.Index(fields=["takeover_at"], name="takeovers_due"),
+        ]
 
     @property
     def outcome(self) -> str:
@@ -174,15 +186,32 @@ class RunOutput(models.Model):
         return self.State.DROPPED if self.run.state == Run.State.FAILED else self.State.WAITING
 
 
+class NodeQuerySet(models.QuerySet["Node"]):
+    def current(self) -> Self:
+        return self.filter(replaced=False)
+
+    def failed(self) -> Self:
+        return self.current().filter(exit_code__isnull=False).exclude(exit_code=0)
+
+
 class Node(models.Model):
     """One caller in a run. The run ends when each has finished, or when none of the others sends heartbeats."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="nodes")
     host = models.CharField(max_length=255, blank=True)
+    rank = models.CharField(max_length=64, blank=True, db_default="")
     exit_code = models.IntegerField(null=True)
+    joined_at = models.DateTimeField(null=True)
+    seen_at = models.DateTimeField(null=True)  # Its last heartbeat that named it.
     finished_at = models.DateTimeField(null=True)
+    unnamed_beats_before = models.BigIntegerField(default=0, db_default=0)  # The run's count when it joined.
+    handed_in = models.BooleanField(null=True)  # Null: it is from a release that did not record this.
+    replaced = models.BooleanField(default=False, db_default=False)  # By a retry. It is finished then.
+
+    objects = NodeQuerySet.as_manager()
 
     aliases: dict[str, str]  # From `start_run`: for each of the caller's, the run's.
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["run", "finished_at"], name="unfinished_nodes")]

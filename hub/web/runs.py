@@ -26,6 +26,6 @@ def run_list(request: Request) -> HttpResponseBase:
 @page
 def run(request: Request, id: int) -> HttpResponse:
     found = Run.objects.visible_to(request.user).listed().numbered(id)
-    context = {"run": found, "nodes": found.nodes.all()[:100], "node_count": found.nodes.count()}
+    context = {"run": found, "nodes": found.nodes.current()[:100], "replaced": found.nodes.filter(replaced=True)[:100]}
     context["outputs"] = found.outputs.select_related("team", "job", "version__dataset__team")
     return render(request, "runs/run.html", context | {"params": sorted(found.params.items())})

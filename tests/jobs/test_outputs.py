@@ -63,7 +63,10 @@ def test_one_failed_node_publishes_nothing(world, fails_first):
     first = join(world, nodes=2)
     runs.finish(world.admin, first.run_id, exit_code=3) if fails_first else succeed(world, first, {"a": b"a"})
     second = join(world, nodes=2)
-    succeed(world, second, {"a": b"a"}) if fails_first else runs.finish(world.admin, first.run_id, exit_code=3)
+    if fails_first:
+        with pytest.raises(WarmsetError, match=r"Another node of run \d+ has failed"):
+            succeed(world, second, {"a": b"a"})
+    runs.finish(world.admin, first.run_id, exit_code=3)
     assert (published(world), RunOutput.objects.get().state) == ([], "dropped")
     with pytest.raises(WarmsetError, match="has failed"):
         succeed(world, first if fails_first else second, {"a": b"a"})
@@ -76,7 +79,8 @@ def test_nodes_that_disagree_publish_nothing_until_one_mends_its_part(world):
     assert (published(world), RunOutput.objects.get().job.error["code"]) == ([], "nodes_disagree")
     succeed(world, nodes[1], {"part-2": b"2"})
     assert published(world) == [["part", "part-2"]]
-    succeed(world, nodes[1], {"too late": b"2"})
+    with pytest.raises(WarmsetError, match="has published without these files"):
+        succeed(world, nodes[1], {"too late": b"2"})
     assert len(published(world)) == 1
 
 
