@@ -9,7 +9,7 @@ from django.contrib.sessions.models import Session
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from hub.actions import caches, collection, follows, leases, pushes, rules, sign_in, tending, usage
+from hub.actions import caches, collection, follows, leases, pushes, rules, runs, sign_in, tending, usage
 from hub.jobs import running
 from hub.models import Eviction, Job, Pin, Reply, Run, RunOutput, Schedule, SignInLink, SignInTry
 from hub.models.jobs import ROUTINE
@@ -66,6 +66,7 @@ _DUTIES: dict[str, tuple[int, Callable[[], None]]] = {
     "collection": (min(settings.WARMSET.store_grace_seconds, 6 * 3600), collection.start_collection),
     "follows": (2, follows.start_due),
     "rules": (2, rules.apply_due),
+    "retries": (2, runs.settle_due),
     "checks": (10, caches.start_due_checks),
     "old rows": (3600, forget_old_rows),
 }
