@@ -1,5 +1,9 @@
-"""A run's output folders, from their making to a version that is ready in the cache."""
+"""A run's output folders, from their making to a version that is ready in the cache.
 
+A folder is deleted only when a version holds its files. In every other case a message names it.
+"""
+
+import hashlib
 import json
 import os
 import shlex
@@ -12,6 +16,7 @@ from typing import Any
 
 from warmset import _push
 from warmset._errors import WarmsetError
+from warmset._folder import LocalFile, walk
 from warmset._http import PATIENCE_WHILE_WAITING, Hub
 from warmset._lease import Lease
 from warmset._progress import Meter
@@ -21,6 +26,9 @@ Say = Callable[[str], None]
 
 _FORMAT = 1
 _TICKET = ".warmset-run.json"  # Written once the command has succeeded, and not before.
+_NO_RESUMING = {"run_failed", "node_replaced", "nodes_missing", "already_published", "output_changed"}
+_NO_RIGHTS = {"forbidden", "not_found"}
+_OUR_FAILURE = 125
 
 
 class Outputs:
@@ -39,13 +47,13 @@ class Outputs:
     def publish(self, lease: Lease, say: Say, warn: Say, *, progress: bool = True) -> dict[str, Any]:
         """The node stays unfinished until its files are in, so that it can still be resumed."""
         ticket = {"format": _FORMAT, "url": self._hub.settings.url, "run": lease.run_id, "node": lease.node}
-        ticket["outputs"], again = self._datasets, _how_to_resume(self.top)
+        ticket |= {"outputs": self._datasets, "retried_alone": lease.retried_alone}
         try:
-            (self.top / _TICKET).write_text(json.dumps(ticket))
-        except OSError:  # The command may have filled the disk, which is no reason not to upload.
-            again = f"The output is kept in {self.top}. Upload each of its folders with `warmset push`."
-        try:
-            return _publish(self._hub, self.top, ticket, again, say, warn, progress)
+            return _Publishing(self._hub, self.top, ticket, say, warn).run(progress, lease.stop_renewing)
+        except WarmsetError as error:
+            if error.code in _NO_RESUMING:
+                lease.finish(_OUR_FAILURE)  # Or the next attempt would wait for this node.
+            raise
         finally:
             lease.stop_renewing()
 
@@ -55,40 +63,135 @@ class Outputs:
             with suppress(OSError):
                 folder.rmdir()
         if self.top.exists():
-            warn(f"Nothing was published. What the command wrote is in {self.top}.")
+            pushes = _how_to_push(self.top, self._datasets)
+            warn(f"Nothing was published. What the command wrote is in {self.top}.{pushes}")
 
 
 def resume(hub: Hub, top: Path, say: Say) -> dict[str, Any]:
-    return _publish(hub, top, _ticket_in(top, hub), _how_to_resume(top), say, say, progress=True)
+    return _Publishing(hub, top, _ticket_in(top, hub), say, say).run(True, lambda: None)
 
 
-def _how_to_resume(top: Path) -> str:
-    return f"The output is kept. To resume: warmset publish {shlex.quote(str(top))}"
+class _Publishing:
+    """One node's part, from its upload to the end of the wait for the other nodes."""
 
+    def __init__(self, hub: Hub, top: Path, ticket: dict[str, Any], say: Say, warn: Say) -> None:
+        self._hub, self._top, self._ticket, self._say, self._warn = hub, top, ticket, say, warn
+        self._route = f"runs/{ticket['run']}/"
+        self._resume = f"warmset publish {shlex.quote(str(top))}"
+        self._resumable = (top / _TICKET).is_file() or self._save_ticket()
 
-def _publish(
-    hub: Hub, top: Path, ticket: dict[str, Any], again: str, say: Say, warn: Say, progress: bool
-) -> dict[str, Any]:
-    """Upload what the store lacks, and if this is the last node, wait for the versions. Returns the run."""
-    try:
-        with Meter(enabled=progress) as meter:
-            run = _hand_in(hub, top, ticket, meter)
-            _await_copies(hub, run, meter, warn)
-    except (WarmsetError, OSError) as error:
-        raise WarmsetError(f"{error}\n{again}", getattr(error, "code", "failed")) from None
-    except (KeyboardInterrupt, SystemExit):
-        warn(again)
-        raise
-    for alias, output in run["outputs"].items():
-        (say if output["ref"] else warn)(_news(run, alias, output))
-    if run["nodes"] < (run["expected_nodes"] or 0) and run["state"] != "failed":
-        warn(
-            f"Only {run['nodes']} of {run['expected_nodes']} nodes have joined so far, so {top} is kept. "
-            "If this is the only one with an output, push that folder, and next time give --nodes 1."
+    def run(self, progress: bool, handed_in: Callable[[], None]) -> dict[str, Any]:
+        """Returns the run."""
+        try:
+            with Meter(enabled=progress) as meter:
+                run = self._hand_in(self._upload(meter))
+                handed_in()  # Only nodes at work renew the lease, so the run is `lost` when those have died.
+                run = self._outcome(run)
+                _await_copies(self._hub, run, meter, self._warn)
+        except (WarmsetError, OSError) as error:
+            code = getattr(error, "code", "failed")
+            raise WarmsetError(f"{error}\n{self._next_step(code)}", code) from None
+        except (KeyboardInterrupt, SystemExit):
+            self._warn(self._next_step(""))
+            raise
+        for alias, output in run["outputs"].items():
+            (self._say if output["ref"] else self._warn)(_news(run, alias, output))
+        if all(output["ref"] for output in run["outputs"].values()):
+            shutil.rmtree(self._top, ignore_errors=True)
+        else:
+            self._warn(self._why_kept(run))
+        return run
+
+    def _upload(self, meter: Meter) -> dict[str, Any]:
+        """Only what the store lacks is sent."""
+        before, uploads = self._hub.get(self._route, patience=PATIENCE_WHILE_WAITING / 10)["outputs"], {}
+        for alias, dataset in self._ticket["outputs"].items():
+            if before[alias]["state"] not in ("publishing", "published"):
+                folder = self._top / alias
+                stamp = _stamp(folder)
+                push, pages, _ = _push.upload(self._hub, str(folder), (), meter, dataset=dataset, skip_invalid=False)
+                uploads[alias] = {"push": push, "pages": pages, "stamp": stamp}
+        return uploads
+
+    def _hand_in(self, uploads: dict[str, Any]) -> dict[str, Any]:
+        stamps = {alias: upload.pop("stamp") for alias, upload in uploads.items()}
+        node = self._ticket["node"]
+        run = self._hub.post(self._route + "outputs/", node=node, uploads=uploads, patience=PATIENCE_WHILE_WAITING)
+        if stamps:
+            self._ticket["stamps"] = self._ticket.get("stamps", {}) | stamps
+            self._save_ticket()
+        return dict(run)
+
+    def _outcome(self, first: dict[str, Any]) -> dict[str, Any]:
+        """Wait until the outputs are published or only a node that has not joined can bring that about."""
+        patient, told = not self._ticket.get("retried_alone"), False
+        for run in polling(self._hub, self._route, first):
+            states = {output["state"] for output in run["outputs"].values()}
+            if patient and run["state"] == "running" and run["unfinished_nodes"]:
+                if not told:
+                    self._say(f"The output is uploaded. Waiting for the other nodes of run {run['id']}.")
+                told = True
+            elif "publishing" not in states:
+                break
+        for output in run["outputs"].values():
+            if output["state"] == "failed":
+                raise WarmsetError(output["error"]["detail"], output["error"]["code"])
+        if states == {"published"}:
+            self._hand_in({})  # The hub refuses this if a retry has replaced this node meanwhile.
+            self._require_unchanged()
+        elif patient and "dropped" in states:
+            raise WarmsetError(f"Another node of run {run['id']} has failed, so nothing is published.", "run_failed")
+        elif patient and run["unfinished_nodes"]:
+            detail = f"Another node of run {run['id']} has gone silent, so nothing is published. Run all nodes again."
+            raise WarmsetError(detail, "run_lost")
+        return dict(run)
+
+    def _require_unchanged(self) -> None:
+        for alias, stamp in self._ticket.get("stamps", {}).items():
+            if _stamp(self._top / alias) != stamp:
+                detail = f"Output {alias} is published, but its folder changed after the upload."
+                raise WarmsetError(detail, "output_changed")
+
+    def _save_ticket(self) -> bool:
+        """The command may have filled the disk, which is no reason not to upload."""
+        new = self._top / f"{_TICKET}.new"
+        try:
+            new.write_text(json.dumps(self._ticket))
+            new.replace(self._top / _TICKET)
+        except OSError:
+            return False
+        return True
+
+    def _next_step(self, code: str) -> str:
+        pushes = _how_to_push(self._top, self._ticket["outputs"])
+        if code in _NO_RESUMING or not self._resumable:
+            return f"The output is kept in {self._top}.{pushes}"
+        return f"The output is kept. To resume: {self._resume}" + pushes * (code in (*_NO_RIGHTS, "run_lost"))
+
+    def _why_kept(self, run: dict[str, Any]) -> str:
+        later = f" Once it is published, this removes it: {self._resume}" * self._resumable
+        if run["nodes"] >= (run["expected_nodes"] or 0):
+            return f"{self._top} is kept.{later}"
+        return (
+            f"Only {run['nodes']} of {run['expected_nodes']} nodes have joined so far, so {self._top} is kept.{later}\n"
+            "If this is the only node with an output, next time give --nodes 1."
+            + _how_to_push(self._top, self._ticket["outputs"])
         )
-    else:
-        shutil.rmtree(top, ignore_errors=True)
-    return run
+
+
+def _how_to_push(top: Path, datasets: Mapping[str, str]) -> str:
+    folders = {dataset: top / alias for alias, dataset in datasets.items() if (top / alias).is_dir()}
+    lines = [f"\n  {shlex.join(['warmset', 'push', dataset, str(folder)])}" for dataset, folder in folders.items()]
+    return "\nTo publish these files by themselves, a member of the team can run:" * bool(lines) + "".join(lines)
+
+
+def _stamp(folder: Path) -> int:
+    """It changes when a file does, in whatever order they are listed."""
+    stamp = 0
+    for item in walk(str(folder)):
+        facts = (item.path, item.size, os.stat(item.location).st_mtime_ns) if isinstance(item, LocalFile) else item
+        stamp ^= int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=16).digest(), "big")
+    return stamp
 
 
 def _ticket_in(top: Path, hub: Hub) -> dict[str, Any]:
@@ -103,21 +206,6 @@ def _ticket_in(top: Path, hub: Hub) -> dict[str, Any]:
     if url != hub.settings.url:
         raise WarmsetError(f"{top} belongs to a run on {url}. Set WARMSET_URL to that.", "not_an_output")
     return dict(ticket)
-
-
-def _hand_in(hub: Hub, top: Path, ticket: dict[str, Any], meter: Meter) -> dict[str, Any]:
-    route, uploads = f"runs/{ticket['run']}/", {}
-    before = hub.get(route, patience=PATIENCE_WHILE_WAITING / 10)["outputs"]
-    for alias, dataset in ticket["outputs"].items():
-        if before[alias]["state"] in ("waiting", "failed"):
-            push, pages, _ = _push.upload(hub, str(top / alias), (), meter, dataset=dataset, skip_invalid=False)
-            uploads[alias] = {"push": push, "pages": pages}
-    first = hub.post(route + "outputs/", node=ticket["node"], uploads=uploads, patience=PATIENCE_WHILE_WAITING)
-    run = next(r for r in polling(hub, route, first) if all(o["state"] != "publishing" for o in r["outputs"].values()))
-    for output in run["outputs"].values():
-        if output["state"] == "failed":
-            raise WarmsetError(output["error"]["detail"], output["error"]["code"])
-    return dict(run)
 
 
 def _await_copies(hub: Hub, run: dict[str, Any], meter: Meter, warn: Say) -> None:
@@ -136,5 +224,5 @@ def _news(run: dict[str, Any], alias: str, output: dict[str, Any]) -> str:
     if output["ref"]:
         return f"Published {alias} as {output['ref']}."
     if output["state"] == "dropped":
-        return f"Output {alias} is not published, since another node of run {run['id']} has failed."
+        return f"Output {alias} is uploaded, and will be published if the failed nodes of run {run['id']} are retried."
     return f"Output {alias} is uploaded, and will be published when every node of run {run['id']} has succeeded."

@@ -15,7 +15,7 @@ class Run:
         data: The inputs' folders, which are read-only.
         refs: The inputs, as `team/name@vN`.
         outputs: Empty folders to write into.
-        published: After the block, the new versions. Of several nodes, only the last to end learns them.
+        published: After the block, the new versions. It is empty if other nodes are still to come.
     """
 
     id: int
@@ -52,7 +52,7 @@ def run(
         scratch: Where the outputs' folders are made. The default is the temporary folder.
 
     Raises:
-        WarmsetError: An input cannot be had; or an upload failed, and then it says how to resume.
+        WarmsetError: An input cannot be had; or the outputs were not published, and then it says where they are.
     """
     from warmset._http import Hub
     from warmset._lease import Lease, log

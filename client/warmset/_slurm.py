@@ -13,8 +13,10 @@ def belonging(request: dict[str, Any]) -> dict[str, Any]:
     variables = os.environ
     if request.get("key") or not (job := variables.get("SLURM_JOB_ID")):
         return {}
-    fields: dict[str, Any] = {"within": _number(variables.get(JOB_RUN, "").removeprefix(f"{job}:"))}
-    tasks = _number(variables.get("SLURM_STEP_NUM_TASKS")) or 1
+    fields: dict[str, Any] = {"within": number(variables.get(JOB_RUN, "").removeprefix(f"{job}:"))}
+    if fields["within"] and "SLURM_ARRAY_JOB_ID" not in variables:  # An array's jobs share the run, and restart alone.
+        fields |= {"restarts": n} if (n := number(variables.get("SLURM_RESTART_COUNT"))) else {}
+    tasks = number(variables.get("SLURM_STEP_NUM_TASKS")) or 1
     if request.get("outputs"):
         if (nodes := request.get("nodes") or tasks) == 1:
             return fields
@@ -27,5 +29,5 @@ def belonging(request: dict[str, Any]) -> dict[str, Any]:
     return fields | {"key": f"slurm-{job[:40]}-{digest[:12]}", "late": tasks > 1 or "nodes" in fields}
 
 
-def _number(text: str | None) -> int | None:
+def number(text: str | None) -> int | None:
     return int(text) if text and text.isascii() and text.isdigit() else None

@@ -98,9 +98,10 @@ def test_a_failed_upload_keeps_the_folder_and_can_be_resumed(hub, site, name):
 
 
 def test_an_output_is_published_though_nothing_more_can_be_written_beside_it(hub, site, name):
-    script = 'cd "$WARMSET_OUTPUT_CLEAN_UP" && echo good >a && ln -s /dev/full ../.warmset-run.json'
+    script = 'cd "$WARMSET_OUTPUT_CLEAN_UP" && echo good >a && ln -s /dev/full ../.warmset-run.json.new'
     error = hub.cli(*stage(site, name, f"{script} && ln -s nowhere broken"), code=125).stderr
-    kept = Path(re.search(r"is kept in (.*)\. Upload each of its folders with `warmset push`", error)[1])
+    kept = Path(re.search(r"is kept in (.*)\.", error)[1])
+    assert f"warmset push {name} {kept}/clean-up" in error
     assert (kept / "clean-up/a").read_bytes() == b"good\n"
     hub.cli(*stage(site, name, script))
     assert read_tree(site.tree(f"{name}@v1")) == {"a": b"good\n"}

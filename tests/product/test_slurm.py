@@ -83,6 +83,36 @@ def test_the_tasks_of_a_plain_job_publish_one_version(manual):
     }
 
 
+# Its first attempt writes other files, and has the job requeued while its tasks are at work.
+REQUEUED = """#!/bin/bash
+#SBATCH --ntasks=2 --requeue
+srun warmset run --output o={dataset} {flags} -- sh -c '
+  touch "$WARMSET_OUTPUT_O/try${{SLURM_RESTART_COUNT:-0}}-$SLURM_PROCID" "begun-$SLURM_JOB_ID-$SLURM_PROCID"
+  [ -n "$SLURM_RESTART_COUNT" ] || exec sleep 600'
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [("sbatch", ""), ("sbatch", "--key requeued"), ("warmset sbatch --data a=vision/pets-val", "")],
+    ids=["plain", "with a key", "warmset sbatch"],
+)
+def test_a_requeued_job_publishes_the_files_of_its_last_attempt(manual, command, flags):
+    dataset, before = unique("vision/requeued"), len(settled(manual))
+    job = submit(
+        manual, f"{command} train.sh", REQUEUED.format(dataset=dataset, flags=f"--scratch {manual.folder} {flags}")
+    )
+    eventually(lambda: len(list(manual.folder.glob(f"begun-{job}-*"))) == 2, "both tasks to begin", 120)
+    manual.run("scontrol", "requeue", job)
+    eventually(lambda: jobs(manual)[job][1] == "PENDING", "the job to be queued again", 120)
+    manual.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+    runs = settled(manual)
+    assert (jobs(manual)[job][1], manual.hub.paths(dataset)) == ("COMPLETED", ["try1-0", "try1-1"])
+    assert len(manual.hub.json("versions", dataset)) == 1
+    if command != "sbatch":
+        assert runs[-before - 1]["state"] == "succeeded", "the job's own run ends as its last attempt did"
+
+
 def test_a_failed_fill_a_failed_script_and_a_cancelled_job_all_let_go(manual, lake):
     archived, script = cold(manual, lake, unique("vision/archived"), archived=True), '#!/bin/sh\nexit "$1"'
     ready = manual.hub.warm("vision/pets-val", "--cluster", "dgx")["ref"]
