@@ -99,7 +99,8 @@ def run(
                 made.create()
                 variables |= {variable_of(alias, "OUTPUT"): str(path) for alias, path in made.folders.items()}
             try:
-                exit_code = _child.run(command, {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)})
+                environment = {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)}
+                exit_code = _child.run(command, environment, lease.started["lease_seconds"], lease.report_command())
             except OSError as error:
                 complain(error)
                 exit_code = NOT_EXECUTABLE
