@@ -52,16 +52,18 @@ class RunSerializer(serializers.Serializer):
 
     @extend_schema_field(serializers.DictField(child=InputSerializer()))
     def get_data(self, run: Run) -> dict[str, Any]:
+        shape = InputSerializer()  # Making one costs far more than using it.
         return {
-            item.alias: InputSerializer(
+            item.alias: shape.to_representation(
                 Seen(item.placement, item.placement.mount_for(run.cluster_id), item.hit, withheld=not item.ready_at)
-            ).data
+            )
             for item in run.inputs.all()
         }
 
     @extend_schema_field(serializers.DictField(child=OutputSerializer()))
     def get_outputs(self, run: Run) -> dict[str, Any]:
-        return {item.alias: OutputSerializer(item).data for item in run.outputs.all()}
+        shape = OutputSerializer()
+        return {item.alias: shape.to_representation(item) for item in run.outputs.all()}
 
 
 class StartedRunSerializer(RunSerializer):

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
 import pytest
 
 import warmset
@@ -137,6 +138,17 @@ def test_heartbeats_hold_the_lease_and_silence_loses_it(hub, ref):
     eventually(lambda: last_run(hub)["state"] == "running")
     client.communicate("")
     assert last_run(hub)["state"] == "succeeded"
+
+
+def test_a_heartbeat_does_not_wait_for_the_locks_of_a_run_that_is_starting(production_hub, name, tmp_path):
+    hub = production_hub
+    hub.warm(ref := publish(hub, name, tmp_path, "one"), "--cluster", "local")
+    run = hub.api("POST", "runs/", {"cluster": "local", "data": {"a": ref}})
+    with psycopg.connect(hub.server_environment["WARMSET_DATABASE_URL"]) as starting:
+        for table in ("user", "cache", "placement"):
+            starting.execute(f"SELECT id FROM hub_{table} ORDER BY id FOR NO KEY UPDATE")
+        assert hub.api("POST", f"runs/{run['id']}/heartbeat/")["expires_at"] > run["expires_at"]
+    hub.api("POST", f"runs/{run['id']}/finish/", {})
 
 
 def test_a_binding_follows_its_tag_from_run_to_run(hub, ref, name, tmp_path):
