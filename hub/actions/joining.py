@@ -113,9 +113,11 @@ def _least_nodes(earlier: Run, asked: Asked) -> int:
         return 0
     if not asked.nodes:
         return max(len(attempts.latest(earlier)), 0 if published else earlier.least_nodes)
-    partly_failed = _has_parts(earlier) or (earlier.unfinished_nodes and earlier.nodes.failed().exists())
-    doubtful = asked.nodes == earlier.expected_nodes and not published and (partly_failed or earlier.least_nodes)
-    return asked.nodes if doubtful else 0
+    if published or asked.nodes != earlier.expected_nodes:
+        return 0
+    # A rank begins a new run only when all must run again, and those may well come one after another.
+    partly_failed = not asked.rank and earlier.unfinished_nodes and earlier.nodes.failed().exists()
+    return asked.nodes if partly_failed or earlier.least_nodes or _has_parts(earlier) else 0
 
 
 def _repeats(run: Run, asked: Asked) -> bool:

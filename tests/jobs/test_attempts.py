@@ -98,6 +98,25 @@ def test_the_report_of_a_kill_may_arrive_after_the_retry_has_joined(world, post)
     assert published(world) == [["new"]]
 
 
+@pytest.mark.parametrize("vanishes", [True, False])
+def test_a_new_pod_with_another_host_name_is_a_retry(world, vanishes):
+    beat(world, first := join(world, host="job-x7k2p"))
+    if not vanishes:
+        fail(world, first)
+    succeed(world, join(world, host="job-m4q9z"), {"new": b""})
+    later(seconds=16)
+    assert published(world) == [["new"]]
+
+
+def test_ranks_that_must_all_run_again_may_come_one_after_another(world):
+    first, _ = (join(world, nodes=2, rank=rank) for rank in "01")
+    fail(world, first)
+    Run.objects.update(state="lost", finished_at=timezone.now())
+    for rank in "01":
+        succeed(world, join(world, nodes=2, rank=rank), {rank: b""})
+    assert published(world) == [["0", "1"]]
+
+
 def test_a_full_run_refuses_one_more_node_until_its_own_are_silent(world):
     beat(world, first := join(world, nodes=1))
     assert refusal(join, world, nodes=1) == "key_in_use"
