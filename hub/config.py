@@ -39,6 +39,7 @@ _SERVER_NAMES = (
     *("HOME", "DATABASE_URL", "BROKER_URL", "STORE_URL", "SECRET_KEY", "ENCRYPTION_KEYS"),
     *("PUBLIC_URL", "ALLOWED_HOSTS", "WORKERS", "STALL_AFTER", "STORE_GRACE", "KEEP_HISTORY", "DEBUG"),
     *("RATE_LIMIT", "PROXIES", "NFS_PRIVILEGED_PORTS", "JSON_LOGS", "ENV_FILE"),
+    *("BULK_THREADS", "CLIENT_TIMEOUT"),
     *(f"OIDC_{field.name.upper()}" for field in fields(Oidc)),
     *(f"STORE_{name}" for name in _STORE_SETTINGS),
 )
@@ -64,6 +65,8 @@ class Config:
     history_seconds: int
     rate_limit: int
     proxies: int
+    bulk_threads: int
+    client_timeout_seconds: int
     nfs_privileged_ports: bool
     oidc: Oidc
     json_logs: bool
@@ -131,6 +134,8 @@ def load(environ: Mapping[str, str]) -> Config:
         history_seconds=reader.seconds("KEEP_HISTORY", "365d"),
         rate_limit=reader.number("RATE_LIMIT", 300_000, 1, 10**9),
         proxies=reader.number("PROXIES", 0, 0, 10),
+        bulk_threads=reader.number("BULK_THREADS", 8, 2, 256),
+        client_timeout_seconds=reader.seconds("CLIENT_TIMEOUT", "60s"),
         nfs_privileged_ports=reader.flag("NFS_PRIVILEGED_PORTS"),
         oidc=reader.oidc(),
         json_logs=reader.flag("JSON_LOGS"),

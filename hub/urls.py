@@ -5,7 +5,7 @@ from django.urls import include, is_valid_path, path, register_converter
 from django.urls.converters import IntConverter, StringConverter
 from django.utils.http import escape_leading_slashes
 
-from hub import names
+from hub import names, traffic
 from hub.api.metrics import Metrics
 from hub.api.problems import problem
 from hub.models import Schedule
@@ -34,10 +34,12 @@ register_converter(_Name, "name")
 register_converter(_Sha256, "sha256")
 
 
+@traffic.liveness
 def healthz(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"status": "ok"})
 
 
+@traffic.heartbeat
 def readyz(request: HttpRequest) -> HttpResponse:
     """Runs on ready versions need neither the broker nor the store, so those do not count."""
     try:

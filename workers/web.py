@@ -1,22 +1,26 @@
+import asyncio
 import os
-import threading
-import time
+import sys
 import warnings
 from typing import Any
 
+import uvloop
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.urls import get_resolver
-from gunicorn import util
 from gunicorn.app.base import BaseApplication
+from gunicorn.workers.base import Worker
 
-from hub.actions import leases
-from hub.api.problems import problem
-from workers.loop import outlasting_the_database
 from workers.network import bracketed
+from workers.serving import lease_watch
+from workers.serving.connections import Server
+from workers.serving.gateway import Gateway
+
+_GRACE_SECONDS = 3
 
 
-class _Server(BaseApplication):
+class _Supervisor(BaseApplication):
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         super().__init__()
@@ -34,42 +38,39 @@ class _Server(BaseApplication):
         return application
 
 
+class WebProcess(Worker):
+    """gunicorn starts it, and replaces it if it dies or its event loop hangs."""
+
+    def run(self) -> None:
+        # A heartbeat gives up the interpreter at each query, and must not wait long to get it back from a diff.
+        sys.setswitchinterval(0.001)
+        uvloop.run(self._serve())
+
+    async def _serve(self) -> None:
+        loop, heartbeats = asyncio.get_running_loop(), lease_watch.Heartbeats()
+        server = Server(Gateway(self.wsgi, heartbeats), settings.WARMSET.client_timeout_seconds)
+        listeners = [await loop.create_server(server, sock=s.sock, backlog=self.cfg.backlog) for s in self.sockets]
+        watching = asyncio.create_task(lease_watch.watch(heartbeats))
+        while self.alive and self.ppid == os.getppid():
+            self.notify()
+            if (await asyncio.wait([watching], timeout=0.2))[0]:
+                watching.result()  # It ends only by a fault, and then a new process takes over.
+        watching.cancel()
+        for listener in listeners:
+            listener.close()
+        server.pre_shutdown()
+        await server.shutdown(_GRACE_SECONDS - 0.5)
+
+
 def serve(host: str, port: int) -> None:
     options = {
         "bind": f"{bracketed(host)}:{port}",
         "workers": min(max(os.cpu_count() or 1, 2), 4),
-        "worker_class": "gthread",
-        "threads": 8,
+        "worker_class": f"{__name__}.WebProcess",
         "preload_app": True,
-        "keepalive": 30,
-        "graceful_timeout": 3,
+        "graceful_timeout": _GRACE_SECONDS,
         "timeout": 120,
-        "limit_request_line": 8190,  # Two paths of 1,024 bytes, escaped, fit in a query.
-        "post_worker_init": _watch_leases,
         "loglevel": "warning",
         "control_socket_disable": True,
     }
-    util.write_error = _write_problem
-    _Server(options).run()
-
-
-def _write_problem(client: Any, status: int, reason: str, message: str) -> None:
-    """For what never reaches Django, such as an address that is too long. gunicorn's own answer is HTML."""
-    code = {414: "too_large", 431: "too_large", 500: "internal_error"}.get(status, "bad_request")
-    reply = problem(status, code, f"The request was refused: {message or reason}.")
-    reply["Connection"], reply["Content-Length"] = "close", len(reply.content)
-    util.write_nonblock(client, f"HTTP/1.1 {status} {reason}\r\n".encode() + reply.serialize())
-
-
-def _watch_leases(worker: Any) -> None:
-    """Leases expire from here, not from the scheduler, so that none can while heartbeats cannot be taken."""
-
-    def watch() -> None:
-        just_started = True
-        while True:
-            with outlasting_the_database():
-                leases.watch(just_started=just_started)
-                just_started = False
-                time.sleep(1)
-
-    threading.Thread(target=watch, name="leases", daemon=True).start()
+    _Supervisor(options).run()

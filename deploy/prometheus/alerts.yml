@@ -7,6 +7,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The hub does not answer, or cannot reach its database. Running jobs go on, but no run can start."
+      - alert: WarmsetRefusingRequests
+        expr: sum by (reason) (rate(warmset_refused_requests_total{reason!="client_stalled"}[5m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The hub keeps refusing requests ({{ $labels.reason }}). Add a web server, or look for a slow source."
       - alert: WarmsetSchedulerStopped
         expr: warmset_scheduler_age_seconds > 120
         for: 2m

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from caching.contents import PART_BYTES, Contents
 from caching.errors import WarmsetError
@@ -14,32 +13,29 @@ from hub.errors import TooLarge
 from hub.models import Push
 
 MOST_FILES, MOST_BYTES = 1000, 5 * 2**30
-_LIST_BYTES = 2 * 2**20
+LIST_BYTES = 2 * 2**20
 
 
-def add_upload(push: Push, number: int, body: Any) -> None:
-    """`body` is a line of JSON, `[[PATH, SIZE], ...]`, and then those files' bytes."""
-    listed = _list_of(body.readline(_LIST_BYTES))
-    with tempfile.TemporaryFile() as spool:
-        files, places = [], {}
-        for path, size in listed:
-            start, digest = spool.tell(), hashlib.sha256()
-            for chunk in _exactly(body, size):
-                digest.update(chunk)
-                spool.write(chunk)
-            files.append({"path": path, "size": size, "sha256": digest.hexdigest()})
-            places[digest.hexdigest()] = (start, size)
+def add_upload(push: Push, number: int, body: IO[bytes]) -> None:
+    """`body` is a line of JSON, `[[PATH, SIZE], ...]`, and then those files' bytes. It is read twice."""
+    files, places = [], {}
+    for path, size in _list_of(body.readline(LIST_BYTES)):
+        start, digest = body.tell(), hashlib.sha256()
+        for chunk in _exactly(body, size):
+            digest.update(chunk)
+        files.append({"path": path, "size": size, "sha256": digest.hexdigest()})
+        places[digest.hexdigest()] = (start, size)
 
-        def content(sha256: str) -> Iterator[bytes]:
-            spool.seek(places[sha256][0])
-            return _exactly(spool, places[sha256][1])
+    def content(sha256: str) -> Iterator[bytes]:
+        body.seek(places[sha256][0])
+        return _exactly(body, places[sha256][1])
 
-        wanted = [item["sha256"] for item in pushes.add_page(push, number, files, [], [])]
-        contents = Contents(storage.store(), push.team_id)
-        contents.add_small((sha256, b"".join(content(sha256))) for sha256 in wanted if places[sha256][1] <= PART_BYTES)
-        for sha256 in wanted:
-            if places[sha256][1] > PART_BYTES:
-                contents.add_large(sha256, content(sha256))
+    wanted = [item["sha256"] for item in pushes.add_page(push, number, files, [], [])]
+    contents = Contents(storage.store(), push.team_id)
+    contents.add_small((sha256, b"".join(content(sha256))) for sha256 in wanted if places[sha256][1] <= PART_BYTES)
+    for sha256 in wanted:
+        if places[sha256][1] > PART_BYTES:
+            contents.add_large(sha256, content(sha256))
 
 
 def _list_of(line: bytes) -> list[tuple[str, int]]:

@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from hub import downloads
+from hub import downloads, traffic
 from hub.api.base import Input, PageQuery, View, operation, page, page_of, plain, text
 from hub.reads import audit
 
@@ -39,6 +39,7 @@ class Audit(View):
 
 
 class Export(View):
+    @traffic.download
     @operation("export_audit", query=AuditFilters, media=["text/csv"])
     def get(self, **filters: str) -> Any:
         return downloads.table("audit.csv", audit.HEADINGS, audit.exported(audit.entries(self.actor, **filters)))

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from caching.previews import Options, Preview
 from caching.previews.base import DELIMITERS
 from caching.previews.text import ENCODINGS
-from hub import downloads
+from hub import downloads, traffic
 from hub.api.base import MAX_PAGE, Input, View, exact, operation, text
 from hub.api.datasets import REF_HELP, RefInput
 from hub.models import Dataset, Version
@@ -121,6 +121,7 @@ class VersionView(View):
 
 
 class Files(VersionView):
+    @traffic.bulk
     @operation("list_files", query=FilesQuery, reply=FilePageSerializer)
     def get(self, ref: str, **paging: Any) -> Any:
         """Sorted by the path's UTF-8 bytes."""
@@ -129,6 +130,7 @@ class Files(VersionView):
 
 
 class Folder(VersionView):
+    @traffic.bulk
     @operation("list_folder", query=FolderQuery, reply=FolderPageSerializer)
     def get(self, ref: str, folder: str, **paging: Any) -> Any:
         """One folder's subfolders, then its files."""
@@ -137,6 +139,7 @@ class Folder(VersionView):
 
 
 class Types(VersionView):
+    @traffic.bulk
     @operation("list_file_types", query=RefInput, reply=TypesSerializer)
     def get(self, ref: str) -> Any:
         """Largest first."""
@@ -144,6 +147,7 @@ class Types(VersionView):
 
 
 class Diff(VersionView):
+    @traffic.bulk
     @operation("diff_versions", query=DiffQuery, reply=DiffSerializer)
     def get(self, old: str, new: str, **paging: Any) -> reads.Diff:
         """The counts cover every file, and `changes` one page."""
@@ -151,6 +155,7 @@ class Diff(VersionView):
 
 
 class FilePreview(VersionView):
+    @traffic.bulk
     @operation("preview_file", query=PreviewQuery, reply=PreviewSerializer)
     def get(self, ref: str, path: str, **options: Any) -> Preview:
         """The start of a file, cached or not. It reads at most 16 MiB."""
@@ -158,12 +163,14 @@ class FilePreview(VersionView):
 
 
 class Picture(VersionView):
+    @traffic.bulk
     @operation("get_picture", query=PictureQuery, media=downloads.PICTURE_TYPES)
     def get(self, ref: str, path: str, edge: int) -> Any:
         return downloads.picture(File(self.version(ref), path), edge)
 
 
 class Content(VersionView):
+    @traffic.download
     @operation("get_content", query=FileQuery, media=["application/octet-stream"])
     def get(self, ref: str, path: str) -> Any:
         """One file's bytes, through the hub. If they are not the version's, the reply breaks off short."""

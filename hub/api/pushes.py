@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from caching.contents import PART_BYTES
 from caching.errors import WarmsetError
+from hub import traffic
 from hub.actions import pushes
 from hub.api.base import MAX_PAGE, Input, View, exact, operation, optional, text
 from hub.api.imports import NewVersionInput
@@ -86,6 +87,7 @@ class Pushes(View):
 
 
 class Page(View):
+    @traffic.bulk
     @operation("put_push_page", body=PushPageInput, reply=PushPageSerializer)
     def put(self, id: int, number: int, **fields: Any) -> Any:
         """Send part of the list of files, and learn which contents the team lacks."""
@@ -93,6 +95,7 @@ class Page(View):
 
 
 class Contents(View):
+    @traffic.upload(_BATCH_BYTES)
     @extend_schema(request=_BINARY)
     @operation("send_contents", status=204, repeatable=True)
     def post(self, id: int) -> None:
@@ -102,6 +105,7 @@ class Contents(View):
 
 
 class Part(View):
+    @traffic.upload(PART_BYTES)
     @extend_schema(request=_BINARY)
     @operation("put_part", status=204)
     def put(self, id: int, sha256: str, number: int) -> None:

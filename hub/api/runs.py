@@ -3,6 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from hub import traffic
 from hub.actions import runs
 from hub.api.base import Input, PageQuery, TextMap, View, exact, operation, optional, page, page_of, plain, text
 from hub.api.experiments import ClusterChoiceInput
@@ -145,6 +146,7 @@ class OneRun(RunView):
 
 
 class Heartbeat(RunView):
+    @traffic.heartbeat
     @operation("renew_run", reply=RunSerializer, repeatable=True, scope=Scope.RUN)
     def post(self, id: int) -> Run:
         """Renew the lease. Send one about three times a lease, also while waiting for data."""

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from caching.index import PAGE_ROWS
-from hub import downloads
+from hub import downloads, traffic
 from hub.actions import wants
 from hub.api.base import MAX_PAGE, Input, operation, text
 from hub.api.caches import MountSerializer
@@ -79,6 +79,7 @@ class Reading(VersionView):
 
 
 class Index(VersionView):
+    @traffic.download
     @operation("get_index_page", query=IndexQuery, media=_BYTES)
     def get(self, ref: str, page: int) -> Any:
         """For N files: N + 1 little-endian 32-bit offsets into the text after them. A file is `PATH` NUL `SIZE`."""
@@ -86,6 +87,7 @@ class Index(VersionView):
 
 
 class Links(VersionView):
+    @traffic.bulk
     @operation("sign_links", body=RowsInput, reply=LinksSerializer, repeatable=True, scope=Scope.READ)
     def post(self, ref: str, rows: list[int]) -> Any:
         """Links straight to the bucket, which last five minutes."""
@@ -93,6 +95,7 @@ class Links(VersionView):
 
 
 class Contents(VersionView):
+    @traffic.download
     @operation("get_contents", body=ContentsInput, media=_BYTES, repeatable=True, scope=Scope.READ)
     def post(self, ref: str, rows: list[int], start: int, stop: int | None = None) -> Any:
         """These files, or that range of each, one after another, through the hub. At most 32 MiB."""

@@ -1,8 +1,10 @@
 """Prometheus metrics. They come from the database, so every web server gives the same, and a restart loses none.
 
+Only the refusals are each web server's own, since it must be able to count them while the database is overloaded.
 They cover the caches that the token's user may see, and name no team or dataset.
 """
 
+import socket
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,6 +14,7 @@ from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from hub import traffic
 from hub.models import Cache, Job, Placement, Run, Schedule, Slice, Traffic, User
 from hub.models.jobs import HUB_QUEUE, ROUTINE
 from hub.reads import space
@@ -32,6 +35,7 @@ class Figures(Collector):
         yield from self._of_caches()
         yield from self._of_placements()
         yield from self._of_work()
+        yield _refusals()
 
     def _of_caches(self) -> Iterator[Metric]:
         caches, splits = self._caches, space.splits(self._caches)
@@ -88,6 +92,14 @@ class Figures(Collector):
         by_kind = {"fill": 0} | dict(failed.values_list("kind").annotate(Count("id")).order_by())
         yield _gauge("failed_jobs_last_hour", "Without those that were cancelled.", ["kind"], by_kind.items())
         yield _gauge("scheduler_age_seconds", "Since a scheduler last did its rounds.", [], [(scheduler_age(),)])
+
+
+def _refusals() -> Metric:
+    meaning = "Requests that this web server refused or broke off, for lack of room or because the client stalled."
+    counter = CounterMetricFamily("warmset_refused_requests", meaning, labels=["reason", "server"])
+    for reason, count in traffic.refusals().items():
+        counter.add_metric([reason, socket.gethostname()], count)
+    return counter
 
 
 def scheduler_age() -> float:

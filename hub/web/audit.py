@@ -1,7 +1,7 @@
 from django.http import HttpResponseBase
 from django.shortcuts import render
 
-from hub import downloads
+from hub import downloads, traffic
 from hub.models import Team
 from hub.reads import audit
 from hub.reads.history import newest
@@ -27,6 +27,7 @@ _SUBJECTS = [
 _SPANS = {"": "Any time", "1h": "Last hour", "1d": "Last day", "7d": "Last 7 days", "30d": "Last 30 days"}
 
 
+@traffic.csv_export
 @page
 def log(request: Request) -> HttpResponseBase:
     chosen = filters(request, "user", "team", "action", "subject", "since")

@@ -7,7 +7,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
-from hub import downloads
+from hub import downloads, traffic
 from hub.models import Cache, Eviction, Team, User
 from hub.reads import health, placements, space, usage
 from hub.reads.history import in_batches
@@ -62,6 +62,7 @@ def cache(request: Request, name: str) -> HttpResponse:
     return render(request, "caches/cache.html", context)
 
 
+@traffic.csv_export
 @page
 def evictions(request: Request, name: str) -> HttpResponseBase:
     found, cause = find(request.user, name), filters(request, "cause")["cause"]

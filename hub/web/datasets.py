@@ -8,6 +8,7 @@ from django.shortcuts import render
 
 from caching import outline
 from caching.errors import WarmsetError
+from hub import traffic
 from hub.actions import cards, datasets, deletion
 from hub.errors import status_of
 from hub.models import Card, Cluster, Dataset, Follow, Placement, Role, Rule, Run, Team, User
@@ -59,6 +60,7 @@ def catalog(request: Request) -> HttpResponse:
     return render(request, "datasets/catalog.html", context)
 
 
+@traffic.bulk
 @page
 def about(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)
@@ -106,6 +108,7 @@ def create(request: Request) -> HttpResponse:
     return ask(request, "New dataset", do, form, button="Create", back="/datasets/", lead=lead)
 
 
+@traffic.Traffic(traffic.Kind.BULK, when=lambda request: request.method != "POST")
 @action
 def edit_card(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)

@@ -10,7 +10,7 @@ from caching.outline import type_of
 from caching.previews import Options, images
 from caching.previews.base import DELIMITERS
 from caching.previews.text import ENCODINGS
-from hub import downloads
+from hub import downloads, traffic
 from hub.reads import datasets as reads
 from hub.reads.files import File
 from hub.web import base
@@ -28,6 +28,7 @@ def switch(request: Request, team: str, name: str) -> HttpResponse:
     return redirect(f"{version.get_absolute_url()}?{urlencode({'folder': request.GET.get('folder', '')})}")
 
 
+@traffic.bulk
 @page
 def folder(request: Request, team: str, name: str, number: int) -> HttpResponse:
     version, path = find_version(request.user, team, name, number), reads.as_folder(request.GET.get("folder", ""))
@@ -45,6 +46,7 @@ def folder(request: Request, team: str, name: str, number: int) -> HttpResponse:
     return tab(request, version.dataset, "files", **context)
 
 
+@traffic.bulk
 @page
 def file(request: Request, team: str, name: str, number: int) -> HttpResponse:
     """The lake may be slow or away, so the page comes first, and htmx then asks for the preview."""
@@ -65,11 +67,13 @@ def file(request: Request, team: str, name: str, number: int) -> HttpResponse:
     return render(request, "datasets/preview.html", context)
 
 
+@traffic.bulk
 @page
 def picture(request: Request, team: str, name: str, number: int) -> HttpResponse:
     return downloads.picture(_file(request, team, name, number), _LARGE if "large" in request.GET else _THUMBNAIL)
 
 
+@traffic.download
 @page
 def content(request: Request, team: str, name: str, number: int) -> HttpResponseBase:
     return downloads.content(_file(request, team, name, number))

@@ -1,6 +1,10 @@
 """Making a version from the browser."""
 
-from typing import Any
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 from django import forms
 from django.http import HttpResponse, JsonResponse
@@ -9,6 +13,7 @@ from django.urls import reverse
 
 from caching.errors import WarmsetError
 from caching.parts import MOST_PARTS
+from hub import traffic
 from hub.actions import datasets, imports, pushes, uploads
 from hub.models import Job, Source, User
 from hub.web import base, fields
@@ -78,9 +83,12 @@ def upload(request: Request) -> HttpResponse:
     return JsonResponse({"url": reverse("upload-commit", args=[push.id])})
 
 
+@traffic.upload(uploads.MOST_BYTES + uploads.LIST_BYTES)
 @signed_in("PUT")
 def upload_page(request: Request, id: int, number: int) -> HttpResponse:
-    uploads.add_upload(pushes.find_push(request.user, id), number, request)
+    push = pushes.find_push(request.user, id)
+    with _rereadable(request) as body:
+        uploads.add_upload(push, number, body)
     return JsonResponse({})
 
 
@@ -88,6 +96,18 @@ def upload_page(request: Request, id: int, number: int) -> HttpResponse:
 def upload_commit(request: Request, id: int) -> HttpResponse:
     job = pushes.commit_push(request.user, id, base.number(request, "pages"))
     return JsonResponse({"url": f"{job.get_absolute_url()}?follow"})
+
+
+@contextmanager
+def _rereadable(request: Request) -> Iterator[IO[bytes]]:
+    """warmset's web server has put the body in a file already, and a second copy could take gigabytes."""
+    if (received := request.META["wsgi.input"]).seekable():
+        yield received
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(request, copy)
+        copy.seek(0)
+        yield copy
 
 
 def _parts(folder: str, url: str, others: str) -> list[dict[str, str]]:

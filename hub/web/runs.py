@@ -2,7 +2,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from caching.errors import WarmsetError
-from hub import downloads
+from hub import downloads, traffic
 from hub.errors import status_of
 from hub.models import Run
 from hub.reads import runs as reads
@@ -10,6 +10,7 @@ from hub.reads.history import newest
 from hub.web.base import Request, filters, page, paged
 
 
+@traffic.csv_export
 @page
 def run_list(request: Request) -> HttpResponseBase:
     chosen = filters(request, "experiment", "dataset", "user", "state")

@@ -13,6 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from caching.errors import Transient, WarmsetError, show
+from hub import traffic
 from hub.actions import audit, sso
 from hub.errors import NotFound
 from hub.models import User
@@ -39,6 +40,7 @@ def _step(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest]
     return guarded
 
 
+@traffic.Traffic(traffic.Kind.BULK, public=True)
 @_step
 def start(request: HttpRequest) -> HttpResponse:
     request.session["sso_next"] = sign_in.destination(request)
@@ -48,6 +50,7 @@ def start(request: HttpRequest) -> HttpResponse:
     return response
 
 
+@traffic.Traffic(traffic.Kind.BULK, public=True)
 @_step
 def callback(request: HttpRequest) -> HttpResponse:
     claims = _talk(lambda provider: _claims(provider, request))

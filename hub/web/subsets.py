@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from hub import traffic
 from hub.actions import pushes
 from hub.models import Job
 from hub.web import fields
@@ -11,6 +12,7 @@ from hub.web.dialogs import ask
 from hub.web.versions import find_version
 
 
+@traffic.Traffic(traffic.Kind.BULK, when=lambda request: request.method == "POST")
 @action
 def subset(request: Request, team: str, name: str, number: int) -> HttpResponse:
     version = find_version(request.user, team, name, number)

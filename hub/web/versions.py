@@ -1,6 +1,7 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from hub import traffic
 from hub.actions import datasets, deletion, last_copies
 from hub.models import Dataset, Role, User, Version
 from hub.reads import datasets as reads
@@ -35,6 +36,7 @@ def history(request: Request, team: str, name: str) -> HttpResponse:
     return tab(request, dataset, "versions", page=rows, versions=versions, moving=moving)
 
 
+@traffic.bulk_fragment
 @page
 def compare(request: Request, team: str, name: str) -> HttpResponse:
     """A diff reads both manifests whole, so the page comes first, and htmx then asks for the changes."""

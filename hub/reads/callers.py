@@ -1,0 +1,28 @@
+"""Whose request this is, for sharing the web server's capacity. It grants nothing: each view checks for itself."""
+
+from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.backends.db import SessionStore
+from django.db.models import Q
+from django.http import HttpRequest
+from django.utils import timezone
+
+from hub import crypto
+from hub.models import Token
+
+
+def credential_of(request: HttpRequest) -> tuple[str, str] | None:
+    """The API takes only tokens, and pages only sessions."""
+    if not request.path.startswith(("/api/", "/metrics")):
+        key = request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
+        return ("session", key) if key.isalnum() and len(key) <= 40 else None
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return ("token", crypto.fingerprint(secret.strip())) if scheme.lower() == "bearer" else None
+
+
+def user_of(kind: str, key: str) -> int | None:
+    if kind == "session":
+        user = SessionStore(key).get(SESSION_KEY)
+        return int(user) if user else None
+    live = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), user__deleted_at=None)
+    return live.filter(fingerprint=key).values_list("user", flat=True).first()

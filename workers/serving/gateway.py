@@ -1,0 +1,199 @@
+"""One request's way through a web process: whose it is, a place in the right pool, its body, its view, its reply."""
+
+import asyncio
+import logging
+import math
+import time
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO, cast
+
+from aiohttp import HttpVersion11, web
+from aiohttp.http_exceptions import HttpProcessingError
+from django.conf import settings
+from django.core.exceptions import SuspiciousOperation
+from django.core.handlers.wsgi import WSGIRequest
+from django.db import DatabaseError, InterfaceError
+
+from caching.errors import Transient, WarmsetError
+from caching.units import format_size
+from hub import traffic
+from hub.errors import TooLarge, status_of
+from hub.origins import address_of
+from hub.reads import callers
+from hub.traffic import MOST_BODY_BYTES, Kind, Refusal, Traffic
+from workers.serving import refusals, wsgi
+from workers.serving.capacity import LONGEST_WAIT, Busy, Slots, Threads
+from workers.serving.connections import STEP_BYTES, Connection
+from workers.serving.lease_watch import Heartbeats
+
+_ORDINARY_THREADS, _HEARTBEAT_THREADS = 5, 3
+_BULK_PATIENCE = 5.0  # Seconds. A browser's burst of thumbnails, or a push's parts, then need no second try.
+_KNOWN_SECONDS, _MOST_KNOWN = 60, 10_000
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, application: wsgi.Application, heartbeats: Heartbeats) -> None:
+        self._application, self._heartbeats = application, heartbeats
+        bulk = Threads("bulk", settings.WARMSET.bulk_threads, _BULK_PATIENCE, Refusal.BULK_FULL)
+        self._pools = {
+            Kind.ORDINARY: Threads("ordinary", _ORDINARY_THREADS, LONGEST_WAIT),
+            Kind.LIVENESS: Threads("liveness", 1, LONGEST_WAIT),
+            Kind.HEARTBEAT: Threads("heartbeat", _HEARTBEAT_THREADS, LONGEST_WAIT),
+            Kind.BULK: bulk,
+            Kind.TRANSFER: bulk,
+        }
+        self._transfers = Slots(2 * settings.WARMSET.bulk_threads, Refusal.BULK_FULL)
+        self._known: dict[tuple[str, str], tuple[int, float]] = {}
+
+    async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
+        connection, head = cast(Connection, request.protocol), WSGIRequest(wsgi.environ_of(request))
+        try:
+            route, parts = traffic.classify(head)
+        except SuspiciousOperation:  # Its query has too many fields, which Django will say.
+            route, parts = traffic.ordinary, {}
+        run = parts.get("id") if route.kind is Kind.HEARTBEAT else None
+        with connection.serving(), self._heartbeats.taking(run) as heartbeat:
+            try:
+                heartbeat.sent_by(user := await self._user_of(head, route))
+                response = await self._serve(request, head, route, user)
+                heartbeat.answered = response.status < 500
+                return response
+            except Busy as busy:
+                traffic.count_refusal(busy.reason)
+                return refusals.busy(head, busy.reason)
+            except WarmsetError as error:
+                return refusals.problem(status_of(error), error.code, error.detail, **error.facts)
+            except ConnectionError:
+                connection.abort()
+                return web.Response(status=408)
+
+    async def _serve(
+        self, request: web.BaseRequest, head: WSGIRequest, route: Traffic, user: int | None
+    ) -> web.StreamResponse:
+        connection, environ = cast(Connection, request.protocol), dict(head.environ)
+        caller = f"user {user}" if user else "strangers" if route.public else address_of(head)
+        turned_away = route.kind in (Kind.BULK, Kind.TRANSFER) and not user and not route.public
+        if turned_away:  # Its view will ask it to sign in, which takes neither bulk capacity nor a body.
+            route, environ["CONTENT_LENGTH"] = traffic.ordinary, "0"
+        else:
+            _check_size(request.content_length or 0, route)
+        pool, is_transfer, patience = self._pools[route.kind], route.kind is Kind.TRANSFER, None
+        async with AsyncExitStack() as stack:
+            if is_transfer:
+                await stack.enter_async_context(self._transfers.held(caller, _BULK_PATIENCE))
+            if request.body_exists and not turned_away:
+                body = environ["wsgi.input"] = SpooledTemporaryFile(MOST_BODY_BYTES)  # noqa: SIM115
+                stack.callback(_discard, body, is_transfer)
+                size = await _receive(request, body, route, caller)
+                environ["CONTENT_LENGTH"] = str(size)
+                patience = LONGEST_WAIT if size > MOST_BODY_BYTES else None  # It would be costly to send again.
+            view = partial(wsgi.Reply, self._application, environ, whole=not is_transfer)
+            reply = await pool.run(caller, view, patience)
+            if not is_transfer:  # A transfer's memory is bounded by its slot.
+                connection.hold(caller, sum(map(len, reply.pieces)))
+            try:
+                return await _send(request, reply, pool, caller)
+            finally:
+                if not reply.ended:
+                    await pool.run(caller, reply.close, math.inf)
+
+    async def _user_of(self, head: WSGIRequest, route: Traffic) -> int | None:
+        """Shares go by user, since anybody can make more tokens."""
+        if route.kind is Kind.LIVENESS or not (credential := callers.credential_of(head)):
+            return None
+        user, until = self._known.get(credential, (None, 0))
+        if until > time.monotonic():
+            return user
+        pool = self._pools[Kind.HEARTBEAT if route.kind is Kind.HEARTBEAT else Kind.ORDINARY]
+        try:
+            user = await pool.query(f"user {user}" if user else address_of(head), partial(callers.user_of, *credential))
+        except (DatabaseError, InterfaceError):
+            if user or route.kind not in (Kind.BULK, Kind.TRANSFER):
+                return user  # Its view meets the same fault, and reports it.
+            raise Transient("database_unreachable", "The hub cannot reach its database. Try again later.") from None
+        self._known.pop(credential, None)
+        if user:
+            self._known[credential] = user, time.monotonic() + _KNOWN_SECONDS
+            if len(self._known) > _MOST_KNOWN:
+                del self._known[next(iter(self._known))]
+        return user
+
+
+def _check_size(size: int, route: Traffic) -> None:
+    if size > route.most_body_bytes:
+        limit = format_size(route.most_body_bytes)
+        raise TooLarge(f"The request is too large: its body may be at most {limit}. Send less at a time.")
+
+
+async def _receive(request: web.BaseRequest, body: IO[bytes], route: Traffic, caller: str) -> int:
+    connection, size = cast(Connection, request.protocol), 0
+    if request.version == HttpVersion11 and request.headers.get("Expect", "").lower() == "100-continue":
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        request.writer.output_size = 0
+    while not request.content.at_eof():
+        step = bytearray()
+        async with connection.step():
+            while len(step) < STEP_BYTES and (data := await _read(request)):
+                step += data
+                if route.kind is not Kind.TRANSFER:
+                    connection.hold(caller, len(data))
+        _check_size(size := size + len(step), route)
+        if size <= MOST_BODY_BYTES:
+            body.write(step)
+        else:
+            await asyncio.to_thread(_write_to_disk, body, step)
+    body.seek(0)
+    return size
+
+
+async def _read(request: web.BaseRequest) -> bytes:
+    try:
+        return await request.content.readany()
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise WarmsetError("body_cut_short", "The request's body ended early. Send it again.") from None
+
+
+def _write_to_disk(body: IO[bytes], data: bytearray) -> None:
+    try:
+        body.write(data)
+        body.flush()
+    except OSError as error:
+        detail = f"The hub cannot keep this upload in its $TMPDIR: {error.strerror}. Ask an administrator to make room."
+        raise Transient("disk_full", detail) from None
+
+
+def _discard(body: IO[bytes], may_be_large: bool) -> None:
+    def close() -> None:
+        with suppress(OSError):  # A full disk, which has been reported.
+            body.close()
+
+    if may_be_large:  # Freeing gigabytes of a file takes a while.
+        asyncio.get_running_loop().run_in_executor(None, close)
+    else:
+        close()
+
+
+async def _send(request: web.BaseRequest, reply: wsgi.Reply, pool: Threads, caller: str) -> web.StreamResponse:
+    connection = cast(Connection, request.protocol)
+    response = web.StreamResponse(status=reply.status, headers=reply.headers)
+    async with connection.step():
+        await response.prepare(request)
+    while True:
+        data, reply.pieces = memoryview(b"".join(reply.pieces)), []
+        for start in range(0, len(data), STEP_BYTES):
+            async with connection.step():
+                await response.write(data[start : start + STEP_BYTES])
+        del data
+        if reply.ended:
+            async with connection.step():
+                await response.write_eof()
+            return response
+        try:
+            await pool.run(caller, reply.read, math.inf)
+        except WarmsetError as error:  # The status has been sent, so only a short reply can tell the client.
+            log.warning("A download broke off: %s", error.code)
+            raise ConnectionResetError from None
