@@ -6,6 +6,7 @@ const LARGEST = 5 * 2 ** 30;
 
 const form = document.getElementById("upload");
 const problem = document.getElementById("upload-problem");
+const waiting = document.getElementById("upload-waiting");
 const progress = form.querySelector("progress");
 const button = form.querySelector("button");
 
@@ -67,19 +68,30 @@ function inPages(files) {
   return pages;
 }
 
+async function send(method, url, data, onProgress) {
+  // A hub that refuses a large page hangs up before it has all been sent, and the browser may then hide the refusal.
+  for (let breaks = method === "PUT" ? 3 : 0; ; ) {
+    const request = await sendOnce(method, url, data, onProgress);
+    const busy = request.status === 503 && request.getResponseHeader("Retry-After");
+    waiting.hidden = !busy;
+    if (request.status === 200) return request.response;
+    if (!busy && (request.status || !breaks--)) {
+      throw new Error(request.response?.detail ?? "The upload broke off, and made no version. Try again.");
+    }
+    await new Promise((resolve) => setTimeout(resolve, spread(busy || 2)));
+  }
+}
+
 // fetch() cannot report an upload's progress.
-function send(method, url, data, onProgress) {
-  return new Promise((resolve, reject) => {
+function sendOnce(method, url, data, onProgress) {
+  return new Promise((resolve) => {
     const request = new XMLHttpRequest();
     request.open(method, url);
     request.responseType = "json";
     request.setRequestHeader("Accept", "application/json");
     request.setRequestHeader("X-CSRFToken", form.elements.csrfmiddlewaretoken.value);
     request.upload.onprogress = onProgress;
-    request.onloadend = () => {
-      if (request.status === 200) resolve(request.response);
-      else reject(new Error(request.response?.detail ?? "The upload broke off, and made no version. Try again."));
-    };
+    request.onloadend = () => resolve(request);
     request.send(data);
   });
 }

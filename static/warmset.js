@@ -1,4 +1,4 @@
-// Dialogs, copy buttons, and the manners of polling.
+// Dialogs, copy buttons, polling, and asking a busy hub again.
 
 const modal = document.getElementById("modal");
 const body = document.getElementById("dialog");
@@ -57,9 +57,37 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   // The hub's own refusals are shown where the answer would have been. A proxy's error page is not.
   const refusal = detail.xhr.getResponseHeader("Warmset-Refusal") !== null;
   if (refusal) Object.assign(detail, { shouldSwap: true, isError: false });
-  offline.hidden = !detail.isError;
+  const busy = detail.xhr.status === 503 && detail.xhr.getResponseHeader("Retry-After");
+  if (busy) askAgain(detail.requestConfig, busy);
+  offline.hidden = !detail.isError || Boolean(busy);
 });
 document.addEventListener("htmx:sendError", () => (offline.hidden = false));
+
+// A busy hub has done nothing with the request, so sending it again is safe. Polls come again by themselves.
+function askAgain({ verb, path, elt, target }, seconds) {
+  if (elt.getAttribute("hx-trigger")?.includes("every")) return;
+  setTimeout(() => elt.isConnected && htmx.ajax(verb, path, { source: elt, target }), spread(seconds));
+}
+
+// A picture's error does not give its status, so it is fetched to find out. The browser's cache then has it.
+const reloaded = new WeakSet();
+async function reload(picture) {
+  if (!picture.matches?.("img[src*='picture/?']") || reloaded.has(picture)) return;
+  reloaded.add(picture);
+  for (let seconds = 1; seconds && picture.isConnected; ) {
+    await new Promise((resolve) => setTimeout(resolve, spread(seconds)));
+    const reply = await fetch(picture.src).catch(() => null);
+    if (reply?.ok) await reply.blob().then(() => picture.setAttribute("src", picture.src), () => {});
+    seconds = reply?.status === 503 && reply.headers.get("Retry-After");
+  }
+}
+document.addEventListener("error", (event) => reload(event.target), true);
+[...document.images].filter((picture) => picture.complete && !picture.naturalWidth).forEach(reload);
+
+// Milliseconds, with some chance in them so that those who were refused together do not come back together.
+function spread(seconds) {
+  return 1000 * Number(seconds) * (1 + Math.random() / 2);
+}
 
 async function copy(button) {
   const source = button.previousElementSibling;

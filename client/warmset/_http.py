@@ -1,5 +1,7 @@
 import json
+import logging
 import os
+import random
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +16,14 @@ from warmset._processes import PerProcess
 
 PATIENCE = 3.0  # Seconds for which a request is tried again.
 PATIENCE_WHILE_WAITING = 300.0  # Once work is under way, it is worth sitting out a restart of the hub.
+_PATIENCE_WHILE_BUSY = 3600.0  # A hub that says when to come back is alive, and others' transfers can take long.
+_SEND_BYTES = 2**18
+
+log = logging.getLogger("warmset")
+
+
+class _Busy(Unreachable):
+    retry_after = 1.0
 
 
 class Hub:
@@ -22,6 +32,7 @@ class Hub:
     def __init__(self, settings: _settings.Settings | None = None) -> None:
         self.settings = settings or _settings.load()
         self._pool = PerProcess(partial(pool_for, self.settings.url))
+        self._said_busy = False
 
     def get(self, route: str, *, patience: float = PATIENCE, **query: Any) -> Any:
         fields = {name: value for name, value in query.items() if value is not None}
@@ -42,17 +53,29 @@ class Hub:
             query["after"] = page["next"]
 
     def send(self, method: str, route: str, body: Any = None, *, patience: float = PATIENCE) -> Any:
-        """`body` is bytes, or goes as JSON. Trying again is safe, since every try has the same Idempotency-Key."""
+        """`body` is bytes, or goes as JSON. Trying again is safe, since every try has the same Idempotency-Key.
+
+        A busy hub is waited for much longer than `patience`, unless that is 0.
+        """
         headers = {"Authorization": f"Bearer {self.settings.token}", "Accept": "application/json"}
         if method == "POST":
             headers["Idempotency-Key"] = os.urandom(16).hex()
         if body is not None:
             headers["Content-Type"] = "application/octet-stream" if isinstance(body, bytes) else "application/json"
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        deadline, pause = None, 0.1
+        deadline, pause, began = None, 0.1, time.monotonic()
         while True:
             try:
                 return self._request(method, route, body, headers)
+            except _Busy as busy:
+                if not patience or time.monotonic() - began > _PATIENCE_WHILE_BUSY:
+                    raise Unreachable(str(busy), busy.code) from None
+                if not self._said_busy:
+                    self._said_busy = True
+                    log.warning("warmset: the hub is busy. Waiting for room.")
+                deadline = None
+                # The system's randomness, so that a training script's seeded sequence is left alone.
+                time.sleep(busy.retry_after * random.SystemRandom().uniform(1, 1.5))
             except Unreachable:
                 deadline = deadline or time.monotonic() + patience
                 if time.monotonic() + pause > deadline:
@@ -62,9 +85,13 @@ class Hub:
 
     def _request(self, method: str, route: str, body: bytes | None, headers: dict[str, str]) -> Any:
         url = self.settings.url
+        content: Any = body
+        if body and len(body) > _SEND_BYTES:  # The time-out is for each piece, so a slow link can carry a large body.
+            content = (body[start : start + _SEND_BYTES] for start in range(0, len(body), _SEND_BYTES))
+            headers = {**headers, "Content-Length": str(len(body))}
         try:
             response = self._pool.get().request(
-                method, f"{url}/api/v1/{route}", body=body, headers=headers, redirect=False
+                method, f"{url}/api/v1/{route}", body=content, headers=headers, redirect=False
             )
         except urllib3.exceptions.HTTPError as error:
             cause = getattr(error.__cause__, "strerror", None) or error
@@ -79,6 +106,10 @@ class Hub:
             reply = json.loads(response.data)
             if response.status < 300:
                 return reply
+            if reply["code"] == "busy":
+                busy = _Busy(reply["detail"], reply["code"])
+                busy.retry_after = min(max(float(reply["retry_after"]), 0.1), 60)
+                raise busy
             raise failure(reply["detail"], reply["code"])
         except (ValueError, KeyError, TypeError):
             moved = f" It points to {response.headers['Location']}." if "Location" in response.headers else ""
