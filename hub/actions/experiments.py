@@ -3,12 +3,14 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
-from caching.errors import show
+from caching.errors import WarmsetError, show
 from hub import names
 from hub.actions import audit, placements
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.models import Cluster, Dataset, Experiment, Placement, Role, Team, User
+
+MOST_BINDINGS = 100  # Each run of the experiment leases them all in one transaction.
 
 
 def bind(
@@ -28,8 +30,11 @@ def bind_and_place(
     versions = {alias: Dataset.objects.visible_to(actor).resolve(ref) for alias, ref in data.items()}
     experiment.cluster = site = cluster_for(actor, experiment, cluster, default_cluster)
     experiment.save(update_fields=["cluster"])
-    replaced = {names.variable_of(alias) for alias in data}
-    for binding in experiment.bindings.all():
+    replaced, bound = {names.variable_of(alias) for alias in data}, list(experiment.bindings.all())
+    if len(replaced | {names.variable_of(binding.alias) for binding in bound}) > max(MOST_BINDINGS, len(bound)):
+        detail = f"An experiment may have at most {MOST_BINDINGS} aliases. Unbind some of {experiment.full_name}'s."
+        raise WarmsetError("too_many_aliases", detail)
+    for binding in bound:
         if names.variable_of(binding.alias) in replaced:
             binding.delete()
     for alias, version in versions.items():

@@ -11,6 +11,8 @@ from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.models import Cache, Cluster, Grant, Job, Pin, Role, Source, Team, User
 
+MOST_SSO_GROUPS = 1000
+
 
 def add_team(actor: User, name: str) -> Team:
     actor.require_admin("add a team")
@@ -30,11 +32,15 @@ def change_team(
     team = Team.objects.lock(team.id)
     if group is not None:
         team.gid = names.parse_group(group)
+    before = len(team.sso_groups)
     for sso_group, role in (sso_groups or {}).items():
         if role not in (*Role.values, "none"):
             raise WarmsetError("invalid_role", f"{show(role)} is not a role. Use viewer, member, owner or none.")
         team.sso_groups[sso_group] = role
     team.sso_groups = {sso_group: role for sso_group, role in team.sso_groups.items() if role != "none"}
+    if len(team.sso_groups) > max(MOST_SSO_GROUPS, before):
+        detail = f"A team may have at most {MOST_SSO_GROUPS:,} sign-on groups. Drop some with the role `none`."
+        raise WarmsetError("too_many_groups", detail)
     team.save()
     audit.record(actor, "team.change", team, group=group, sso_groups=dict(sso_groups or {}) or None)
     return team, gates.renew(actor, caches)
