@@ -26,6 +26,7 @@ if WARMSET.public_url.startswith("https://"):
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20  # A card of 1 MiB, escaped.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 1000
 SESSION_COOKIE_NAME = "warmset_session"
 CSRF_COOKIE_NAME = "warmset_csrf"
 CSRF_FAILURE_VIEW = "hub.urls.csrf_failure"

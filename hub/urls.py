@@ -1,4 +1,5 @@
-from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.urls import include, is_valid_path, path, register_converter
@@ -58,7 +59,10 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if isinstance(exception, RequestDataTooBig | TooManyFieldsSent):
+    if isinstance(exception, TooManyFieldsSent | TooManyFilesSent):
+        most = f"{settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields and {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files"
+        return problem(413, "too_large", f"A form or a query may have at most {most}. Send fewer.")
+    if isinstance(exception, RequestDataTooBig):
         return problem(413, "too_large", "The form is too large. A card may be at most 1 MiB. Go back, and shorten it.")
     detail = "The request was refused. If you reach the hub by a new name, add that name to WARMSET_ALLOWED_HOSTS."
     return problem(400, "bad_request", detail)

@@ -14,6 +14,7 @@ from hub.errors import Conflict
 from hub.models import Cache, Cluster, Dataset, Experiment, Placement, Team, User, Version
 
 MOST_ARMS = 200
+_MOST_BINDINGS = 1000  # Over all its experiments. They are made while their caches are locked.
 
 
 class Arm(NamedTuple):
@@ -31,8 +32,15 @@ def sweep(
     base = Team.objects.visible_to(actor).named(team).experiments.filter(name__iexact=short).first()
     inherited = joining.wanted(actor, base, dict.fromkeys(data, ""), None)
     refs = {alias: data.get(alias) or [ref] for alias, ref in inherited.items()}
-    if not refs or math.prod(map(len, refs.values())) * max(len(clusters), 1) > MOST_ARMS:
+    count = math.prod(map(len, refs.values())) * max(len(clusters), 1)
+    if not refs or count > MOST_ARMS:
         raise WarmsetError("invalid_sweep", f"A sweep has from 1 to {MOST_ARMS} combinations. Give other --data.")
+    if count * len(refs) > _MOST_BINDINGS:
+        raise WarmsetError(
+            "invalid_sweep",
+            f"A sweep may bind at most {_MOST_BINDINGS:,} aliases in all, and this one has {count} combinations of "
+            f"{len(refs)}. Split it into several.",
+        )
     datasets = Dataset.objects.visible_to(actor)
     choices = {alias: list(dict.fromkeys(map(datasets.resolve, typed))) for alias, typed in refs.items()}
     sites = list(dict.fromkeys(experiments.cluster_for(actor, base, n, default_cluster) for n in clusters or [""]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any
 
+from django.core.validators import MaxLengthValidator
 from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -14,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from hub.api import idempotency
+from hub.api.limits import check_lengths
 from hub.api.problems import MEDIA_TYPE, ProblemSerializer
 from hub.models import Scope, User
 
@@ -30,7 +32,7 @@ class Input(serializers.Serializer):
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
             hint = f"There is no such field. The fields are: {', '.join(self.fields) or 'none'}."
-            raise serializers.ValidationError({name: [hint] for name in sorted(unknown)})
+            raise serializers.ValidationError({name: [hint] for name in sorted(unknown)[:20]})
         return super().to_internal_value(data)
 
 
@@ -48,7 +50,12 @@ def exact(limit: int = 4096, **options: Any) -> serializers.CharField:
 
 
 class TextMap(serializers.DictField):
-    """DRF checks a mapping's values, but not its keys."""
+    """DRF checks a mapping's values, but not its keys or its length."""
+
+    def __init__(self, *, max_length: int = 100, **options: Any) -> None:
+        super().__init__(**options)
+        self.max_length = max_length
+        self.validators.append(MaxLengthValidator(max_length))  # The OpenAPI document takes the limit from this.
 
     def to_internal_value(self, data: Any) -> Any:
         values = super().to_internal_value(data)
@@ -142,5 +149,6 @@ def _parse(shape: Shape | None, data: Any) -> dict[str, Any]:
         return {}
     # A client may send null for a field that it has no value for.
     serializer = shape(data={k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data)
+    check_lengths(serializer, data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)

@@ -19,7 +19,7 @@ class RouteSerializer(serializers.Serializer):
 
 class RouteInput(Input):
     folder = optional(1024, help_text=f"{_FOLDER_HELP} The default is where its own nodes do.")
-    nodes = serializers.ListField(child=text(), required=False, help_text=_NODES_HELP)
+    nodes = serializers.ListField(child=text(), required=False, max_length=1000, help_text=_NODES_HELP)
 
 
 class Routes(View):

@@ -83,7 +83,7 @@ class RunInput(ClusterChoiceInput):
     data = TextMap(child=text(), default=dict, help_text="References by alias, on top of the experiment's.")  # type: ignore[assignment]
     key = optional(200, help_text="One user's callers with one key join one run, and get the same versions.")
     lease = text(required=False, help_text=f"How long it may go without a heartbeat. Default: {runs.DEFAULT_LEASE}.")
-    params = TextMap(child=exact(allow_blank=True), required=False)
+    params = TextMap(child=exact(allow_blank=True), required=False, max_length=1000)
     host = optional(255)
     outputs = TextMap(child=text(), required=False, help_text="Datasets by alias. It needs the scope `write`.")
     like = _id(required=False, help_text="An earlier run, whose exact inputs take the place of the experiment's.")

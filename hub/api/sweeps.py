@@ -11,7 +11,9 @@ from hub.api.placements import PlacementSerializer, Seen
 class SweepInput(Input):
     name = text(help_text="team/name. Each experiment's name adds its versions and its cluster.")
     data = TextMap(  # type: ignore[assignment]
-        child=serializers.ListField(child=text(), min_length=1), default=dict, help_text="For each alias, its choices."
+        child=serializers.ListField(child=text(), min_length=1, max_length=sweeps.MOST_ARMS),
+        default=dict,
+        help_text="For each alias, its choices.",
     )
     clusters = serializers.ListField(child=text(), default=list, max_length=100)
     default_cluster = optional()

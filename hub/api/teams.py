@@ -31,7 +31,12 @@ class ChangedTeamSerializer(InForceSerializer):
 
 class TeamChangeInput(Input):
     group = text(required=False, help_text="A POSIX group's number, or `none`.")
-    sso_groups = TextMap(child=text(), required=False, help_text="A role for each group, or `none` to drop one.")
+    sso_groups = TextMap(
+        child=text(),
+        required=False,
+        max_length=teams.MOST_SSO_GROUPS,
+        help_text="A role for each group, or `none` to drop one.",
+    )
 
 
 class SourceGrantInput(Input):
@@ -40,7 +45,10 @@ class SourceGrantInput(Input):
 
 class ClusterGrantInput(SourceGrantInput):
     nodes = serializers.ListField(
-        child=text(), required=False, help_text="Addresses or networks, which replace the team's. Absent, they stay."
+        child=text(),
+        required=False,
+        max_length=1000,
+        help_text="Addresses or networks, which replace the team's. Absent, they stay.",
     )
 
 

@@ -22,7 +22,7 @@ class WebhookInput(Input):
     name = text()
     url = text(2000)
     events = serializers.ListField(
-        child=serializers.ChoiceField(Event.choices), required=False, help_text="Default: all."
+        child=serializers.ChoiceField(Event.choices), required=False, max_length=100, help_text="Default: all."
     )
 
 

@@ -35,7 +35,12 @@ def optional(label: str, hint: str = "", **options: Any) -> forms.Field:
     return text(label, hint, required=False, **options)
 
 
-def lines(label: str, hint: str = "", *, rows: int = 2, **options: Any) -> forms.Field:
+def lines(label: str, hint: str = "", *, rows: int = 2, most: int = 1000, **options: Any) -> forms.Field:
+    def check_count(typed: str) -> None:
+        if (count := len(filled_lines(typed))) > most:
+            raise forms.ValidationError(f"Give at most {most:,} lines. This has {count:,}.")
+
+    options["validators"] = [check_count]
     widget = forms.Textarea({"rows": rows, "spellcheck": "false"})
     return forms.CharField(label=label, help_text=hint, required=False, widget=widget, **options)
 

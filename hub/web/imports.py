@@ -47,6 +47,7 @@ def start_import(request: Request) -> HttpResponse:
         "links": fields.lines(
             "Files on a web server",
             "It cannot be listed, so name one a line, with an optional SHA-256.",
+            most=100_000,
             max_length=10**6,
         ),
         "links_url": fields.optional("Or the URL of such a list", limit=4096),

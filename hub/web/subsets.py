@@ -30,8 +30,8 @@ def subset(request: Request, team: str, name: str, number: int) -> HttpResponse:
         "split": fields.optional("Side of a split", "Such as 0:80% for training, and 80:100% for testing."),
         "include": fields.lines("Only these", "One glob a line, by .gitignore rules.", max_length=10_000),
         "exclude": fields.lines("Leave out", max_length=10_000),
-        "keep": fields.lines("Only these paths", "Files or folders, one a line.", max_length=10**6),
-        "remove": fields.lines("Leave out these paths", max_length=10**6),
+        "keep": fields.lines("Only these paths", "Files or folders, one a line.", most=100_000, max_length=10**6),
+        "remove": fields.lines("Leave out these paths", most=100_000, max_length=10**6),
         "seed": forms.IntegerField(label="Seed", required=False, initial=0, min_value=0, max_value=2**53),
     }
     return ask(
