@@ -6,7 +6,6 @@ from functools import cache, wraps
 from typing import Any
 
 from django.core.validators import MaxLengthValidator
-from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -16,6 +15,8 @@ from rest_framework.views import APIView
 
 from hub.api import idempotency
 from hub.api.limits import check_lengths
+from hub.api.paging import Cursors, Page
+from hub.api.paging import page as page
 from hub.api.problems import MEDIA_TYPE, ProblemSerializer
 from hub.models import Scope, User
 
@@ -68,17 +69,12 @@ class NameInput(Input):
 
 class PageQuery(Input):
     limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE)
-    after = serializers.IntegerField(default=0, min_value=0, max_value=2**31, help_text="The last page's `next`.")
+    after = serializers.IntegerField(default=0, min_value=0, max_value=2**53, help_text="The last page's `next`.")
 
 
 def plain(limit: int = 250) -> serializers.CharField:
     """A filter, which is off when it is empty."""
     return text(limit, default="", allow_blank=True)
-
-
-def page(rows: QuerySet | list[Any], *, limit: int, after: int) -> dict[str, Any]:
-    found = list(rows[after : after + limit + 1])
-    return {"results": found[:limit], "next": after + limit if len(found) > limit else None}
 
 
 @cache
@@ -131,6 +127,8 @@ def operation(
 
             def respond() -> Any:
                 result = handler(view, **parts, **fields)
+                if isinstance(result, Page):
+                    result = result.read(Cursors(view.actor, request.path))
                 return (
                     result
                     if media

@@ -4,6 +4,7 @@ from rest_framework import serializers
 
 from hub.actions import cards, datasets, deletion
 from hub.api.base import Input, PageQuery, View, exact, operation, page, page_of, plain, text
+from hub.api.paging import moving_page
 from hub.models import Card, Dataset, Version
 from hub.reads import datasets as reads
 
@@ -91,7 +92,7 @@ class TagInput(RefInput):
 class Datasets(View):
     @operation("list_datasets", query=DatasetsQuery, reply=page_of(DatasetSerializer))
     def get(self, limit: int, after: int, **filters: str) -> Any:
-        return page(reads.search(self.actor, **filters), limit=limit, after=after)
+        return page(lambda moment: reads.search(self.actor, moment, **filters), limit=limit, after=after)
 
     @operation("create_dataset", body=DatasetInput, reply=DatasetSerializer, status=201)
     def post(self, dataset: str) -> Dataset:
@@ -113,7 +114,9 @@ class DatasetUsers(View):
     @operation("list_dataset_users", query=VersionsQuery, reply=page_of(DatasetUserSerializer))
     def get(self, dataset: str, **paging: int) -> Any:
         """Who read it in its last 1,000 runs. Outside its team, only one's teammates."""
-        return page(reads.users(Dataset.objects.visible_to(self.actor).named(dataset), self.actor), **paging)
+        users = reads.users(Dataset.objects.visible_to(self.actor).named(dataset), self.actor)
+        by_name = {user["username"]: user for user in users}
+        return moving_page(by_name, lambda _: by_name, **paging)
 
 
 class Versions(View):

@@ -4,10 +4,11 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions import dry_runs, placements
-from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of
+from hub.api.base import Input, PageQuery, View, operation, optional, page_of
 from hub.api.caches import MountSerializer
 from hub.api.datasets import RefInput
 from hub.api.jobs import FailureSerializer, JobSerializer, ProgressSerializer
+from hub.api.paging import moving_page
 from hub.errors import NotFound
 from hub.models import Job, Mount, Placement, Scope
 
@@ -106,10 +107,12 @@ class Placements(View):
     @operation("list_placements", query=PlacementsQuery, reply=page_of(PlacementSerializer))
     def get(self, cluster: str = "", cache: str = "", **paging: int) -> Any:
         """Those that are not evicted, last used first."""
-        found = page(
-            Placement.objects.visible_to(self.actor).present().on(self.actor, cluster, cache).detailed(), **paging
-        )
-        return found | {"results": [Seen(placement, placement.mount_for()) for placement in found["results"]]}
+        listed = Placement.objects.visible_to(self.actor).present().on(self.actor, cluster, cache)
+
+        def seen(ids: list[int]) -> dict[int, Seen]:
+            return {found.id: Seen(found, found.mount_for()) for found in listed.filter(id__in=ids).detailed()}
+
+        return moving_page(listed.values_list("id", flat=True), seen, **paging)
 
     @operation("warm", body=PlacementInput, reply=PlacementSerializer, scope=Scope.RUN)
     def post(self, **fields: str) -> Seen:

@@ -4,7 +4,10 @@ from hub.models.people import User
 
 
 class Reply(models.Model):
-    """The answer to a request with an `Idempotency-Key`, kept so that a repeat gets the same one."""
+    """The answer to a request with an `Idempotency-Key`, kept so that a repeat gets the same one.
+
+    A row may also hold a caller's place in a list, which is likewise private and kept for a day.
+    """
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     key = models.CharField(max_length=64)

@@ -1,9 +1,11 @@
 from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from django.db.models import Count, F, Max, QuerySet
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from caching import compare
 from caching.compare import Change
@@ -13,11 +15,12 @@ from hub import storage
 from hub.models import Dataset, Placement, Role, RunInput, User, Version
 
 RECENT_USES = 1000
-SORTS: dict[str, Any] = {
-    "name": "team__name",
-    "updated": F("latest_created_at").desc(nulls_last=True),
-    "size": F("latest_bytes").desc(nulls_last=True),
-    "files": F("latest_files").desc(nulls_last=True),
+# The latest version's field, and what stands for it in a dataset with none.
+SORTS: dict[str, tuple[str, Any] | None] = {
+    "name": None,
+    "updated": ("created_at", datetime.fromtimestamp(0, UTC)),
+    "size": ("bytes", -1),
+    "files": ("files", -1),
 }
 
 
@@ -39,9 +42,12 @@ class Diff:
 
 
 def search(
-    user: User, *, q: str = "", team: str = "", tag: str = "", cluster: str = "", sort: str = "name"
+    user: User, moment: datetime, *, q: str = "", team: str = "", tag: str = "", cluster: str = "", sort: str = "name"
 ) -> QuerySet[Dataset]:
-    """`cluster` asks for those with a version that is ready there. `*` stands for any."""
+    """`cluster` asks for those with a version that is ready there. `*` stands for any.
+
+    They are sorted as they stood at `moment`, so that a new or deleted version moves none between two pages.
+    """
     found = Dataset.objects.visible_to(user).matching(q)
     found = found.tagged(tag) if tag else found
     found = found.filter(team__name__iexact=team) if team else found
@@ -49,7 +55,13 @@ def search(
         ready = Placement.objects.visible_to(user).filter(state=Placement.State.READY)
         ready = ready if cluster == "*" else ready.on(user, cluster, "")
         found = found.filter(id__in=ready.values("version__dataset"))
-    return found.select_related("team").with_latest().order_by(SORTS[sort], "team__name", "name")
+    found = found.select_related("team").with_latest()
+    if not (by := SORTS[sort]):
+        return found.order_by("team__name", "name")
+    then = Version.objects.filter(Q(deleted_at=None) | Q(deleted_at__gt=moment), created_at__lte=moment)
+    latest = Subquery(then.filter(dataset=OuterRef("pk")).order_by("-number").values(by[0])[:1])
+    rank = Coalesce(latest, Value(by[1]), output_field=latest.query.output_field)
+    return found.alias(**{f"by_{sort}": rank}).order_by(f"-by_{sort}", "team__name", "name")
 
 
 def files(version: Version, *, prefix: str, after: str, limit: int) -> tuple[list[Entry], str | None]:

@@ -4,7 +4,6 @@ from django.shortcuts import render
 from hub import downloads, traffic
 from hub.models import Team
 from hub.reads import audit
-from hub.reads.history import newest
 from hub.web.base import Request, filters, page, paged
 
 _SUBJECTS = [
@@ -35,7 +34,7 @@ def log(request: Request) -> HttpResponseBase:
     if "csv" in request.GET:
         return downloads.table("audit.csv", audit.HEADINGS, audit.exported(entries))
     context = {
-        "page": paged(request, entries, newest),
+        "page": paged(request, entries, history=True),
         "chosen": chosen,
         "teams": Team.objects.visible_to(request.user),
     }

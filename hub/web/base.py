@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
-from django.db.models import QuerySet
+from django.core import signing
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.utils.cache import patch_cache_control, patch_vary_headers
@@ -17,6 +17,7 @@ from caching.errors import WarmsetError
 from hub.errors import status_of
 from hub.models import User
 from hub.origins import address_of
+from hub.reads.paging import Ordered, Rows
 
 PAGE_ROWS = 25
 View = Callable[..., HttpResponseBase]
@@ -95,7 +96,8 @@ class Page:
 
     rows: list[Any]
     number: int
-    has_next: bool
+    previous: str | None  # Values for `?page=`. The first page needs none.
+    next: str | None
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.rows)
@@ -104,11 +106,28 @@ class Page:
         return len(self.rows)
 
 
-def paged(request: Request, rows: QuerySet, read: Callable[[QuerySet, int, int], list[Any]] | None = None) -> Page:
-    wanted = max(number(request, "page"), 1)
-    start, stop = (wanted - 1) * PAGE_ROWS, wanted * PAGE_ROWS + 1
-    found = read(rows, start, stop) if read else list(rows[start:stop])
-    return Page(found[:PAGE_ROWS], wanted, len(found) > PAGE_ROWS)
+def paged(request: Request, rows: Rows, *, history: bool = False) -> Page:
+    """`history` is for a long list in falling order of ids."""
+    ordered, number, key, backwards = Ordered.of(rows), 1, None, False
+    signer = signing.Signer(salt=f"page of {ordered.name}")
+    if (cursor := request.GET.get("page")) and not cursor.isdigit():  # A bare number leads to the first page.
+        try:
+            number, began, key, backwards = signer.unsign_object(cursor)
+        except signing.BadSignature:
+            raise WarmsetError("invalid_cursor", "This link is to no page of this list. Open the list anew.") from None
+        ordered = Ordered.of(rows, began)
+    if key and backwards:
+        found = ordered.before(key, PAGE_ROWS + 1)
+        shown, has_next, number = found[:PAGE_ROWS][::-1], True, max(number, 2) if len(found) > PAGE_ROWS else 1
+    else:
+        found = ordered.after(key, PAGE_ROWS + 1, history=history)
+        shown, has_next = found[:PAGE_ROWS], len(found) > PAGE_ROWS
+
+    def link(step: int, row: Any) -> str:
+        return signer.sign_object([number + step, ordered.began, ordered.key_of(row), step < 0])
+
+    previous = link(-1, shown[0]) if shown and number > 1 else None
+    return Page(shown, number, previous, link(1, shown[-1]) if shown and has_next else None)
 
 
 def _to_sign_in(request: Request) -> HttpResponse:

@@ -39,7 +39,7 @@ def tab(request: Request, dataset: Dataset, name: str, status: int = 200, **cont
 def catalog(request: Request) -> HttpResponse:
     user, chosen = request.user, filters(request, "q", "team", "tag", "cluster", "sort")
     chosen["sort"] = chosen["sort"] if chosen["sort"] in _SORTS else "updated"
-    rows = paged(request, reads.search(user, **chosen))
+    rows = paged(request, lambda moment: reads.search(user, moment, **chosen))
     ids = [dataset.id for dataset in rows]
     ready = Placement.objects.visible_to(user).filter(version__dataset__in=ids, state=Placement.State.READY)
     cached = defaultdict(list)

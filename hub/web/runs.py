@@ -6,7 +6,6 @@ from hub import downloads, traffic
 from hub.errors import status_of
 from hub.models import Run
 from hub.reads import runs as reads
-from hub.reads.history import newest
 from hub.web.base import Request, filters, page, paged
 
 
@@ -21,7 +20,7 @@ def run_list(request: Request) -> HttpResponseBase:
         return render(request, "runs/list.html", context | {"refusal": error}, status=status_of(error))
     if "csv" in request.GET:
         return downloads.table("runs.csv", reads.HEADINGS + reads.HEADINGS_OF_INPUTS, reads.exported(runs))
-    return render(request, "runs/list.html", context | {"page": paged(request, runs, newest)})
+    return render(request, "runs/list.html", context | {"page": paged(request, runs, history=True)})
 
 
 @page
