@@ -102,7 +102,7 @@ class Far:
         return self._through_hub(stop - start, rows=[row], start=start, stop=stop) if data is None else data
 
     def _links(self, rows: list[int]) -> list[dict[str, Any]]:
-        links = list(self._hub.post("versions/files/links/", ref=self._ref, rows=rows, patience=_PATIENCE)["links"])
+        links = list(self._ask("links", rows=rows)["links"])
         if len(links) > 1 and not any(link["url"] for link in links):
             self._links_work = False
         return links
@@ -132,10 +132,21 @@ class Far:
         return data if ranged or _matches(link, data) else None
 
     def _through_hub(self, length: int, **request: Any) -> bytes:
-        data: bytes = self._hub.post("versions/files/contents/", ref=self._ref, patience=_PATIENCE, **request)
+        data: bytes = self._ask("contents", **request)
         if len(data) != length:
             raise WarmsetError(f"The hub sent {len(data):,} bytes of {length:,}. Check its proxy.", "unreachable")
         return data
+
+    def _ask(self, what: str, **request: Any) -> Any:
+        body = {"ref": self._ref, **request}
+        return self._hub.send("POST", f"versions/files/{what}/", body, patience=_PATIENCE, go_on=self._go_on)
+
+    def _go_on(self) -> None:
+        """Threads that wait for a busy hub must not keep a program from ending. The pool knows when it does."""
+        try:
+            self._requests.submit(int)
+        except RuntimeError:
+            raise WarmsetError("The reader was closed.") from None
 
 
 class FarFile:

@@ -3,7 +3,7 @@ import logging
 import os
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -52,10 +52,18 @@ class Hub:
                 return
             query["after"] = page["next"]
 
-    def send(self, method: str, route: str, body: Any = None, *, patience: float = PATIENCE) -> Any:
+    def send(
+        self,
+        method: str,
+        route: str,
+        body: Any = None,
+        *,
+        patience: float = PATIENCE,
+        go_on: Callable[[], None] = lambda: None,
+    ) -> Any:
         """`body` is bytes, or goes as JSON. Trying again is safe, since every try has the same Idempotency-Key.
 
-        A busy hub is waited for much longer than `patience`, unless that is 0.
+        A hub with no room for a transfer is waited for much longer than `patience`. `go_on` ends that by raising.
         """
         headers = {"Authorization": f"Bearer {self.settings.token}", "Accept": "application/json"}
         if method == "POST":
@@ -68,7 +76,7 @@ class Hub:
             try:
                 return self._request(method, route, body, headers)
             except _Busy as busy:
-                if not patience or time.monotonic() - began > _PATIENCE_WHILE_BUSY:
+                if time.monotonic() - began > _PATIENCE_WHILE_BUSY:
                     raise Unreachable(str(busy), busy.code) from None
                 if not self._said_busy:
                     self._said_busy = True
@@ -76,6 +84,7 @@ class Hub:
                 deadline = None
                 # The system's randomness, so that a training script's seeded sequence is left alone.
                 time.sleep(busy.retry_after * random.SystemRandom().uniform(1, 1.5))
+                go_on()
             except Unreachable:
                 deadline = deadline or time.monotonic() + patience
                 if time.monotonic() + pause > deadline:

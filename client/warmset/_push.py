@@ -136,7 +136,9 @@ class _Upload:
 
     def _send(self, method: str, route: str, body: Any) -> Any:
         self._go_on()
-        return self._hub.send(method, self._route + route, body, patience=PATIENCE_WHILE_WAITING / 10)
+        return self._hub.send(
+            method, self._route + route, body, patience=PATIENCE_WHILE_WAITING / 10, go_on=self._go_on
+        )
 
     def _go_on(self) -> None:
         if self._stopping:
