@@ -26,7 +26,7 @@ class Ordered:
     def of(cls, rows: Rows, began: str = "") -> "Ordered":
         moment = datetime.fromisoformat(began) if began else timezone.now()
         rows = rows(moment) if callable(rows) else rows
-        order = list(rows.query.order_by or rows.model._meta.ordering)
+        order = list(map(str, rows.query.order_by or rows.model._meta.ordering))
         return cls(rows, order if {"id", "-id"} & set(order) else [*order, "id"], moment.isoformat())
 
     @property

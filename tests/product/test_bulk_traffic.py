@@ -4,7 +4,6 @@ import random
 import re
 import signal
 import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -204,6 +203,14 @@ def test_a_push_waits_until_there_is_room(hub, slow, tmp_path):
     assert (push.wait(120), hub.paths("default/patient")) == (0, ["a"])
 
 
+def test_a_push_that_waits_for_room_can_be_interrupted(hub, slow, tmp_path):
+    fill_share(hub, slow)
+    push = hub.spawn("push", "default/impatient", write_tree(tmp_path, {"a": b"never sent"}))
+    assert "the hub is busy" in push.stderr.readline()
+    push.send_signal(signal.SIGINT)
+    assert push.wait(60) != 0
+
+
 def test_pages_previews_pictures_and_uploads_ask_again_when_refused(hub, browser, tmp_path):
     (picture := tmp_path / "a").mkdir()
     Image.new("L", (2, 2)).save(picture / "a.png")
@@ -251,7 +258,7 @@ def start_runs(hub, count):
 
 
 def outlast_a_lease(hub):
-    """Returns when a lease that began after the callers' has run out on the hub's clock, and some seconds more."""
+    """Returns after 9 s on the hub's own clock."""
     clock = hub.api("POST", "tokens/", {"expires": "9s"})["token"]
     eventually(lambda: hub.request("GET", "me/", headers={"Authorization": f"Bearer {clock}"}).status == 401)
 
@@ -271,10 +278,13 @@ def test_no_lease_runs_out_while_heartbeats_wait_for_the_database(hub, slow, dat
     eventually(lambda: {state_of(hub, run) for run in runs} == {"lost"}, "silent runs to lose their leases")
 
 
-def test_no_lease_runs_out_while_a_web_process_hangs(hub):
+def test_no_lease_runs_out_while_a_web_process_hangs(hub, database):
     """Its clients' heartbeats lie unread, while the other processes see nothing wrong."""
     (run,), frozen = start_runs(hub, 1), web_processes(hub)[:1]
-    threading.Event().wait(2)  # Each process notes its progress once there is a run.
+    with psycopg.connect(database, autocommit=True) as connection:
+        noted = "SELECT 1 FROM hub_schedule WHERE name LIKE %s AND ran_at > now() - interval '1 minute'"
+        eventually(lambda: connection.execute(noted, [f"web:%:{frozen[0]}"]).fetchone(), "it to note its progress")
+    hub.api("POST", f"runs/{run}/heartbeat/")
     hub.signal(frozen, signal.SIGSTOP)
     try:
         outlast_a_lease(hub)

@@ -45,7 +45,7 @@ class Connection(web.RequestHandler):
             max_line_size=_LINE_BYTES,
             read_bufsize=2**16,
             auto_decompress=False,
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
         )
         self._server = server
         self._wire: Any = None  # aiohttp forgets its transport on closing it, though unsent bytes keep that open.

@@ -75,7 +75,7 @@ class Gateway:
         self, request: web.BaseRequest, head: WSGIRequest, route: Traffic, user: int | None
     ) -> web.StreamResponse:
         connection, environ = cast(Connection, request.protocol), dict(head.environ)
-        caller = f"user {user}" if user else "strangers" if route.public else address_of(head)
+        caller = f"user {user}" if user else "strangers"  # They have one share, however many addresses they use.
         turned_away = route.kind in (Kind.BULK, Kind.TRANSFER) and not user and not route.public
         if turned_away:  # Its view will ask it to sign in, which takes neither bulk capacity nor a body.
             route, environ["CONTENT_LENGTH"] = traffic.ordinary, "0"

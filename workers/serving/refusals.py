@@ -30,7 +30,8 @@ def problem(status: int, code: str, detail: str, **facts: Any) -> web.Response:
 def busy(request: HttpRequest, reason: Refusal) -> web.Response:
     is_page = "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/")
     if not is_page or request.method != "GET":
-        return problem(503, "busy", f"{_BUSY[reason]} Try again in a few seconds.", retry_after=_RETRY_SECONDS)
+        code = "busy" if reason is Refusal.BULK_FULL else "overloaded"
+        return problem(503, code, f"{_BUSY[reason]} Try again in a few seconds.", retry_after=_RETRY_SECONDS)
     again = dict.fromkeys(("Retry-After", "Refresh"), str(_RETRY_SECONDS))
     return web.Response(status=503, text=_page(reason), content_type="text/html", headers=_HEADERS | again)
 
