@@ -175,6 +175,16 @@ def test_a_body_past_its_routes_limit_is_refused_before_it_is_sent(hub, slow):
     assert problem_of(slow.request("POST", "/api/v1/pushes/1/contents/", length=2**24))["status"] == 401
 
 
+def test_what_never_reaches_a_view_gets_a_problem_document(slow):
+    start = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
+    for head, status in (
+        (b"not HTTP", 400),
+        (start + b"Content-Type: a/b; charset*=unknown''%ff", 400),
+        (start + b"Long: " + b"a" * 9000, 431),
+    ):
+        assert problem_of(slow.connect(head + b"\r\n\r\n"))["status"] == status
+
+
 def test_one_users_many_parallel_transfers_take_turns_without_a_refusal(hub):
     def read(start):
         request = {"ref": "default/large", "rows": [1], "start": start, "stop": start + 2**20}

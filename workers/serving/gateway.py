@@ -50,7 +50,11 @@ class Gateway:
         self._known: dict[tuple[str, str], tuple[int, float]] = {}
 
     async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
-        connection, head = cast(Connection, request.protocol), WSGIRequest(wsgi.environ_of(request))
+        connection = cast(Connection, request.protocol)
+        try:
+            head = WSGIRequest(wsgi.environ_of(request))
+        except ValueError:
+            return refusals.problem(400, "bad_request", "The request's Content-Type cannot be read. Correct it.")
         try:
             route, parts = traffic.classify(head)
         except SuspiciousOperation:  # Its query has too many fields, which Django will say.
