@@ -1,13 +1,14 @@
 import sys
 
-from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.urls import include, is_valid_path, path, register_converter
 from django.urls.converters import IntConverter, StringConverter
 from django.utils.http import escape_leading_slashes
 
-from hub import full_database, names
+from hub import full_database, names, traffic
 from hub.api.metrics import Metrics
 from hub.api.problems import problem
 from hub.models import Schedule
@@ -36,10 +37,12 @@ register_converter(_Name, "name")
 register_converter(_Sha256, "sha256")
 
 
+@traffic.liveness
 def healthz(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"status": "ok"})
 
 
+@traffic.heartbeat
 def readyz(request: HttpRequest) -> HttpResponse:
     """Runs on ready versions need neither the broker nor the store, so those do not count."""
     try:
@@ -58,7 +61,10 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if isinstance(exception, RequestDataTooBig | TooManyFieldsSent):
+    if isinstance(exception, TooManyFieldsSent | TooManyFilesSent):
+        most = f"{settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields and {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files"
+        return problem(413, "too_large", f"A form or a query may have at most {most}. Send fewer.")
+    if isinstance(exception, RequestDataTooBig):
         return problem(413, "too_large", "The form is too large. A card may be at most 1 MiB. Go back, and shorten it.")
     detail = "The request was refused. If you reach the hub by a new name, add that name to WARMSET_ALLOWED_HOSTS."
     return problem(400, "bad_request", detail)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any
 
-from django.db.models import QuerySet
+from django.core.validators import MaxLengthValidator
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -14,6 +14,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from hub.api import idempotency
+from hub.api.limits import check_lengths
+from hub.api.paging import Cursors, Page
+from hub.api.paging import page as page
 from hub.api.problems import MEDIA_TYPE, ProblemSerializer
 from hub.models import Scope, User
 
@@ -30,7 +33,7 @@ class Input(serializers.Serializer):
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
             hint = f"There is no such field. The fields are: {', '.join(self.fields) or 'none'}."
-            raise serializers.ValidationError({name: [hint] for name in sorted(unknown)})
+            raise serializers.ValidationError({name: [hint] for name in sorted(unknown)[:20]})
         return super().to_internal_value(data)
 
 
@@ -48,7 +51,12 @@ def exact(limit: int = 4096, **options: Any) -> serializers.CharField:
 
 
 class TextMap(serializers.DictField):
-    """DRF checks a mapping's values, but not its keys."""
+    """DRF checks a mapping's values, but not its keys or its length."""
+
+    def __init__(self, *, max_length: int = 100, **options: Any) -> None:
+        super().__init__(**options)
+        self.max_length = max_length
+        self.validators.append(MaxLengthValidator(max_length))  # The OpenAPI document takes the limit from this.
 
     def to_internal_value(self, data: Any) -> Any:
         values = super().to_internal_value(data)
@@ -61,17 +69,12 @@ class NameInput(Input):
 
 class PageQuery(Input):
     limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE)
-    after = serializers.IntegerField(default=0, min_value=0, max_value=2**31, help_text="The last page's `next`.")
+    after = serializers.IntegerField(default=0, min_value=0, max_value=2**53, help_text="The last page's `next`.")
 
 
 def plain(limit: int = 250) -> serializers.CharField:
     """A filter, which is off when it is empty."""
     return text(limit, default="", allow_blank=True)
-
-
-def page(rows: QuerySet | list[Any], *, limit: int, after: int) -> dict[str, Any]:
-    found = list(rows[after : after + limit + 1])
-    return {"results": found[:limit], "next": after + limit if len(found) > limit else None}
 
 
 @cache
@@ -124,6 +127,8 @@ def operation(
 
             def respond() -> Any:
                 result = handler(view, **parts, **fields)
+                if isinstance(result, Page):
+                    result = result.read(Cursors(view.actor, request.path))
                 return (
                     result
                     if media
@@ -142,5 +147,6 @@ def _parse(shape: Shape | None, data: Any) -> dict[str, Any]:
         return {}
     # A client may send null for a field that it has no value for.
     serializer = shape(data={k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data)
+    check_lengths(serializer, data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)

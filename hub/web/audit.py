@@ -1,10 +1,9 @@
 from django.http import HttpResponseBase
 from django.shortcuts import render
 
-from hub import downloads
+from hub import downloads, traffic
 from hub.models import Team
 from hub.reads import audit
-from hub.reads.history import newest
 from hub.web.base import Request, filters, page, paged
 
 _SUBJECTS = [
@@ -27,6 +26,7 @@ _SUBJECTS = [
 _SPANS = {"": "Any time", "1h": "Last hour", "1d": "Last day", "7d": "Last 7 days", "30d": "Last 30 days"}
 
 
+@traffic.csv_export
 @page
 def log(request: Request) -> HttpResponseBase:
     chosen = filters(request, "user", "team", "action", "subject", "since")
@@ -34,7 +34,7 @@ def log(request: Request) -> HttpResponseBase:
     if "csv" in request.GET:
         return downloads.table("audit.csv", audit.HEADINGS, audit.exported(entries))
     context = {
-        "page": paged(request, entries, newest),
+        "page": paged(request, entries, history=True),
         "chosen": chosen,
         "teams": Team.objects.visible_to(request.user),
     }

@@ -7,7 +7,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
-from hub import downloads
+from hub import downloads, traffic
 from hub.models import Cache, Eviction, KeptFiles, Placement, Team, User
 from hub.reads import health, placements, space, usage
 from hub.reads.evictions import kept_files_last
@@ -64,6 +64,7 @@ def cache(request: Request, name: str) -> HttpResponse:
     return render(request, "caches/cache.html", context)
 
 
+@traffic.csv_export
 @page
 def evictions(request: Request, name: str) -> HttpResponseBase:
     found, cause = find(request.user, name), filters(request, "cause")["cause"]

@@ -18,7 +18,7 @@ def count_nodes(apps: Any, _: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("hub", "0004_subset_lineage"),
+        ("hub", "0005_kept_files"),
     ]
 
     operations = [
