@@ -181,6 +181,8 @@ def test_a_full_home_or_tmpdir_is_named_as_such(tmp_path):
     ):
         hub.add_folder(data)
         assert f"The disk of $TMPDIR, {tmp} on " in hub.fails("import", "default/a", data, "--copy")
+        assert f"The disk of $TMPDIR, {tmp} on " in hub.fails("push", "default/a", data)
+        subprocess.run(["mount", "-o", "remount,size=64m", tmp], check=True)
         assert f"The disk of the hub's home, {hub.home}, is full" in hub.fails("push", "default/a", data)
         filler = fill_up(home)
         refusal = hub.request("POST", "teams/", {"name": "late"})

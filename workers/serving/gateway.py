@@ -16,6 +16,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.core.handlers.wsgi import WSGIRequest
 from django.db import DatabaseError, InterfaceError
 
+from caching import full_disks
 from caching.errors import Transient, WarmsetError
 from caching.units import format_size
 from hub import traffic
@@ -162,12 +163,9 @@ async def _read(request: web.BaseRequest) -> bytes:
 
 
 def _write_to_disk(body: IO[bytes], data: bytearray) -> None:
-    try:
+    with full_disks.reported_as(full_disks.tmpdir):
         body.write(data)
         body.flush()
-    except OSError as error:
-        detail = f"The hub cannot keep this upload in its $TMPDIR: {error.strerror}. Ask an administrator to make room."
-        raise Transient("disk_full", detail) from None
 
 
 def _discard(body: IO[bytes], may_be_large: bool) -> None:
