@@ -262,7 +262,7 @@ def test_a_run_of_an_earlier_release_gets_its_counts_and_can_still_publish(world
     succeed(world, nodes[0], {"0": b""})
     Run.objects.update(node_count=0, unfinished_nodes=0, hosts=[])
     Node.objects.update(joined_at=None, handed_in=None)
-    import_module("hub.migrations.0005_run_attempts").count_nodes(apps, None)
+    import_module("hub.migrations.0006_run_attempts").count_nodes(apps, None)
     assert list(Run.objects.values_list("node_count", "unfinished_nodes", "hosts")) == [(3, 2, ["a", "b"])]
     for number in (2, 1):
         succeed(world, nodes[number], {str(number): b""})
