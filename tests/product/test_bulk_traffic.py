@@ -259,7 +259,7 @@ def test_a_refused_page_says_so_and_loads_itself_again(hub, browser, slow):
 
 def web_processes(hub):
     web = hub.pids(" web ")
-    return [pid for pid in web if not descendants(pid)]
+    return [pid for pid in web if not descendants(pid).keys() & web]
 
 
 def start_runs(hub, count):
@@ -274,10 +274,10 @@ def outlast_a_lease(hub):
 
 
 def test_no_lease_runs_out_while_heartbeats_wait_for_the_database(hub, slow, database):
-    """Some wait for the locked row, and the rest for the threads that those hold."""
+    """Some wait for the locked table, and the rest for the threads that those hold."""
     runs = start_runs(hub, 16)
     with psycopg.connect(database) as connection:
-        connection.execute("SELECT id FROM hub_placement FOR UPDATE")
+        connection.execute("LOCK TABLE hub_placement IN EXCLUSIVE MODE")
         beats = [slow.request("POST", f"/api/v1/runs/{run}/heartbeat/", hub) for run in runs]
         outlast_a_lease(hub)
         assert answered(beats) == []
