@@ -137,7 +137,6 @@ def test_a_stream_sits_out_a_killed_hub(own_hub, lake, as_client):
 def test_a_version_larger_than_the_cache_streams_from_its_source(site, cold, caplog):
     site.set(capacity="1MB")
     ref = cold()
-    site.ask(ref)
     stream = warmset.stream(ref, shuffle=True)
     eventually(lambda: site.rows()[ref]["state"] == "failed", "the fill to be refused")
     assert contents(stream) == FILES
