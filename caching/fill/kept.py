@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import sys
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,8 @@ from caching.layout import CacheRoot
 from caching.manifest import Entry, Manifest
 
 FORMAT = 1
+_SPARE_BYTES_PER_FILE = 256  # For its link, and its row in the listing.
+_MOST_FOLDERS = 256
 
 
 class KeptPart(NamedTuple):
@@ -108,6 +111,14 @@ class KeptFolder:
                 facts = {"format": FORMAT, "entry": plan.group(group)[row]._asdict(), "offsets": sorted(offsets)}
                 disk.write_atomically(self.path / "parts" / f"{name}.json", json.dumps(facts).encode(), 0o600)
                 disk.rename(file, self.path / "parts" / name)
+
+
+def set_room_aside(site: FillSite, files: int) -> None:
+    """Keeping files takes a little space, and a fill may fail because there is none. Deleting this file frees it."""
+    if sys.platform == "linux" and not site.spare_file.exists():
+        blocks = min(files, _MOST_FOLDERS) + 8
+        with suppress(FileExistsError), open(site.spare_file, "xb") as spare:
+            os.posix_fallocate(spare.fileno(), 0, files * _SPARE_BYTES_PER_FILE + blocks * 4096)
 
 
 def useful_parts(site: FillSite, plan: Manifest, folders: Iterable[KeptFolder]) -> Iterator[tuple[int, int, KeptPart]]:

@@ -18,6 +18,7 @@ class FillSite:
         self.published = root.export / team / dataset / f"v{number}"
         self.tree = self.published.with_name(hidden_name(number, job))
         self.work = root.work / str(job)
+        self.spare_file = self.work / "spare"
         self._made = {""}
         self._tree_prefix = f"{self.tree}/"
 

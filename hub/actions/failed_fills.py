@@ -79,7 +79,8 @@ def _clear_away(attempt: Attempt, placement: Placement, site: FillSite, *, keep:
     publishing.withdraw(site)
     if keep and plan:
         try:
-            disk.remove_tree(site.work / "attempts")  # First, since the disk may be full.
+            site.spare_file.unlink(missing_ok=True)  # First, since the disk may be full.
+            disk.remove_tree(site.work / "attempts")
             folder.gather(site, plan)
         except OSError as error:
             log.warning("Job %s: what it had fetched cannot be kept: %s", attempt.job.id, error)

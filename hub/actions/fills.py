@@ -117,6 +117,7 @@ def transfer(attempt: Attempt, placement: Placement, site: FillSite) -> None:
     failed_at = attempt.job.memo.get("failed_at")
     if failed_at and time.time() - failed_at > SURVEY_SECONDS:
         raise _faults_error(placement, attempt.job, complete=False)
+    kept.set_room_aside(site, placement.version.files)
     entries = shares.plan_of(placement).group(work.group)
     scratch = site.begin_attempt(attempt.slice.id, attempt.number)
     sources = {entry.source for entry in entries}

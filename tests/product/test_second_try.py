@@ -160,14 +160,20 @@ def fill_up(folder):
 
 def test_a_full_cache_volume_is_named_and_a_retry_goes_on(hub, lake, name, tmp_path):
     hub.add_lake(lake.endpoint, lake.bucket)
-    lake.put(files := {f"{n:03}": random.randbytes(100_000) for n in range(300)}, "d/")
-    hub.cli("import", name, lake.url("d"))
+    lake.put(files := files_of("small"), "d/")
+    ref = hub.json("import", name, lake.url("d"))["ref"]
+    _, release = lake.hold(lambda read: read.key == "d/0999")
     with small_disk(tmp_path / "volume", "24m") as volume:
         site = Site(hub, volume)
-        assert f"The volume of cache {site.name} ran out of space" in site.fails("warm", name, "--wait")
-        subprocess.run(["mount", "-o", "remount,size=64m", volume], check=True)
-        assert read_tree(site.warm(name)["path"]) == files
-        assert lake.sent_bytes <= 1.1 * size_of(files)
+        site.ask(ref)
+        eventually(lambda: len(list(site.root.glob("export/*/*/.v1*/*"))) == 999)
+        filler = fill_up(volume)
+        release.set()
+        eventually(lambda: site.rows()[ref]["state"] == "failed")
+        assert f"The volume of cache {site.name} ran out of space" in site.rows()[ref]["error"]["detail"]
+        filler.unlink()
+        ready = site.warm(ref)
+        assert (read_tree(ready["path"]), ready["fetched_bytes"]) == (files, len(files["0999"]))
         assert_tidy(site.root)
         hub.cli("cache", "rm", site.name, "--force")
 
