@@ -215,7 +215,11 @@ def test_a_push_waits_until_there_is_room(hub, slow, tmp_path):
 
 def test_a_push_that_waits_for_room_can_be_interrupted(hub, slow, tmp_path):
     fill_share(hub, slow)
-    push = hub.spawn("push", "default/impatient", write_tree(tmp_path, {"a": b"never sent"}))
+    folder = write_tree(tmp_path, {"a": b"never sent"})
+    # A test run that a script started in the background ignores SIGINT, and so would its children.
+    push = hub.spawn(
+        "push", "default/impatient", folder, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     assert "the hub is busy" in push.stderr.readline()
     push.send_signal(signal.SIGINT)
     assert push.wait(60) != 0
