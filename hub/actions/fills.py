@@ -189,4 +189,5 @@ def _cached_objects(attempt: Attempt, placement: Placement) -> list[Tables]:
 
 
 def _faults_error(placement: Placement, job: Job, *, complete: bool) -> WarmsetError:
-    return Faults(job.memo["faults"]).error(f"{placement.version.ref} cannot be cached.", complete=complete)
+    error = Faults(job.memo["faults"]).error(f"{placement.version.ref} cannot be cached.", complete=complete)
+    return last_copies.with_advice(error, placement)

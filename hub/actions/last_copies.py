@@ -76,6 +76,14 @@ def has_other_copy(placement: Placement) -> bool:
     return others.exclude(id=placement.id).filter(cache__in=Cache.objects.up()).exists()
 
 
+def with_advice(error: WarmsetError, placement: Placement) -> WarmsetError:
+    """For files that the source no longer gives: add that another cache still has them, if one does."""
+    if not has_other_copy(placement):
+        return error
+    advice = f"Another cache has a whole copy. To use it, first: warmset keep {placement.version.ref}"
+    return WarmsetError(error.code, f"{error.detail}\n{advice}", **error.facts)
+
+
 def release_holds(version_id: int) -> None:
     Placement.objects.filter(version=version_id).exclude(hold="").update(hold="", held_until=None)
 
@@ -84,7 +92,7 @@ def release_holds(version_id: int) -> None:
 def start_keep(actor: User, ref: str) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
-    copies = version.placements.filter(state=Placement.State.READY)
+    copies = version.placements.filter(state=Placement.State.READY).order_by("damaged", "id")
     ready = copies.filter(cache__in=Cache.objects.up()).first() or copies.first()  # Down may mean only its NFS.
     source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
     near = ready.cache if ready else source.via if source else None

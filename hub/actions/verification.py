@@ -18,7 +18,7 @@ from caching.manifest import Entry
 from caching.progress import Progress
 from caching.units import count
 from hub import storage
-from hub.actions import audit, placements, reconciliation, shares, webhooks
+from hub.actions import audit, last_copies, placements, reconciliation, shares, webhooks
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
@@ -85,7 +85,7 @@ def mend(attempt: Attempt) -> None:
             if entry.sha256 and not trees.is_sound(site.blobs.path(entry.sha256), entry):
                 site.blobs.discard(entry.sha256)  # So that no fill links it.
         if contents and attempt.job.args["repair"]:
-            advice = _fetch_again(attempt, site, contents)
+            advice = _fetch_again(attempt, placement, site, contents)
         for holder in (
             [placement, *(other for other in shares.neighbours(placement) if other.is_ready)] if found else []
         ):
@@ -127,7 +127,7 @@ def _hand_on(attempt: Attempt, after: str, last: str) -> None:
         queue.add_beside(job, queue.Step("check_files", {"after": last}))
 
 
-def _fetch_again(attempt: Attempt, site: FillSite, entries: list[Entry]) -> str:
+def _fetch_again(attempt: Attempt, placement: Placement, site: FillSite, entries: list[Entry]) -> str:
     """Returns why some could not be fetched."""
     site.create()
     scratch = site.begin_attempt(attempt.slice.id, attempt.number)
@@ -138,7 +138,9 @@ def _fetch_again(attempt: Attempt, site: FillSite, entries: list[Entry]) -> str:
         concurrency.run(mover.fetch(), attempt.tick)
     except WarmsetError as error:
         return error.detail
-    return mover.faults.error("Some files could not be fetched again.").detail if mover.faults else ""
+    if not mover.faults:
+        return ""
+    return last_copies.with_advice(mover.faults.error("Some files could not be fetched again."), placement).detail
 
 
 def _mend_tree(attempt: Attempt, holder: Placement, site: FillSite, contents: list[Entry]) -> None:

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from caching.source_check import SAMPLE
-from hub.actions import caches, evictions, imports, runs, tending
+from hub.actions import caches, dry_runs, evictions, imports, last_copies, runs, tending, verification
 from hub.models import Cache, Placement
 from hub.reads import health, locality
 from tests.harness.interruptions import state_of
@@ -121,3 +121,28 @@ def test_a_silent_cache_is_down_and_gets_no_new_runs(world):
     assert "No worker has checked cache second for 3 min" in next(health.concerns(world.admin, [silent])).detail
     assert locality.ranking(world.admin, [ref])[0].missing_bytes == 1
     assert runs.start_run(world.admin, data={"a": ref}).run.inputs.get().placement.cache.name == "local"
+
+
+def damage(world, placement, path):
+    placement.tree.joinpath(path).chmod(0o644)
+    placement.tree.joinpath(path).write_bytes(b"?")
+    job = verification.start_verify(world.admin, placement.version.ref, repair=True, cache=placement.cache.name)
+    world.work()
+    job.refresh_from_db()
+    return job.result["advice"]
+
+
+def test_a_sound_copy_mends_a_damaged_one_whose_source_has_changed(world, lake, cached):
+    ref, _ = cached.version.ref, world.add_site("far", "far")
+    world.warm(ref, cache="far")
+    world.work()
+    del lake.objects["d/3/123"]
+    assert f"warmset keep {ref}" in damage(world, cached, "3/123")
+    world.add_site("third", "third")
+    third = world.warm(ref, cache="third")
+    world.work()
+    third.job.refresh_from_db()
+    assert f"warmset keep {ref}" in third.job.error["detail"]
+    last_copies.start_keep(world.admin, ref)
+    world.work()
+    assert (damage(world, cached, "3/123"), read_tree(cached.tree)) == ("", FILES)
