@@ -30,21 +30,24 @@ def vetted_outlook(
     *,
     dry_run: bool = False,
     policy: Mapping[str, Any] | None = None,
+    unheld: Iterable[int] = (),
 ) -> tuple[Outlook, Cleared]:
     """Plan, look at each victim's disk and source, and plan again whenever that turns something up.
 
-    A dry run may try out changes to the `policy`.
+    A dry run may try out changes to the `policy`, and give the sources of `unheld` last copies another look.
     """
     cleared: Cleared = {}
     looked_at: set[int] = set()
+    unheld = set(unheld)
     while True:
-        view = outlook(caches.with_policy(Cache.objects.get(id=cache_id), policy or {}), need)
+        view = outlook(caches.with_policy(Cache.objects.get(id=cache_id), policy or {}), need, unheld)
         for victim in attempt.ticking(victim for victim, _ in view.victims() if victim.id not in cleared):
             if victim.id not in looked_at:
                 looked_at.add(victim.id)
                 if usage.was_read(victim):
                     break
             if not (safety := last_copies.vet(attempt, victim, dry_run=dry_run)):
+                unheld.discard(victim.id)
                 break
             cleared[victim.id] = safety
         else:

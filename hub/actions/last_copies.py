@@ -54,7 +54,8 @@ def vet(attempt: Attempt, placement: Placement, *, dry_run: bool = False) -> Saf
     except WarmsetError as error:
         _hold(placement, error)
         return None
-    Placement.objects.filter(id=placement.id).update(hold="", held_until=None)
+    if not dry_run:  # Or a fill that waits for its space would evict it.
+        Placement.objects.filter(id=placement.id).update(hold="", held_until=None)
     return Safety.CERTAIN
 
 

@@ -14,7 +14,7 @@ from hub.actions import audit, caches, evictions, gates, reconciliation, shares,
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Event, Eviction, Job, Pin, Placement, User
-from hub.reads.evictions import leases_on
+from hub.reads.evictions import Outlook, leases_on
 
 
 @transaction.atomic
@@ -57,16 +57,18 @@ def run_tend(attempt: Attempt) -> None:
 
 def run_prune(attempt: Attempt) -> None:
     cache = _open(attempt)
-    cache.placements.exclude(hold="").update(held_until=None)  # Someone is asking, so their sources get another look.
+    held = cache.placements.exclude(hold="")  # Someone is asking, so their sources get another look.
     with cache.on_disk().translating_errors():
         _glance(attempt, cache)
         if not attempt.job.args["dry_run"]:
+            held.update(held_until=None)
             reconciliation.reconcile(attempt, cache, thorough=True)
             _apply_policy(attempt, cache)
             return
-        view, _ = evictions.vetted_outlook(attempt, cache.id, None, dry_run=True, policy=attempt.job.args["policy"])
+        policy, unheld = attempt.job.args["policy"], held.values_list("id", flat=True)
+        view, _ = evictions.vetted_outlook(attempt, cache.id, None, dry_run=True, policy=policy, unheld=unheld)
     with attempt.finishing() as job:
-        evictions.finish_after(job, [], view.described())
+        evictions.finish_after(job, [], _described(view))
 
 
 def _open(attempt: Attempt) -> Cache:
@@ -93,7 +95,7 @@ def _apply_policy(attempt: Attempt, cache: Cache) -> None:
         _, cleared = evictions.vetted_outlook(attempt, cache.id, None)
         with shares.finishing_on_cache(attempt, cache.id) as (job, locked):
             view = evictions.confirmed_outlook(locked, None, cleared)
-            plan = _with_others(view.described(), job) if job.kind == "prune" else {}
+            plan = _with_others(_described(view), job) if job.kind == "prune" else {}
             evictions.begin_planned(view, cleared)
             if job.kind == "prune":
                 going = locked.placements.filter(state=Placement.State.EVICTING).values_list("id", flat=True)
@@ -101,6 +103,16 @@ def _apply_policy(attempt: Attempt, cache: Cache) -> None:
                 evictions.finish_after(job, [*going, *discarding], plan)
 
     shares.until_current(apply)
+
+
+def _described(view: Outlook) -> dict[str, Any]:
+    """The policy's plan leaves out what fills evict for themselves."""
+    plan = view.described()
+    if view.cache.placements.filter(state=Placement.State.QUEUED, job__memo__crowded=True).exists():
+        for row in plan["keep"]:
+            if row["cause"] == "not_needed":
+                row["reason"] = "the policy keeps it, but a fill that waits for room may evict it"
+    return plan
 
 
 def _with_others(plan: dict[str, Any], job: Job) -> dict[str, Any]:

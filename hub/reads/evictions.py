@@ -1,6 +1,6 @@
 """A cache's rows as the planner's input, and its plan in words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -96,7 +96,8 @@ def never_fits(version: Version, cache: Cache) -> str:
     return _too_large(version, format_size(least), *_limit(cache, team, name)) if name and least else ""
 
 
-def outlook(cache: Cache, need: Need | None = None) -> Outlook:
+def outlook(cache: Cache, need: Need | None = None, unheld: Collection[int] = ()) -> Outlook:
+    """`unheld` are placements to plan for as if they were not held as last copies."""
     now = timezone.now()
     placements = {p.id: p for p in cache.placements.holding().select_related("version__dataset__team", "job")}
     pins = Pin.objects.in_force().filter(placement__cache=cache).select_related("user")
@@ -117,7 +118,7 @@ def outlook(cache: Cache, need: Need | None = None) -> Outlook:
             waiting_runs=frozenset(waiting.get(p.id, ())),
             unused=p.last_used_at == p.ready_at,
             pin=pinned.get(p.id, ""),
-            last_copy=bool(p.held_until and p.held_until > now),
+            last_copy=bool(p.held_until and p.held_until > now) and p.id not in unheld,
         )
         for p in placements.values()
     ]

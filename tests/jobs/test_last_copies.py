@@ -146,3 +146,28 @@ def test_a_sound_copy_mends_a_damaged_one_whose_source_has_changed(world, lake, 
     last_copies.start_keep(world.admin, ref)
     world.work()
     assert (damage(world, cached, "3/123"), read_tree(cached.tree)) == ("", FILES)
+
+
+def crowd(world, lake):
+    """Returns a fill that needs the room of what is cached."""
+    lake.put({"e/a": b"e" * 100_000})
+    ref = world.imported(lake.url("e"), "default/new")
+    world.cache.refresh_from_db()
+    world.configure(capacity=str(world.cache.used_bytes + 50_000), grace="0s", high_watermark="100%")
+    return ref
+
+
+def test_a_dry_run_lifts_no_hold(world, lake, cached):
+    lost = lake.objects.pop("d/3/123")
+    waiting = world.warm(crowd(world, lake))
+    world.work()
+    assert preview(world) == 0
+    lake.objects["d/3/123"] = lost
+    assert preview(world) == 1
+    job = tending.start_prune(world.admin, "local", dry_run=True)
+    world.work()
+    job.refresh_from_db()
+    assert "a fill that waits for room may evict it" in job.result["keep"][0]["reason"]
+    assert (state_of(cached), state_of(waiting)) == ("ready", "queued")
+    world.prune()
+    assert (state_of(cached), state_of(waiting)) == ("evicted", "ready")
