@@ -17,7 +17,7 @@ from caching.progress import Progress
 from caching.source_check import find_faults
 from caching.trees import TreeReader
 from hub import storage
-from hub.actions import audit, collection, datasets, webhooks
+from hub.actions import audit, collection, datasets, shares, webhooks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Dataset, Event, Job, Placement, Role, Source, User, Version
@@ -89,6 +89,14 @@ def release_holds(version_id: int) -> None:
     Placement.objects.filter(version=version_id).exclude(hold="").update(hold="", held_until=None)
 
 
+def release_holds_on(source: Source) -> None:
+    """After its keys or endpoint have changed. Whatever wants their space checks the source again."""
+    for placement in Placement.objects.exclude(hold="").select_related("version", "cache"):
+        if source.id in placement.version.sources:
+            release_holds(placement.version_id)
+            shares.wake_waiting(placement.cache)
+
+
 @transaction.atomic
 def start_keep(actor: User, ref: str) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
@@ -145,9 +153,11 @@ def _keep(attempt: Attempt, version: Version, placement: Placement | None, progr
 @transaction.atomic
 def _hold(placement: Placement, error: WarmsetError) -> None:
     cause = "Its source cannot be reached." if isinstance(error, Transient) else error.detail
-    remedy = f"Save it with `warmset keep {placement.version.ref}`, or give it up with `warmset evict --force`."
-    hold = f"It is the last copy. {cause} {remedy}"
-    until = timezone.now() + timedelta(minutes=5 if isinstance(error, Transient) else 60)
+    ref, cache = placement.version.ref, placement.cache.name
+    remedy = f"Save it with `warmset keep {ref}`, or give it up with `warmset evict {ref} --cache {cache} --force`."
+    hold = f"It is the last copy. {cause}\n{remedy}"  # A cause may end in a command.
+    may_pass = isinstance(error, Transient) or error.code == "source_credentials"
+    until = timezone.now() + timedelta(minutes=5 if may_pass else 60)
     rows = Placement.objects.filter(id=placement.id)
     if rows.filter(hold="").update(hold=hold):
         webhooks.announce_placement(Event.LAST_COPY, placement, f"is held. {hold}")

@@ -9,7 +9,7 @@ from caching.errors import WarmsetError, show
 from caching.sources import parse_address
 from caching.units import parse_rate
 from hub import crypto
-from hub.actions import audit, source_keys
+from hub.actions import audit, last_copies, source_keys
 from hub.actions.naming import save_new
 from hub.errors import NotFound
 from hub.jobs import queue
@@ -42,7 +42,7 @@ def change_source(actor: User, name: str, *, bandwidth: str | None = None, **acc
     source.save()
     facts: dict[str, Any] = {"endpoint": source.endpoint, "credentials": source.credentials, "bandwidth": bandwidth}
     audit.record(actor, "source.change", source.name, **facts)
-    queue.wake_failing()
+    _try_again(source)
     return source
 
 
@@ -59,7 +59,7 @@ def set_cache_access(actor: User, name: str, cache: str, **access: Any) -> Sourc
     audit.record(
         actor, "source.change", source.name, cache=site.name, endpoint=own.endpoint, credentials=own.credentials
     )
-    queue.wake_failing()
+    _try_again(source)
     return source
 
 
@@ -70,6 +70,7 @@ def drop_cache_access(actor: User, name: str, cache: str) -> Source:
     if not source.accesses.filter(cache=site).delete()[0]:
         raise NotFound(f"Cache {site.name} has no credentials of its own for source {source.name}.")
     audit.record(actor, "source.change", source.name, cache=site.name, credentials="the source's")
+    _try_again(source)
     return source
 
 
@@ -89,6 +90,12 @@ def run_probe(attempt: Attempt) -> None:
     with attempt.finishing() as job:
         job.result = {"source": source.name, "detail": f"Source {source.name} works: {found}."}
         job.save(update_fields=["result"])
+
+
+def _try_again(source: Source) -> None:
+    """What waits because of this source need wait no longer: the change may have mended it."""
+    queue.wake_failing()
+    last_copies.release_holds_on(source)
 
 
 def _set_access(

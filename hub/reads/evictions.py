@@ -72,9 +72,10 @@ class Outlook:
             if len(held) > len(names)
             else []
         )
+        why = " `warmset status` says why a last copy is held." * any(row["cause"] == "last_copy" for row in held)
         return (
             f"Waiting for room: {placement.version.ref} lacks {format_size(plan.short)}, since {limit}.\n"
-            f"In use: {', '.join(names)}.\nIt starts by itself when room appears. To raise the limit: {remedy}"
+            f"In use: {', '.join(names)}.{why}\nIt starts by itself when room appears. To raise the limit: {remedy}"
         )
 
 

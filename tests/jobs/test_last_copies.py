@@ -171,3 +171,16 @@ def test_a_dry_run_lifts_no_hold(world, lake, cached):
     assert (state_of(cached), state_of(waiting)) == ("ready", "queued")
     world.prune()
     assert (state_of(cached), state_of(waiting)) == ("evicted", "ready")
+
+
+def test_new_keys_lift_the_holds_that_old_ones_caused(world, lake, cached):
+    ref = crowd(world, lake)
+    lake.expired_keys.add("first-key")
+    waiting = world.warm(ref)
+    world.work()
+    cached.refresh_from_db(), waiting.job.refresh_from_db()
+    assert "--credentials env\nSave it with" in cached.hold
+    assert "`warmset status` says why a last copy is held" in waiting.job.note
+    world.set_keys("second-key")
+    world.work()
+    assert (state_of(cached), state_of(waiting)) == ("evicted", "ready")
