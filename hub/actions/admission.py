@@ -15,7 +15,7 @@ from caching.manifest import Manifest
 from caching.planner import Need
 from caching.source_check import find_faults
 from caching.space import Space
-from hub.actions import evictions, kept_files, routes, shares
+from hub.actions import evictions, kept_files, last_copies, routes, shares
 from hub.actions.shares import Overlap
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
@@ -46,7 +46,7 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
         _remember(attempt.job, crowded=True)
         raise Postponed(view.obstacle(placement, need), 3)
     if view.plan.evict:
-        _prove_source(attempt, placement, site, planned)
+        _prove_source_once(attempt, placement, site, planned)
     cut = planning.slices(site, planned, shared=bool(settings.WARMSET.broker_url))
     steps = [queue.Step("transfer", asdict(work), work.wave) for work in cut]
     with shares.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
@@ -104,10 +104,14 @@ def _wait_for_starved_fill(attempt: Attempt) -> None:
         raise Postponed("Waiting for another fill's turn to end.", 2)
 
 
-def _prove_source(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> None:
+def _prove_source_once(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> None:
+    if time.time() - attempt.job.memo.get("proven_at", 0) >= _PROOF_LASTS_SECONDS:
+        prove_source(attempt, placement, site, planned)
+        attempt.job.memo["proven_at"] = time.time()
+
+
+def prove_source(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> None:
     """Before it evicts anything: a fill that cannot get its files would empty the cache for nothing."""
-    if time.time() - attempt.job.memo.get("proven_at", 0) < _PROOF_LASTS_SECONDS:
-        return
     sources, faults = {source for (source,) in planned.columns("source")}, Faults()
     readers = routes.by_way_of_peer(attempt, readers_for(sources, placement.cache), counted=False)
     inventories = {} if attempt.job.memo.get("peer") else inventories_for(sources, placement.cache)
@@ -115,8 +119,10 @@ def _prove_source(attempt: Attempt, placement: Placement, site: FillSite, planne
     for entry, kind in find_faults(lacking, readers, inventories, attempt.tick, quick=True):
         faults.add(kind, entry.path)
     if faults:
-        raise faults.error(f"{placement.version.ref} cannot be cached, so nothing was evicted for it.", complete=False)
-    attempt.job.memo["proven_at"] = time.time()
+        error = faults.error(
+            f"{placement.version.ref} cannot be cached, so nothing was evicted for it.", complete=False
+        )
+        raise last_copies.with_advice(error, placement)
 
 
 def _remembered_need(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> tuple[Overlap, Need]:

@@ -7,7 +7,7 @@ from caching.fill import kept
 from caching.fill import plan as planning
 from caching.manifest import Manifest
 from caching.planner import Need
-from hub.actions import admission, caches, evictions, fills, gates, placements, shares
+from hub.actions import admission, caches, evictions, fills, gates, placements, routes, shares
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Dataset, Job, Placement, User, Version
@@ -61,10 +61,13 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
         parts = kept.useful_parts(site, planned, (each.folder for each in overlap.kept))
         to_fetch = sum(entry.size for entry in planning.files_to_fetch(site, planned))
         to_fetch -= sum(part.bytes for _, _, part in parts)
+        need = Need(placement.id, placement.version.dataset.team_id, overlap.split, unknown)
+        view, _ = evictions.vetted_outlook(attempt, placement.cache_id, need, dry_run=True)
+        if view.plan.evict:
+            attempt.job.memo["peer"] = None if placement.version.unhashed else routes.nearer_copy(placement)
+            admission.prove_source(attempt, placement, site, planned)
     finally:
         disk.remove_tree(site.work)
-    need = Need(placement.id, placement.version.dataset.team_id, overlap.split, unknown)
-    view, _ = evictions.vetted_outlook(attempt, placement.cache_id, need, dry_run=True)
     overlap.require_current()
     obstacle = "" if view.plan.verdict == "fits" else view.obstacle(placement, need)
     return view.described(Dataset.objects.visible_to(attempt.job.user)) | {

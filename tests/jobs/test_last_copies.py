@@ -184,3 +184,20 @@ def test_new_keys_lift_the_holds_that_old_ones_caused(world, lake, cached):
     world.set_keys("second-key")
     world.work()
     assert (state_of(cached), state_of(waiting)) == ("evicted", "ready")
+
+
+def test_a_dry_run_promises_no_eviction_for_a_fill_that_would_fail(world, lake, cached):
+    ref = crowd(world, lake)
+
+    def dry_run():
+        job = dry_runs.start_preview(world.admin, ref)
+        world.work()
+        job.refresh_from_db()
+        return job.error["code"] if job.error else [row["ref"] for row in job.result["evict"]]
+
+    assert dry_run() == [cached.version.ref]
+    lake.put({"e/a": b"changed"})
+    assert dry_run() == "source_changed"
+    lake.expired_keys.add("first-key")
+    assert dry_run() == "source_credentials"
+    world.assert_accounted()
