@@ -62,7 +62,7 @@ def fill_step(step: Callable[[Attempt, Placement, FillSite], None]) -> Callable[
                 shares.until_current(lambda: step(attempt, placement, site))
         except DiskFull as error:
             may_wait = error.facts["disk"] == "cache" and attempt.number <= _MOST_WAITS_FOR_DISK
-            if may_wait and kept_files.give_way(placement.cache_id):
+            if may_wait and kept_files.give_way(placement):
                 note = "The cache's volume is full. Waiting for the files of failed fills to be deleted."
                 raise Postponed(note, 2 * attempt.number) from None
             raise

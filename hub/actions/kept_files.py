@@ -90,12 +90,15 @@ def discard_all_of(cache: Cache, placement: Placement) -> None:
 
 
 @transaction.atomic
-def give_way(cache_id: int) -> bool:
-    """For a volume that is full before its capacity is. False if there are no kept files to wait for."""
-    cache = Cache.objects.lock(cache_id)
-    for kept in cache.kept_files.filter(discarded=False):
+def give_way(placement: Placement) -> bool:
+    """For a volume that is full before its capacity is. False if there are no kept files to wait for.
+
+    The fill's own stay: it would need their space to fetch them again.
+    """
+    cache = Cache.objects.lock(placement.cache_id)
+    for kept in cache.kept_files.filter(discarded=False).exclude(placement=placement):
         discard(cache, kept)
-    return cache.kept_files.exists()
+    return cache.kept_files.filter(discarded=True).exists()
 
 
 def discard(cache: Cache, kept: KeptFiles) -> None:

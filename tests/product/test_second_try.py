@@ -153,9 +153,9 @@ def small_disk(folder, size):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def fill_up(folder):
-    subprocess.run(["dd", "if=/dev/zero", f"of={folder}/filler", "bs=4096"], capture_output=True)
-    return folder / "filler"
+def fill_up(folder, name="filler"):
+    subprocess.run(["dd", "if=/dev/zero", f"of={folder}/{name}", "bs=4096"], capture_output=True)
+    return folder / name
 
 
 def test_a_full_cache_volume_is_named_and_a_retry_goes_on(hub, lake, name, tmp_path):
@@ -171,7 +171,9 @@ def test_a_full_cache_volume_is_named_and_a_retry_goes_on(hub, lake, name, tmp_p
         release.set()
         eventually(lambda: site.rows()[ref]["state"] == "failed")
         assert f"The volume of cache {site.name} ran out of space" in site.rows()[ref]["error"]["detail"]
-        filler.unlink()
+        second_filler = fill_up(volume, "more")
+        assert "ran out of space" in site.fails("warm", ref, "--wait"), "a retry that comes too soon loses nothing"
+        filler.unlink(), second_filler.unlink()
         ready = site.warm(ref)
         assert (read_tree(ready["path"]), ready["fetched_bytes"]) == (files, len(files["0999"]))
         assert_tidy(site.root)
