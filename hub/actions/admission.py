@@ -65,8 +65,9 @@ def admit(attempt: Attempt, placement: Placement, site: FillSite) -> None:
 
 def await_room(attempt: Attempt) -> None:
     """The room was promised on the strength of evictions, whose files must be gone before any are written."""
-    if _is_overfull(Cache.objects.get(id=attempt.job.cache_id or 0)):
-        raise Postponed("Waiting for evicted files to be deleted." if attempt.number > 3 else "", 1)
+    if _is_overfull(cache := Cache.objects.get(id=attempt.job.cache_id or 0)):
+        note = f"Waiting for evicted files to be deleted. {evictions.why_deleting_waits(cache.id)}".strip()
+        raise Postponed(note if attempt.number > 3 else "", 1)
 
 
 def measure(attempt: Attempt, placement: Placement, site: FillSite, planned: Manifest) -> tuple[Overlap, int]:

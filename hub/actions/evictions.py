@@ -153,7 +153,13 @@ def await_evictions(attempt: Attempt) -> None:
     if going := evicting.first() or KeptFiles.objects.filter(placement__in=victims, discarded=True).first():
         if going.cache.is_down:
             raise Postponed(f"Waiting for cache {going.cache.name}, which is down.")
-        raise Postponed("", 0.5)
+        raise Postponed(why_deleting_waits(going.cache_id), 0.5)
+
+
+def why_deleting_waits(cache_id: int) -> str:
+    """Empty unless something stands in the way of deleting the cache's evicted or kept files."""
+    deleting = Job.objects.unfinished().filter(cache=cache_id, kind__in=["remove", "discard"]).exclude(note="")
+    return deleting.values_list("note", flat=True).first() or ""
 
 
 def remove(attempt: Attempt) -> None:

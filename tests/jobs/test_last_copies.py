@@ -1,10 +1,13 @@
 """What counts as proof that a copy can go, and what that proof costs."""
 
+import errno
+import os
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from caching.blobs import Blobs
 from caching.source_check import SAMPLE
 from hub.actions import caches, dry_runs, evictions, imports, last_copies, runs, tending, verification
 from hub.models import Cache, Placement
@@ -201,3 +204,17 @@ def test_a_dry_run_promises_no_eviction_for_a_fill_that_would_fail(world, lake, 
     lake.expired_keys.add("first-key")
     assert dry_run() == "source_credentials"
     world.assert_accounted()
+
+
+def test_an_eviction_that_cannot_delete_says_why(world, lake, cached, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Blobs, "collect", refuse)
+        job = evictions.start_evict(world.admin, cached.version.ref)
+        world.work()
+        job.refresh_from_db()
+        assert "Cache local cannot be written: Read-only file system" in job.note
+    world.work()
+    assert state_of(cached) == "evicted"
