@@ -91,9 +91,8 @@ def _wait(jobs: list[Job], seconds: float) -> None:
 
 
 def _of_cache(cache: Cache, job: Job) -> Iterator[Finding]:
-    yield Finding(
-        f"cache {cache.name}", not job.error, job.error["detail"] if job.error else "mounted, with hard links"
-    )
+    detail = job.error["detail"] if job.error else "mounted and writable, with hard links"
+    yield Finding(f"cache {cache.name}", not job.error, detail)
     if job.error or not (checked := Cache.objects.filter(id=cache.id).first()):
         return
     if checked.gate_problem:

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from caching import witness
+from caching.blobs import Blobs
 from caching.errors import Transient, WarmsetError, show
 from caching.layout import MARKER
 from caching.nfs.address import NfsAddress
@@ -156,6 +157,8 @@ def run_check(attempt: Attempt) -> None:
         cache.on_disk().check()
         with cache.on_disk().translating_errors():
             cache.on_disk().require_hard_links()
+            for team in Team.objects.filter(id__in=cache.placements.values("version__dataset__team")):
+                Blobs(cache.on_disk(), team.name).require_writable()
         if lost := [route for route in cache.routes.select_related("peer") if not routes.is_mounted(route)]:
             detail = f"Its workers do not see cache {lost[0].peer.name} at {show(lost[0].folder)}. Mount it there."
             raise WarmsetError("route_unmounted", detail)

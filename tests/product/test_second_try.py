@@ -106,6 +106,14 @@ def test_an_unwritable_blob_folder_ends_the_fill_before_it_fetches(hub, lake, si
     assert ("Permission denied" in error, lake.reads) == (True, [])
 
 
+def test_the_doctor_finds_an_unwritable_blob_folder(tmp_path):
+    with Hub(tmp_path / "home") as hub:
+        (site := Site(hub, tmp_path)).cached(1)
+        hub.server("doctor")
+        (site.root / "blobs/default").chmod(0o500)
+        assert f"cannot be written at {site.root}/blobs/default" in hub.server("doctor", code=1).stdout
+
+
 def test_warm_does_not_say_queued_of_what_can_never_fit(hub, site):
     ref = site.push(200)
     site.set(capacity="100kB")
