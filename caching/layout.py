@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 from caching import disk
 from caching.errors import Transient, WarmsetError, show
 from caching.full_disks import DiskFull, is_full
+from caching.units import format_size
 
 FORMAT = 1
 MARKER = ".warmset-cache"
@@ -117,10 +119,11 @@ class CacheRoot:
             yield
         except OSError as error:
             if is_full(error):
+                size = format_size(shutil.disk_usage(self.path).total) if self.path.exists() else "size"
                 raise DiskFull(
                     "cache",
                     f"The volume of cache {self.name} ran out of space or inodes. Free some, or lower the cache's "
-                    f"capacity to what the volume holds: warmset cache set {self.name} --capacity SIZE",
+                    f"capacity to below the volume's {size}: warmset cache set {self.name} --capacity SIZE",
                 ) from None
             where = f" at {show(os.fsdecode(error.filename))}" if isinstance(error.filename, str | bytes | Path) else ""
             lasting = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR)

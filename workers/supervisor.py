@@ -100,7 +100,9 @@ def _revive(child: _Child) -> None:
         _kill_group(child)
         child.quick_deaths = child.quick_deaths + 1 if now - child.started < 10 else 0
         child.restart_at = now + min(0.25 * 2**child.quick_deaths - 0.25, 10)
-        log.warning("The %s stopped with code %s, and will be started again.", child.name, child.process.returncode)
+        pid, code = child.process.pid, child.process.returncode
+        cause = " Either something killed it, as for lack of memory, or it hung." * (code == -signal.SIGKILL)
+        log.warning("The %s (pid %s) stopped with code %s, and will be started again.%s", child.name, pid, code, cause)
     if now >= child.restart_at:
         child.process, child.started, child.restart_at = _spawn(child.command()), now, None
 

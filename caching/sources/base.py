@@ -64,7 +64,7 @@ class Inventoried(Protocol):
 
 
 def unreachable(source: str, cause: str) -> Transient:
-    detail = f"Source {source} cannot be read just now: {cause}. Check its endpoint, then try again."
+    detail = f"Source {source} cannot be read just now: {cause}. If that lasts, check its endpoint."
     return Transient("source_unreachable", detail)
 
 

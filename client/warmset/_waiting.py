@@ -65,9 +65,8 @@ def all_ready(placements: list[dict[str, Any]], meter: Meter) -> bool:
 
 def kept_remark(placement: dict[str, Any]) -> str:
     """A line to add to the message about a failed fill."""
-    kept = placement.get("kept_bytes")
-    return (
-        f"\n{_text.size(kept)} of {_text.size(placement['bytes'])} is kept, and will not be fetched again."
-        if kept
-        else ""
-    )
+    if not (kept := placement.get("kept_bytes")):
+        return ""
+    part, whole = _text.size(kept), _text.size(placement["bytes"])
+    part = "Nearly all" if part == whole and kept < placement["bytes"] else part
+    return f"\n{part} of {whole} is kept, and will not be fetched again."

@@ -68,7 +68,7 @@ def test_one_changed_file_and_a_new_import(hub, minio, site, name):
     hub.add_lake(minio.endpoint, bucket)
     first = hub.json("import", name, f"s3://{bucket}")["ref"]
     minio.put(bucket, changed := {"0500": b"changed"})
-    assert "7.6 MiB of 7.6 MiB is kept" in site.fails("warm", first, "--wait")
+    assert "Nearly all of 7.6 MiB is kept" in site.fails("warm", first, "--wait")
     assert hub.cache(site.name)["kept_bytes"] == hub.cache(site.name)["used_bytes"] == 999 * 8192
     assert f"Cache {site.name} keeps 7.8 MiB from failed fills" in hub.cli("cache", "ls").stdout
     ready = site.warm(hub.json("import", name, f"s3://{bucket}")["ref"])
@@ -180,7 +180,7 @@ def test_a_full_cache_volume_is_named_and_a_retry_goes_on(hub, lake, name, tmp_p
         eventually(lambda: site.rows()[ref]["state"] == "failed")
         assert f"The volume of cache {site.name} ran out of space" in site.rows()[ref]["error"]["detail"]
         second_filler = fill_up(volume, "more")
-        assert "ran out of space" in site.fails("warm", ref, "--wait"), "a retry that comes too soon loses nothing"
+        assert "the volume's 24.0 MiB" in site.fails("warm", ref, "--wait"), "a retry that comes too soon"
         filler.unlink(), second_filler.unlink()
         ready = site.warm(ref)
         assert (read_tree(ready["path"]), ready["fetched_bytes"]) == (files, len(files["0999"]))

@@ -58,7 +58,10 @@ def evict(ref: str, cluster: str | None, cache: str | None, force: bool) -> Resu
 @where_options
 @reported
 def cancel(ref: str, cluster: str | None, cache: str | None) -> Result:
-    """Stop a fill. What it has fetched is kept for a while, and `warm` goes on from there."""
+    """Stop a fill. What it has fetched is kept for a while, and `warm` goes on from there.
+
+    Files that are on their way get a few seconds to arrive.
+    """
     hub = Hub()
     first = hub.post("placements/cancel/", ref=ref, **where(hub, cluster, cache))
     # While it is cleaning up it shows the cancellation as its error.
