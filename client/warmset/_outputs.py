@@ -26,7 +26,14 @@ Say = Callable[[str], None]
 
 _FORMAT = 1
 _TICKET = ".warmset-run.json"  # Written once the command has succeeded, and not before.
-_NO_RESUMING = {"run_failed", "node_replaced", "nodes_missing", "already_published", "output_changed"}
+_NO_RESUMING = {
+    "run_failed",
+    "node_replaced",
+    "nodes_missing",
+    "already_published",
+    "output_changed",
+    "version_deleted",
+}
 _NO_RIGHTS = {"forbidden", "not_found"}
 _OUR_FAILURE = 125
 

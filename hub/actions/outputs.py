@@ -48,6 +48,8 @@ def attach(actor: User, run: Run, node: Node, uploads: Mapping[str, Mapping[str,
         raise _too_late(run)
     if node.exit_code:
         raise Conflict("run_failed", f"This node of run {run.id} has failed, so it publishes nothing.")
+    if gone := next((each.version for each in outputs.values() if each.version and each.version.deleted_at), None):
+        raise Conflict("version_deleted", f"Run {run.id} published {gone.ref}, which has since been deleted.")
     for alias, upload in uploads.items():
         if not (output := outputs.get(alias)):
             raise NotFound(f"Run {run.id} has no such output. It has: {', '.join(outputs) or 'none'}.")

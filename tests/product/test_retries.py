@@ -163,6 +163,16 @@ def test_a_folder_that_changed_after_its_upload_is_kept(hub, stage):
     assert stage.kept() == ["added", "quick"]
 
 
+@pytest.mark.parametrize("flags", [("@v1",), ("", "--dataset")], ids=["version", "dataset"])
+def test_a_folder_whose_version_was_deleted_is_kept(hub, stage, flags):
+    folder = re.search("warmset publish (.*)", stage.run("quick", *TWO))[1]
+    stage.run("slow", *TWO)
+    hub.cli("delete", stage.dataset + flags[0], *flags[1:])
+    said = hub.fails("publish", folder)
+    assert (f"{stage.dataset}@v1, which has since been deleted" in said, stage.kept()) == (True, ["quick"])
+    hub.cli(*advised_push(said))
+
+
 def test_a_node_that_someone_else_has_ended_keeps_its_folder(hub, any_client):
     ended, other = any_client.start("a", *TWO), any_client.start("b", *TWO)
     hub.api("POST", f"runs/{any_client.runs()[0]['id']}/finish/", {"exit_code": 0})
