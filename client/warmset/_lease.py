@@ -33,7 +33,7 @@ class Lease:
             sys.orig_argv if command is None else command, request.get("params"), hub.settings.token
         )
         if request.get("outputs") and request.get("key") and (rank := _ranks.own(request.get("nodes"))):
-            request["rank"] = rank
+            request |= {"rank": rank, "launch": _ranks.launch()}
         self._hub = hub
         self.started = _start(hub, request)
         self.run_id: int = self.started["id"]

@@ -29,6 +29,13 @@ def own(nodes: int | None) -> str:
     return ".".join(parts)[:64]
 
 
+def launch() -> str:
+    """Names this attempt of an `srun` with several tasks, which Slurm starts again only as a whole. Else empty."""
+    if (number(os.environ.get("SLURM_STEP_NUM_TASKS")) or 1) == 1:
+        return ""
+    return ".".join(os.environ.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "STEP_ID", "RESTART_COUNT"))[:64]
+
+
 def is_retried_alone() -> bool:
     """Whether its scheduler runs each part again by itself, and fails the job if one never succeeds."""
     return any(number(os.environ.get(name)) is not None for name in _RETRIED_ALONE)

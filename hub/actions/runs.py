@@ -55,6 +55,7 @@ def start_run(
     late: bool = True,
     nodes: int | None = None,
     rank: str = "",
+    launch: str = "",
     within: int | None = None,
     restarts: int = 0,
     lease: str = DEFAULT_LEASE,
@@ -80,13 +81,13 @@ def start_run(
         adds_nothing = len(held) == len(wanted) and not made and not record.params
         if adds_nothing and site == outer.cluster and found in (None, outer.experiment):
             _restart(outer, restarts)
-            return _join(outer, host, "", {alias: item.alias for alias, item in held.items()})
+            return _join(outer, host, {alias: item.alias for alias, item in held.items()})
         wanted |= {alias: item.version.ref for alias, item in held.items()}
     asked = joining.Asked(found, site, wanted, outputs or {}, nodes, rank, late, host, record.command)
     run, least_nodes = joining.by_key(actor, key, asked) if key else joining.Match()
     if run:
-        _make_way(run, rank, record)
-        return _join(run, host, rank, {alias: alias for alias in wanted})
+        _make_way(run, rank, launch, record)
+        return _join(run, host, {alias: alias for alias in wanted}, rank, launch)
     run = actor.runs.create(
         experiment=found,
         cluster=site,
@@ -102,7 +103,7 @@ def start_run(
     for output in made:
         run.outputs.add(output, bulk=False)
     _add_inputs(run, wanted)
-    return _add_node(run, host, rank, {alias: alias for alias in wanted})
+    return _add_node(run, host, {alias: alias for alias in wanted}, rank, launch)
 
 
 @transaction.atomic
@@ -182,9 +183,13 @@ def _end(actor: User, run: Run) -> None:
     publishing.publish_if_complete(run)
 
 
-def _make_way(run: Run, rank: str, record: Record) -> None:
+def _make_way(run: Run, rank: str, launch: str, record: Record) -> None:
     """For a node that is tried again. Its code may have been fixed meanwhile, so the run records the retry's."""
     if rank and (earlier := run.nodes.current().filter(rank=rank)).exists():
+        if launch and (other := earlier.exclude(launch__in=["", launch]).first()):
+            # The rest of that launch is being retried too, however long it takes them to come.
+            earlier, run.expected_nodes = run.nodes.filter(launch=other.launch), run.expected_nodes or run.node_count
+            run.save(update_fields=["expected_nodes"])
         attempts.replace(earlier)
         Run.objects.filter(id=run.id).update(retried_at=timezone.now(), sealed=False, **asdict(record))
 
@@ -196,14 +201,19 @@ def _restart(run: Run, restarts: int) -> None:
         Run.objects.filter(id=run.id).update(restarts=restarts)
 
 
-def _join(run: Run, host: str, rank: str, aliases: dict[str, str]) -> Node:
+def _join(run: Run, host: str, aliases: dict[str, str], rank: str = "", launch: str = "") -> Node:
     _renew(run)
-    return _add_node(run, host, rank, aliases)
+    return _add_node(run, host, aliases, rank, launch)
 
 
-def _add_node(run: Run, host: str, rank: str, aliases: dict[str, str]) -> Node:
+def _add_node(run: Run, host: str, aliases: dict[str, str], rank: str, launch: str) -> Node:
     node = run.nodes.create(
-        host=host, rank=rank, joined_at=timezone.now(), unnamed_beats_before=run.unnamed_beats, handed_in=False
+        host=host,
+        rank=rank,
+        launch=launch,
+        joined_at=timezone.now(),
+        unnamed_beats_before=run.unnamed_beats,
+        handed_in=False,
     )
     node.aliases = aliases
     if host and host not in run.hosts and len(run.hosts) < _MOST_HOSTS:

@@ -92,6 +92,9 @@ class RunInput(ClusterChoiceInput):
     rank = optional(
         64, help_text="Which part of the outputs this caller makes. It replaces an earlier one of that rank."
     )
+    launch = optional(
+        64, help_text="With `rank`: the same for callers that were started together. Another launch replaces them all."
+    )
     late = serializers.BooleanField(required=False, help_text="False: a key joins only a run that has not ended.")
     within = _id(required=False, help_text="One's own run around the caller. It is joined if it has all that is asked.")
     restarts = serializers.IntegerField(

@@ -200,6 +200,7 @@ class Node(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="nodes")
     host = models.CharField(max_length=255, blank=True)
     rank = models.CharField(max_length=64, blank=True, db_default="")
+    launch = models.CharField(max_length=64, blank=True, db_default="")  # Shared by nodes that are retried together.
     exit_code = models.IntegerField(null=True)
     joined_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(null=True)  # Its last heartbeat that named it.

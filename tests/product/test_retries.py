@@ -137,6 +137,20 @@ def test_one_index_of_a_kubernetes_job_is_retried_alone(hub, stage, site, ending
     assert (stage.versions(), hub.json("lineage", stage.dataset)["parents"]) == ([["new1", "old0"]], [first])
 
 
+@pytest.mark.parametrize("flags", [TWO, ()], ids=["counted", "uncounted"])
+@pytest.mark.parametrize("retry", [{"SLURM_RESTART_COUNT": 1}, {"SLURM_JOB_ID": 8}], ids=["requeued", "submitted"])
+def test_the_attempts_of_an_srun_with_its_own_key_are_never_mixed(stage, flags, retry):
+    first = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 2}
+    good, bad = (stage.start(f"old{n}", *flags, SLURM_PROCID=n, **first) for n in range(2))
+    print(0, file=good.stdin, flush=True)
+    eventually(lambda: stage.runs()[0]["unfinished_nodes"] == 1, "the good node to hand in")
+    stage.end(bad, codes=[3])
+    assert "Only 1 of 2 nodes have joined" in stage.run("new1", *flags, SLURM_PROCID=1, **first | retry)
+    assert stage.versions() == []
+    stage.run("new0", *flags, SLURM_PROCID=0, **first | retry)
+    assert stage.versions() == [["new0", "new1"]]
+
+
 def test_a_node_that_was_replaced_while_it_ran_keeps_its_folder(stage):
     old, new = (stage.start(file, JOB_COMPLETION_INDEX=0) for file in ("old", "new"))
     assert stage.end(new) + stage.end(old) == [0, 125]
