@@ -179,11 +179,13 @@ class _Publishing:
         later = f" Once it is published, this removes it: {self._resume}" * self._resumable
         if run["nodes"] >= (run["expected_nodes"] or 0):
             return f"{self._top} is kept.{later}"
-        return (
-            f"Only {run['nodes']} of {run['expected_nodes']} nodes have joined so far, so {self._top} is kept.{later}\n"
-            "If this is the only node with an output, next time give --nodes 1."
-            + _how_to_push(self._top, self._ticket["outputs"])
+        kept = (
+            f"Only {run['nodes']} of {run['expected_nodes']} nodes have joined so far, so {self._top} is kept.{later}"
         )
+        if self._ticket.get("retried_alone"):
+            return kept  # Its scheduler may well run the parts one after another.
+        pushes = _how_to_push(self._top, self._ticket["outputs"])
+        return f"{kept}\nIf this is the only node with an output, next time give --nodes 1.{pushes}"
 
 
 def _how_to_push(top: Path, datasets: Mapping[str, str]) -> str:
@@ -229,7 +231,9 @@ def _await_copies(hub: Hub, run: dict[str, Any], meter: Meter, warn: Say) -> Non
 
 def _news(run: dict[str, Any], alias: str, output: dict[str, Any]) -> str:
     if output["ref"]:
-        return f"Published {alias} as {output['ref']}."
+        began = run["started_at"][:16].replace("T", " ")
+        parts = f"\nIt holds the files of the {run['nodes']} nodes of run {run['id']}, which began at {began} UTC."
+        return f"Published {alias} as {output['ref']}." + parts * (run["nodes"] > 1)
     if output["state"] == "dropped":
         return f"Output {alias} is uploaded, and will be published if the failed nodes of run {run['id']} are retried."
     return f"Output {alias} is uploaded, and will be published when every node of run {run['id']} has succeeded."

@@ -133,7 +133,7 @@ def test_one_index_of_a_kubernetes_job_is_retried_alone(hub, stage, site, ending
     stage.end(bad, codes=[3]) if ending == "exit" else power_off(bad)
     assert stage.end(good) == [0], "or Kubernetes would run this index again too"
     site.push({"a": b"2"}, source)
-    stage.run("new1", *flags, JOB_COMPLETION_INDEX=1)
+    assert "the files of the 2 nodes of run" in stage.run("new1", *flags, JOB_COMPLETION_INDEX=1)
     assert (stage.versions(), hub.json("lineage", stage.dataset)["parents"]) == ([["new1", "old0"]], [first])
 
 
