@@ -41,7 +41,7 @@ _OUR_FAILURE = 125
 class Outputs:
     def __init__(self, hub: Hub, datasets: Mapping[str, str], scratch: str | os.PathLike[str] | None) -> None:
         self._hub, self._datasets = hub, dict(datasets)
-        if scratch:
+        if scratch := scratch or os.environ.get("WARMSET_SCRATCH") or None:
             os.makedirs(scratch, exist_ok=True)
         self.top = Path(tempfile.mkdtemp(prefix="warmset-output-", dir=scratch)).absolute()
         self.folders = {alias: self.top / alias for alias in datasets}

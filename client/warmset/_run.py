@@ -49,7 +49,7 @@ def run(
         like: The id of an earlier run, whose exact inputs are used.
         cluster: As for `use`, and so are `experiment`, `key`, `lease` and `progress`.
         nodes: How many callers have this `key`. Publishing waits for all of them.
-        scratch: Where the outputs' folders are made. The default is the temporary folder.
+        scratch: Where the outputs' folders are made. The default is `$WARMSET_SCRATCH`, else the temporary folder.
 
     Raises:
         WarmsetError: An input cannot be had; or the outputs were not published, and then it says where they are.

@@ -204,9 +204,12 @@ def test_the_output_of_an_author_who_left_the_team_is_kept_for_another(hub, site
         assert stage.versions() == [["a"]]
 
 
-def test_the_sdk_publishes_a_retry_and_raises_for_an_output_that_is_dropped(hub, stage, site, name, as_client):
+def test_the_sdk_publishes_a_retry_and_raises_for_an_output_that_is_dropped(
+    hub, stage, site, name, as_client, monkeypatch
+):
     as_client(hub, site.name)
-    options = {"outputs": {"o": name}, "key": name, "scratch": stage.scratch}
+    monkeypatch.setenv("WARMSET_SCRATCH", str(stage.scratch))
+    options = {"outputs": {"o": name}, "key": name}
     with pytest.raises(KeyError), warmset.run(**options):
         raise KeyError
     with warmset.run(**options) as run:

@@ -50,7 +50,12 @@ def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
     callback=pairs,
     help="Sets WARMSET_OUTPUT_<ALIAS> to a folder, which becomes a version if COMMAND succeeds.",
 )
-@click.option("--scratch", metavar="DIR", envvar="WARMSET_SCRATCH", help="For those folders. [default: TMPDIR]")
+@click.option(
+    "--scratch",
+    metavar="DIR",
+    envvar="WARMSET_SCRATCH",
+    help="For those folders. [default: WARMSET_SCRATCH, else TMPDIR]",
+)
 @click.option("--like", metavar="RUN", type=int, help="Use that run's exact inputs, though tags have moved.")
 @click.option("--cluster", help="[default: the experiment's, else WARMSET_CLUSTER]")
 @click.option("--param", "params", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Recorded with the run.")
