@@ -104,6 +104,6 @@ def invalid_paths(rejected: Findings) -> WarmsetError:
     return WarmsetError(
         "invalid_paths",
         f"{count(rejected.count, 'path')} cannot be part of a version, so none was made:\n{rejected.lines()}\n"
-        "Mend them, or leave them out with --skip-invalid.",
+        "Mend them. A push or an import can leave them out with --skip-invalid.",
         count=rejected.count,
     )

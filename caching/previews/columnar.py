@@ -33,7 +33,8 @@ def parquet(window: Window) -> Preview:
         found.notes.append(f"More rows would take more than the {format_size(LIMIT)} that a preview reads.")
     except (pa.ArrowException, OSError, ValueError, MemoryError) as error:
         if _is_out_of_memory(error):
-            found.notes.append(f"More rows would take {OVER_LIMIT}. Download the file to see them.")
+            rows = "More rows" if found.rows else "Its rows"
+            found.notes.append(f"{rows} would take {OVER_LIMIT}. Download the file to see them.")
         else:
             found.notes.append(f"Its rows cannot be read from here on: {_cause(error)}")
     del found.rows[ROWS:]

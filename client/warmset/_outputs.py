@@ -145,7 +145,7 @@ class _Publishing:
                 raise WarmsetError(output["error"]["detail"], output["error"]["code"])
         if states == {"published"}:
             self._hand_in({})  # The hub refuses this if a retry has replaced this node meanwhile.
-            self._require_unchanged()
+            self._require_unchanged(run)
         elif patient and "dropped" in states:
             raise WarmsetError(f"Another node of run {run['id']} has failed, so nothing is published.", "run_failed")
         elif patient and run["unfinished_nodes"]:
@@ -153,10 +153,10 @@ class _Publishing:
             raise WarmsetError(detail, "run_lost")
         return dict(run)
 
-    def _require_unchanged(self) -> None:
+    def _require_unchanged(self, run: dict[str, Any]) -> None:
         for alias, stamp in self._ticket.get("stamps", {}).items():
             if _stamp(self._top / alias) != stamp:
-                detail = f"Output {alias} is published, but its folder changed after the upload."
+                detail = f"Output {alias} is {run['outputs'][alias]['ref']}, but its folder changed after the upload."
                 raise WarmsetError(detail, "output_changed")
 
     def _save_ticket(self) -> bool:
@@ -209,6 +209,8 @@ def _ticket_in(top: Path, hub: Hub) -> dict[str, Any]:
         known, url = ticket["format"] == _FORMAT and ticket.keys() >= {"run", "node", "outputs"}, ticket["url"]
     except (OSError, ValueError, KeyError, TypeError):
         known = False
+    if not top.exists():
+        raise WarmsetError(f"{top} does not exist. An output folder is removed once it is published.", "not_an_output")
     if not known:
         detail = f"{top} is not the output of a command that succeeded. To upload any folder, use `warmset push`."
         raise WarmsetError(detail, "not_an_output")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from caching.errors import show
+from caching.units import format_duration
 from hub import names
 from hub.actions import attempts, experiments, pushes
 from hub.errors import Conflict, NotFound
@@ -89,7 +90,8 @@ def _belongs(run: Run, asked: Asked) -> bool:
         raise Conflict(
             "key_in_use",
             f"Run {run.id}, with the key {show(run.key)}, has published without this node. Give every node of a job "
-            "--nodes N, so that publishing waits for all, and give each job its own key.",
+            "--nodes N, so that publishing waits for all. If this is another job, give it its own key: "
+            f"this one is free {format_duration(run.lease_seconds)} after that run's end.",
         )
     if ranked and (again or not full):
         hopeful = nodes.filter(exit_code=0).exists() or (running and run.unfinished_nodes)
