@@ -54,6 +54,16 @@ def scratch(tmp_path_factory, request):
         disk.remove_tree(tmp_path_factory.getbasetemp())
 
 
+@pytest.fixture(autouse=True)
+def remove_sites():
+    """A hub checks each cache every minute, and those of all earlier tests would keep both of two cores busy."""
+    Hub.added_sites.clear()  # What a fixture of a wider scope has added must stay.
+    yield
+    for hub, name in Hub.added_sites:
+        if hub.process.poll() is None:
+            hub.request("DELETE", f"caches/{name}/?force=true")
+
+
 @pytest.fixture(scope="session")
 def minio(scratch):
     with services.minio(scratch("minio")) as server:

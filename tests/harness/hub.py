@@ -8,6 +8,7 @@ import subprocess
 import sys
 import uuid
 from pathlib import Path
+from typing import ClassVar
 
 from tests.harness.services import KEYS
 from tests.harness.system import PROJECT, alive, clean_environment, descendants, eventually, find, free_port, http
@@ -85,6 +86,8 @@ class Client:
 
 
 class Hub(Client):
+    added_sites: ClassVar = []  # By all hubs, as (hub, name).
+
     def __init__(self, home, *, nfs=False, env=None, bin=BIN):
         self.home = Path(home)
         self.log = self.home.with_name(self.home.name + ".log")
@@ -116,7 +119,11 @@ class Hub(Client):
             except FileNotFoundError:
                 return None
 
-        eventually(written, "client.env", 120)
+        try:
+            eventually(written, "client.env", 120)
+        except AssertionError:
+            self.process.terminate()  # Or it would slow down all later tests.
+            raise
         return self.read_client_env()
 
     def read_client_env(self):
@@ -159,6 +166,7 @@ class Hub(Client):
         name = unique("site")
         self.api("POST", "clusters/", {"name": name})
         self.cli("cache", "add", name, "--cluster", name, "--root", root, "--capacity", capacity, *arguments)
+        self.added_sites.append((self, name))
         return name
 
     def add_team(self, cluster="local"):
