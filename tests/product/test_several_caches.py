@@ -38,7 +38,7 @@ def test_a_last_copy_travels_from_a_nearer_cache(hub, site, far, lake, name):
     assert "last copy" in far.fails("evict", ref)
 
 
-@pytest.mark.parametrize(("flaw", "fetched"), [("missing", 3), ("changed", 6), ("unmounted", 6), ("no route", 6)])
+@pytest.mark.parametrize(("flaw", "fetched"), [("missing", 3), ("changed", 3), ("unmounted", 6), ("no route", 6)])
 def test_what_a_peer_cannot_give_comes_from_the_source(hub, site, far, flaw, fetched):
     files = {"a": os.urandom(3), "b": os.urandom(3)}
     tree = site.tree(ref := site.cached(files))
