@@ -22,6 +22,10 @@ class Split:
     reserved: int = 0
     free: int = 0
 
+    @property
+    def evictable_or_kept(self) -> int:
+        return self.evictable + self.kept
+
 
 @dataclass
 class Part:
@@ -61,16 +65,19 @@ def splits(caches: Sequence[Cache]) -> dict[int, Split]:
 
 
 def parts(cache: Cache, user: User) -> list[Part]:
-    """By dataset, largest first."""
+    """By dataset, largest first. What only failed fills hold counts for their datasets."""
     shares = list(cache.shares.values_list("holders", "bytes"))
     ready = dict(cache.placements.filter(state=Placement.State.READY).order_by().values_list("id", "version__dataset"))
+    kept = {-number: dataset for number, dataset in cache.kept_files.values_list("id", "placement__version__dataset")}
     own: Counter[int] = Counter()
     shared: Counter[int] = Counter()
     for holders, size in shares:
-        owners = [ready[holder] for holder in holders if holder in ready]
+        datasets = kept if max(holders) < 0 else ready
+        owners = [datasets[holder] for holder in holders if holder in datasets]
         for dataset in set(owners):
             (own if len(owners) == 1 else shared)[dataset] += size // len(set(owners))
-    visible = Dataset.objects.visible_to(user).filter(id__in=cache.placements.holding().values("version__dataset"))
+    there = Q(id__in=cache.placements.holding().values("version__dataset")) | Q(id__in=set(kept.values()))
+    visible = Dataset.objects.visible_to(user).filter(there)
     names = {
         row[0]: (row[1], f"{row[1]}/{row[2]}") for row in visible.order_by().values_list("id", "team__name", "name")
     }
