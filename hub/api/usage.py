@@ -40,7 +40,7 @@ class SpaceSerializer(serializers.Serializer):
     in_use_bytes = serializers.IntegerField(source="split.in_use", help_text="Leased, or used within the grace.")
     pinned_bytes = serializers.IntegerField(source="split.pinned", help_text="Pinned, or held as a last copy.")
     evictable_bytes = serializers.IntegerField(source="split.evictable_or_kept")
-    kept_bytes = serializers.IntegerField(source="split.kept", help_text="The part of that which failed fills alone hold.")
+    kept_bytes = serializers.IntegerField(source="split.kept", help_text="Of those, held by failed fills alone.")
     reserved_bytes = serializers.IntegerField(source="split.reserved")
     free_bytes = serializers.IntegerField(source="split.free")
     datasets = PartSerializer(many=True, help_text="Largest first.")
