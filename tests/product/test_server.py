@@ -5,6 +5,7 @@ import shutil
 import signal
 import stat
 import subprocess
+from urllib.parse import quote
 
 import pytest
 
@@ -115,3 +116,9 @@ def test_dead_parts_are_replaced_and_a_run_outlives_the_hub(own_hub, tmp_path):
     assert hub.stop() == 0
     eventually(lambda: "was not renewed; the run goes on" in job.stderr.readline())
     assert (job.communicate("go\n")[0], job.returncode) == ("still here", 4)
+
+
+@pytest.mark.parametrize("name", ["größe", "名前", "\U000e5ec4"])
+def test_a_path_may_hold_any_character(hub, name):
+    reply = hub.request("GET", f"caches/{quote(name)}/")
+    assert (reply.status, reply.json()["code"]) == (404, "not_found")

@@ -79,7 +79,8 @@ class Gateway:
     async def _serve(
         self, request: web.BaseRequest, head: WSGIRequest, route: Traffic, user: int | None
     ) -> web.StreamResponse:
-        connection, environ = cast(Connection, request.protocol), dict(head.environ)
+        # Not the head's own environ, in which Django has replaced the path's bytes with text.
+        connection, environ = cast(Connection, request.protocol), wsgi.environ_of(request)
         caller = f"user {user}" if user else "strangers"  # They have one share, however many addresses they use.
         turned_away = route.kind in (Kind.BULK, Kind.TRANSFER) and not user and not route.public
         if turned_away:  # Its view will ask it to sign in, which takes neither bulk capacity nor a body.
