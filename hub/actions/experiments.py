@@ -28,7 +28,8 @@ def bind_and_place(
     actor.require_role(experiment.team, Role.MEMBER, "bind an experiment")
     names.check_aliases(list(data))
     replaced = {names.variable_of(alias) for alias in data}
-    require_few(len(replaced | {names.variable_of(binding.alias) for binding in experiment.bindings.all()}), "inputs")
+    bound = {names.variable_of(binding.alias) for binding in experiment.bindings.all()}
+    require_few(len(replaced | bound), "inputs", stored=len(bound))
     versions = {alias: Dataset.objects.visible_to(actor).resolve(ref) for alias, ref in data.items()}
     experiment.cluster = site = cluster_for(actor, experiment, cluster, default_cluster)
     experiment.save(update_fields=["cluster"])
@@ -72,8 +73,9 @@ def clone(actor: User, source: str, name: str, data: Mapping[str, str], cluster:
     return create(actor, name, kept | dict(data), cluster_for(actor, original, cluster, None).name)
 
 
-def require_few(number: int, what: str) -> None:
-    if number > MOST_ALIASES:
+def require_few(number: int, what: str, stored: int = 0) -> None:
+    """An experiment or a run that was stored with more than the limit stays usable, but cannot grow."""
+    if number > max(MOST_ALIASES, stored):
         raise WarmsetError(
             "invalid_request",
             f"A run or an experiment has at most {MOST_ALIASES} {what}, and this would have {number:,}. "

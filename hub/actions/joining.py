@@ -40,10 +40,11 @@ def wanted(actor: User, experiment: Experiment | None, data: Mapping[str, str], 
     if like is not None:
         earlier = Run.objects.visible_to(actor).numbered(like).inputs.select_related("version__dataset__team")
         kept = {item.alias: item.version.ref for item in earlier if names.variable_of(item.alias) not in given}
-        experiments.require_few(len(kept) + len(own), "inputs")
+        experiments.require_few(len(kept) + len(own), "inputs", stored=len(earlier))
         return kept | own
-    bound = [b for b in (experiment.bindings.all() if experiment else ()) if names.variable_of(b.alias) not in given]
-    experiments.require_few(len(bound) + len(own), "inputs")
+    bindings = list(experiment.bindings.all()) if experiment else []
+    bound = [binding for binding in bindings if names.variable_of(binding.alias) not in given]
+    experiments.require_few(len(bound) + len(own), "inputs", stored=len(bindings))
     for binding in bound:
         if not Dataset.objects.visible_to(actor).filter(id=binding.dataset_id).exists():
             raise NotFound(f"Alias {binding.alias} is bound to no dataset of yours. Give it with --data, or bind anew.")

@@ -251,6 +251,24 @@ def test_inputs_are_limited_wherever_they_come_from(world):
             action(world.admin, **arguments)
 
 
+def test_an_experiment_stored_with_more_aliases_than_the_limit_works_but_cannot_grow(world, post, monkeypatch):
+    ref, stored = world.version({"a": b"a"}), experiments.MOST_ALIASES + 5
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(experiments, "MOST_ALIASES", stored)
+        experiments.bind(world.admin, "default/wide", {f"a{n}": ref for n in range(stored)})
+    assert experiments.bind(world.admin, "default/wide", {"a0": ref}).bindings.count() == stored
+    run = post("runs/", experiment="default/wide", data={"a1": ref}).json()
+    assert Run.objects.get(id=run["id"]).inputs.count() == stored
+    assert runs.start_run(world.admin, data={"a2": ref}, like=run["id"]).run.inputs.count() == stored
+    for action, arguments in (
+        (experiments.bind, {"name": "default/wide"}),
+        (runs.start_run, {"experiment": "default/wide"}),
+        (runs.start_run, {"like": run["id"]}),
+    ):
+        with pytest.raises(WarmsetError, match=f"would have {stored + 1}"):
+            action(world.admin, data={"more": ref}, **arguments)
+
+
 def test_secrets_are_looked_for_outside_the_transaction(post, monkeypatch):
     inside, original = [], redaction.command
     monkeypatch.setattr(redaction, "command", lambda w: inside.append(connection.in_atomic_block) or original(w))
