@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import psycopg
 import pytest
@@ -7,7 +8,7 @@ from django.conf import settings
 from caching import disk
 from caching.nfs.ganesha import obstacle
 from examples import fashion_mnist as fashion
-from tests.harness import clouds, services
+from tests.harness import clouds, migrated, services
 from tests.harness.browser import chromium, watched_page
 from tests.harness.caches import Site
 from tests.harness.hub import Hub, unique
@@ -77,6 +78,12 @@ def new_database():
 
 
 @pytest.fixture(scope="session")
+def new_migrated_database(new_database):
+    migrated.migrate_postgresql(template := new_database())
+    return partial(new_database, template.rpartition("/")[2])
+
+
+@pytest.fixture(scope="session")
 def hub(scratch):
     """Embedded, with no NFS and no special rights. Tests share it, and keep apart by unique names."""
     with Hub(scratch("hub") / "home") as running:
@@ -98,12 +105,12 @@ def embedded_nfs_hub(scratch, nfs_is_possible):
 
 
 @pytest.fixture(scope="session")
-def production_hub(scratch, new_database, minio):
+def production_hub(scratch, new_migrated_database, minio):
     """PostgreSQL, a Celery worker on Redis, and a bucket as the store. It has NFS where that can run."""
     folder = scratch("production")
     with services.redis(folder) as broker:
         env = {
-            "WARMSET_DATABASE_URL": new_database(),
+            "WARMSET_DATABASE_URL": new_migrated_database(),
             "WARMSET_BROKER_URL": broker.url,
             "WARMSET_WORKERS": "3",
             **minio.as_store(),
@@ -131,7 +138,7 @@ def own_hub(request, tmp_path):
         with Hub(tmp_path / "home", env=env) as hub:
             yield hub
         return
-    database = request.getfixturevalue("new_database")()
+    database = request.getfixturevalue("new_migrated_database")()
     with services.redis(tmp_path) as broker:
         env |= {"WARMSET_DATABASE_URL": database, "WARMSET_BROKER_URL": broker.url}
         with Hub(tmp_path / "home", env=env) as hub:

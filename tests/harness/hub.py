@@ -10,6 +10,7 @@ import uuid
 from pathlib import Path
 from typing import ClassVar
 
+from tests.harness import migrated
 from tests.harness.services import KEYS
 from tests.harness.system import PROJECT, alive, clean_environment, descendants, eventually, find, free_port, http
 
@@ -88,8 +89,9 @@ class Client:
 class Hub(Client):
     added_sites: ClassVar = []  # By all hubs, as (hub, name).
 
-    def __init__(self, home, *, nfs=False, env=None, bin=BIN):
-        self.home = Path(home)
+    def __init__(self, home, *, nfs=False, env=None, bin=BIN, from_scratch=False):
+        """Unless `from_scratch`, a hub that has no database yet starts with a migrated one."""
+        self.home, self._from_scratch = Path(home), from_scratch
         self.log = self.home.with_name(self.home.name + ".log")
         self.port = free_port()
         self.nfs_port = free_port() if nfs else None
@@ -103,6 +105,9 @@ class Hub(Client):
         self.stop()
 
     def start(self):
+        database = self.home / "db.sqlite3"
+        if not (self._from_scratch or database.exists() or "WARMSET_DATABASE_URL" in self.server_environment):
+            migrated.copy_sqlite_to(database)
         command = [self._bin / "warmset-server", "up", "--home", self.home, "--port", self.port]
         command = [*command, "--nfs-port", self.nfs_port] if self.nfs_port else [*without_root_powers(), *command]
         env_file = self.home / "client.env"

@@ -53,13 +53,15 @@ def postgresql(host="127.0.0.1"):
         with Service(command, f"{folder}/log", port=port, host=host, stop=signal.SIGINT, **options) as service:
             url = f"postgresql://warmset@{host}:{port}"
 
-            def new_database():
+            def new_database(template):
                 name = f"db_{uuid.uuid4().hex}"
                 with suppress(psycopg.OperationalError), psycopg.connect(f"{url}/postgres", autocommit=True) as db:
-                    db.execute(f"CREATE DATABASE {name}")
+                    db.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
                     return f"{url}/{name}"
 
-            create = partial(eventually, new_database, "PostgreSQL")
+            def create(template="template1"):
+                return eventually(partial(new_database, template), "PostgreSQL")
+
             create.service = service
             yield create
 

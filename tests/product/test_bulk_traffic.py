@@ -27,8 +27,8 @@ def with_data(hub):
 
 
 @pytest.fixture(scope="module")
-def database(new_database):
-    return new_database()
+def database(new_migrated_database):
+    return new_migrated_database()
 
 
 @pytest.fixture(scope="module")

@@ -32,9 +32,9 @@ OWNERS = {"teams": "default", "sources": "data", "caches": "local", "clusters": 
 
 
 @pytest.fixture
-def web(tmp_path, new_database):
+def web(tmp_path, new_migrated_database):
     """On PostgreSQL, which refuses more values than SQLite does."""
-    with Hub(tmp_path / "home", env={"WARMSET_WORKERS": "1", "WARMSET_DATABASE_URL": new_database()}) as hub:
+    with Hub(tmp_path / "home", env={"WARMSET_WORKERS": "1", "WARMSET_DATABASE_URL": new_migrated_database()}) as hub:
         hub.cli("source", "add", "data", folder := write_tree(tmp_path / "data", {"a": b"a"}))
         hub.cli("user", "add", "person", "--team", "default")
         hub.cli("push", "default/data", folder)

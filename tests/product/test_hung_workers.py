@@ -45,7 +45,10 @@ def settings_of_mode(request, tmp_path):
         yield {}
         return
     with services.redis(tmp_path) as broker:
-        yield {"WARMSET_DATABASE_URL": request.getfixturevalue("new_database")(), "WARMSET_BROKER_URL": broker.url}
+        yield {
+            "WARMSET_DATABASE_URL": request.getfixturevalue("new_migrated_database")(),
+            "WARMSET_BROKER_URL": broker.url,
+        }
 
 
 @pytest.mark.parametrize("hang", HANGS)

@@ -46,7 +46,7 @@ def test_both_distributions_run_the_main_job_outside_the_checkout(clone, tmp_pat
 
     bucket = minio.new_bucket()
     minio.put(bucket, {"pets/cat": b"meow"})
-    with Hub(tmp_path / "home", bin=tmp_path / "server/bin") as hub:
+    with Hub(tmp_path / "home", bin=tmp_path / "server/bin", from_scratch=True) as hub:
         hub.cli("source", "add", "lake", f"s3://{bucket}", "--endpoint", minio.endpoint)
         hub.cli("import", "default/pets", f"s3://{bucket}/pets")
         assert (

@@ -33,7 +33,7 @@ def refusal(*arguments, **env):
 
 
 def test_a_first_start_and_a_restart(tmp_path, nfs_is_possible):
-    with Hub(tmp_path / "home", nfs=True) as hub:
+    with Hub(tmp_path / "home", nfs=True, from_scratch=True) as hub:
         first = hub.settings
         assert set(first) == {"WARMSET_URL", "WARMSET_TOKEN", "WARMSET_CLUSTER", "WARMSET_LOGIN_URL"}
         for secret in ("client.env", "db.sqlite3", "secret.key", "encryption.key"):
