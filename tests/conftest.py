@@ -97,14 +97,15 @@ def nfs_is_possible(scratch):
         missing("an NFS server", why_not)
 
 
-@pytest.fixture(scope="session")
+# An idle hub still uses CPU, and few test files need these two. So they end with the file that started them.
+@pytest.fixture(scope="module")
 def embedded_nfs_hub(scratch, nfs_is_possible):
     with Hub(scratch("embedded") / 'a "home" with $odd\\ names', nfs=True) as running:
         yield running
     assert "Traceback" not in running.log.read_text()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def production_hub(scratch, new_migrated_database, minio):
     """PostgreSQL, a Celery worker on Redis, and a bucket as the store. It has NFS where that can run."""
     folder = scratch("production")
