@@ -27,6 +27,7 @@ def _sqlite_bytes():
 
 
 def copy_sqlite_to(file):
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.parent.chmod(0o755)  # As the server makes its home.
     file.touch(mode=0o600, exist_ok=False)
     file.write_bytes(_sqlite_bytes())

@@ -38,6 +38,7 @@ def test_a_first_start_and_a_restart(tmp_path, nfs_is_possible):
         assert set(first) == {"WARMSET_URL", "WARMSET_TOKEN", "WARMSET_CLUSTER", "WARMSET_LOGIN_URL"}
         for secret in ("client.env", "db.sqlite3", "secret.key", "encryption.key"):
             assert stat.S_IMODE((hub.home / secret).stat().st_mode) == 0o600
+        assert stat.S_IMODE(hub.home.stat().st_mode) == 0o755, "other users read the cache inside it"
         (cache,) = hub.json("cache", "ls")
         assert (cache["name"], cache["used_bytes"], cache["health"]) == ("local", 0, "ok")
         assert cache["capacity_bytes"] == pytest.approx(shutil.disk_usage(tmp_path).free / 2, rel=0.1)
