@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
+from functools import cache
 from urllib.parse import unquote
 
 from tests.harness.scripted import Scripted, file_reply
@@ -59,7 +60,7 @@ class ModelHub(Scripted):
                 if deeper:
                     rows[prefix + top] = {"type": "directory", "oid": "0" * 40, "size": 0}
                 if not deeper or request.query.get("recursive", "").lower() == "true":
-                    lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
+                    lfs = {"oid": _sha256(data), "size": len(data), "pointerSize": 130}
                     rows[path] = {"type": "file", "oid": _blob_id(data), "size": len(data)}
                     rows[path] |= {"lfs": lfs, "oid": _blob_id(lfs["oid"].encode())} if len(data) > _LARGE else {}
         if not rows:
@@ -74,14 +75,20 @@ class ModelHub(Scripted):
             return _refusal(404, "EntryNotFound")
         if len(data) <= _LARGE:
             return file_reply(request, data, {"X-Repo-Commit": commit, "ETag": f'"{_blob_id(data)}"'})
-        sha256 = hashlib.sha256(data).hexdigest()
+        sha256 = _sha256(data)
         linked = {"X-Repo-Commit": commit, "X-Linked-Etag": f'"{sha256}"', "X-Linked-Size": len(data)}
         return 302, {**linked, "Location": f"{self.network.url}/{sha256}?Signature=a%2Fb~"}, b""
 
     def _content(self, request):
         files = (data for tree in self.commits.values() for data in tree.values())
-        data = next(data for data in files if hashlib.sha256(data).hexdigest() == request.path[1:])
+        data = next(data for data in files if _sha256(data) == request.path[1:])
         return file_reply(request, data, {"ETag": f'"{request.path[1:]}"'})
+
+
+@cache
+def _sha256(data):
+    """Hashing a large file for each request can take longer than a reader waits, and it then asks again."""
+    return hashlib.sha256(data).hexdigest()
 
 
 def _blob_id(data):

@@ -71,9 +71,8 @@ def test_a_public_model_is_pinned_to_its_commit_and_its_hashes_spare_a_download(
 
 
 def test_a_hubs_wait_is_honoured_and_its_token_stays_with_it(hub, site, models, name):
-    models.put(files := {"large": name.encode() * RANGE_BYTES, "b": b"b", "c": b"c", "d": b"d"})
-    files["large"], plain, refused = files["large"][: 12 * RANGE_BYTES], models.server.answer, {}
-    models.put(files)
+    models.put(files := {"large": (name.encode() * RANGE_BYTES)[: 12 * RANGE_BYTES], "b": b"b", "c": b"c", "d": b"d"})
+    plain, refused = models.server.answer, {}
 
     def throttle(request):
         if "cursor" in request.query or request.path.endswith("/b"):
