@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection, transaction
 from django.test import Client
+from django.test.client import ClientHandler
 from django.urls import URLResolver, get_resolver, resolve
 from PIL import Image
 
@@ -90,6 +91,7 @@ class Scene:
         people.add_user(admin, NAMES["service"], team, "member", service=True)
         self.names["token"] = tokens.create_token(admin, "secret-token", user=NAMES["service"])[0].id
         self._fill(person)
+        self._handler = ClientHandler(enforce_csrf_checks=False)  # A new one would index the static files again.
         self.secrets = {role: tokens.create_token(user)[1] for role, user in self.users.items()}
         self.secrets |= {scope: tokens.create_token(admin, scope=scope)[1] for scope in Scope.values[:-1]}
         self.own = {role: self._things_of(self.users[role]) for role in ROLES[2:]}
@@ -130,6 +132,7 @@ class Scene:
     def asking(self, row, role, *, names=None, secret=None, headers=None):
         """Yields the response, with its `words`, and then undoes what it changed."""
         names, client = self.names_for(role) | (names or {}), Client(SERVER_NAME="localhost")
+        client.handler = self._handler
         with transaction.atomic():
             headers = dict(headers or {})
             if row.scope and role != "anonymous":
