@@ -103,6 +103,11 @@ class History:
         else:
             caches.check(self.far)
 
+    def report_health(self):
+        """As live workers do every minute. A history can take longer than a report is trusted."""
+        live = Cache.objects.exclude(id=self.far.id) if self.far_is_dead else Cache.objects.all()
+        live.update(checked_at=timezone.now())
+
     def finish(self):
         if run := Run.objects.filter(state="running").last():
             runs.finish(self.world.admin, run.id)
@@ -189,6 +194,7 @@ def test_capacity_holds_nothing_is_lost_or_fetched_twice_and_the_accounts_match(
     history = History(world, lake, rng := random.Random(seed), monkeypatch, roomy=seed % 3 == 2)
     weights = WEIGHTS if history.roomy else WEIGHTS | WITH_EVICTIONS
     for action in rng.choices(list(weights), list(weights.values()), k=130):
+        history.report_health()
         with suppress(WarmsetError):
             getattr(history, action)()
         history.check()

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
 from django.db import connection, transaction
@@ -187,7 +188,9 @@ def patterns_of(patterns, prefix=""):
 
 
 @pytest.fixture
-def scene(world):
+def scene(world, monkeypatch):
+    # No worker checks the caches here, and going through the table can take longer than a check is trusted.
+    monkeypatch.setattr("hub.models.caches.HEALTH_LASTS", timedelta(days=1))
     return Scene(world)
 
 
