@@ -89,10 +89,13 @@ def listening(port, host="127.0.0.1"):
 def eventually(condition, what="the condition", seconds=60):
     """The time-out only keeps a broken test from hanging; it is no claim about speed."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        asked = time.monotonic()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
+        # A costly condition is asked less often, or asking would take the CPU from the work that it waits for.
+        time.sleep(min(max(3 * (time.monotonic() - asked), 0.05), 0.5))
 
 
 @contextmanager
