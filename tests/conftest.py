@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import partial
 
@@ -30,6 +31,12 @@ def pytest_collection_modifyitems(config, items):
         wanted = list(filter(_is_repeated_on_postgresql, items))
         config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
         items[:] = wanted
+
+
+def pytest_collection_finish():
+    """As in the server: each full garbage collection would otherwise visit every imported module's objects."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _is_repeated_on_postgresql(item):
