@@ -19,6 +19,7 @@ form.addEventListener("submit", async (event) => {
     location.assign(next);
   } catch (error) {
     problem.textContent = error.message;
+    if (error.cause) problem.innerHTML = error.cause; // The hub's own text, escaped and with links.
     problem.hidden = button.disabled = false;
   }
   progress.hidden = true;
@@ -79,7 +80,8 @@ async function send(method, url, data, onProgress) {
       throw new Error("A proxy in front of the hub refused the upload as too large. Ask for its body size limit to be raised.");
     }
     if (!busy && (request.status || !breaks--)) {
-      throw new Error(request.response?.detail ?? "The upload broke off, and made no version. Try again.");
+      const { detail, html } = request.response ?? {};
+      throw new Error(detail ?? "The upload broke off, and made no version. Try again.", { cause: html });
     }
     await new Promise((resolve) => setTimeout(resolve, spread(busy || 2)));
   }

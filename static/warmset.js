@@ -28,7 +28,7 @@ modal?.addEventListener("close", () => {
 });
 
 document.addEventListener("htmx:afterSwap", (event) => {
-  if (event.target !== body || !body.firstElementChild) return;
+  if (![body.id, "dialog-problem"].includes(event.target.id) || !body.firstElementChild) return;
   if (modal && !modal.open) modal.showModal();
   // In a dialog with no fields, focus Cancel, so that Enter cannot confirm by accident.
   const order = ["[aria-invalid]", "[role=alert][tabindex]", "input:not([type=hidden]), select, textarea", "a, button"];
@@ -59,9 +59,20 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (refusal) Object.assign(detail, { shouldSwap: true, isError: false });
   const busy = detail.xhr.status === 503 && detail.xhr.getResponseHeader("Retry-After");
   if (busy) askAgain(detail.requestConfig, busy);
-  offline.hidden = !detail.isError || Boolean(busy);
+  showOffline(detail.isError && !busy);
 });
-document.addEventListener("htmx:sendError", () => (offline.hidden = false));
+document.addEventListener("htmx:sendError", () => showOffline(true));
+
+// An open dialog covers the page, so it gets its own note.
+function showOffline(shown) {
+  offline.hidden = !shown;
+  document.getElementById("dialog-offline")?.remove();
+  if (!shown || !modal?.open) return;
+  const note = Object.assign(offline.cloneNode(), { id: "dialog-offline" });
+  note.textContent = "The hub did not answer, or met a fault. Wait a moment, and try again.";
+  body.firstElementChild.after(note);
+  note.scrollIntoView({ block: "nearest" });
+}
 
 // A busy hub has done nothing with the request, so sending it again is safe. Polls repeat anyway.
 function askAgain({ verb, path, elt, target }, seconds) {

@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.shortcuts import render
 from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.views.decorators.http import require_http_methods
-from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh, retarget
 from django_htmx.middleware import HtmxDetails
 
 from caching.errors import WarmsetError
@@ -20,6 +20,7 @@ from hub.errors import headers_for, status_of
 from hub.models import User
 from hub.origins import address_of
 from hub.reads.paging import KeysetPaginator, Rows
+from hub.web.next_steps import with_links
 
 PAGE_ROWS = 25
 View = Callable[..., HttpResponseBase]
@@ -69,11 +70,13 @@ action, admin_action = signed_in("GET", "POST"), signed_in("GET", "POST", admin=
 def error_response(request: Any, detail: str, status: int) -> HttpResponse:
     """Return an error as JSON, as a whole page or as an htmx fragment, to suit the request."""
     if request.headers.get("Accept") == "application/json":
-        return JsonResponse({"detail": detail}, status=status)
+        return JsonResponse({"detail": detail, "html": with_links(detail, request.user)}, status=status)
     if not request.htmx:
         return render(request, "error.html", {"detail": detail, "status": status}, status=status)
     if (request.htmx.target or "").startswith("live"):  # The object that htmx was polling no longer exists.
         return HttpResponseClientRefresh()
+    if request.method == "POST" and request.htmx.target == "dialog":  # The form stays, with what was typed.
+        return retarget(render_error(request, "fragments/problem.html", {"detail": detail}, status), "#dialog-problem")
     return render_error(request, "fragments/refusal.html", {"detail": detail}, status)
 
 

@@ -15,7 +15,7 @@ from caching import units
 from caching.errors import quoted
 from hub.models import Role
 from hub.reads.space import SpaceByState
-from hub.web import charts
+from hub.web import charts, next_steps
 
 register = template.Library()
 register.filter("size", lambda value: "" if value in (None, "") else units.format_size(value))
@@ -29,6 +29,7 @@ register.filter("query", lambda values: urlencode(values))
 register.filter("pairs", lambda values: values.items())  # In a template, `.items` could be a user's key.
 register.filter("plain", lambda value: ", ".join(map(str, value)) if isinstance(value, list) else str(value))
 register.filter("shown", quoted)
+register.filter("with_links", next_steps.with_links)
 register.filter("path", lambda placement: placement.path_on(placement.mount_for()))
 register.filter("member_of", lambda user, team: user.has_role(team, Role.MEMBER))
 register.filter("owner_of", lambda user, team: user.has_role(team, Role.OWNER))

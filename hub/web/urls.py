@@ -15,8 +15,10 @@ from hub.web import (
     files,
     grants,
     imports,
+    instructions,
     jobs,
     lineage,
+    markers,
     overview,
     people,
     placements,
@@ -67,6 +69,7 @@ _cache = [
     path("export/", cache_settings.export),
     path("quota/", cache_settings.quota),
     path("check/", cache_settings.check),
+    path("restore-marker/", markers.restore),
     path("remove/", cache_settings.remove),
 ]
 _experiment = [
@@ -135,6 +138,7 @@ urlpatterns = [
     path("teams/", teams.team_list, name="teams"),
     path("teams/<name:name>/", include(_team)),
     path("audit/", audit.log, name="audit"),
+    path("help/", instructions.terminal_tasks),
     path("admin/", include(_admin)),
     path("account/", account.account, name="account"),
     path("account/password/", account.password, name="password"),

@@ -232,6 +232,7 @@ PAGES = [
     *dialog("/caches/{cache}/export/", "admin", {"trusted": "on"}),
     *dialog("/caches/{cache}/quota/", "admin", {"team": "{team}", "size": "1GB"}),
     *dialog("/caches/{cache}/check/", "admin", logged=False),
+    *dialog("/caches/{cache}/restore-marker/", "admin"),
     *dialog("/caches/{cache}/remove/", "admin", {"force": "on"}),
     page("/experiments/", "outsider"),
     *dialog(
@@ -277,6 +278,7 @@ PAGES = [
     *dialog("/admin/people/{person}/remove/", "admin"),
     *dialog("/admin/webhooks/add/", "admin", {"name": "new", "url": "http://127.0.0.1:1/", "ready": "on"}),
     *dialog("/admin/webhooks/{webhook}/remove/", "admin"),
+    page("/help/", "outsider"),
     page("/account/", "outsider"),
     *dialog("/account/password/", "outsider", {"new": "another long one", "again": "another long one"}),
     *dialog("/account/sso/", "outsider", logged=False),
