@@ -110,7 +110,7 @@ def with_links(text: str, user: Any) -> SafeString:
     for found in _FOUND.finditer(text):
         parts += [escape(text[end : found.start()]), _replacement(found, user) or escape(found[0])]
         end = found.end()
-    return mark_safe("".join([*parts, escape(text[end:])]))  # noqa: S308 (Every part is escaped.)
+    return mark_safe("".join([*parts, escape(text[end:])]))  # Every part is escaped.
 
 
 def _replacement(found: re.Match[str], user: Any) -> str | None:
