@@ -6,7 +6,7 @@ from django.db.models import Prefetch
 from rest_framework import serializers
 
 from caching.sources.addresses import FORMS
-from hub.actions.catalog import source_keys, source_removal, sources
+from hub.actions.catalog import source_changes, source_keys, source_removal, sources
 from hub.api.base import Input, PageQuery, View, exact, operation, optional, page, page_of, text
 from hub.api.jobs import JobSerializer
 from hub.models import Cache, CacheAccess, Job, Scope, Source
@@ -65,14 +65,31 @@ class AccessInput(Input):
     keys_expire_at = serializers.DateTimeField(required=False, help_text="When `keys` end, if they are temporary.")
 
 
-class SourceChangeInput(AccessInput):
+class SettingsInput(AccessInput):
     bandwidth = optional(help_text="A limit, such as `200MB/s` or `2Gbit/s`, or `none`.")
     requester_pays = serializers.BooleanField(
         required=False, help_text="Accept the charges of a requester-pays bucket."
     )
 
 
-class SourceInput(SourceChangeInput):
+class SourceChangeInput(SettingsInput):
+    new_name = text(required=False)
+    url = exact(required=False, help_text="Once it has been imported from, only a shorter prefix of the same bucket.")
+    via = optional(help_text="The cache whose workers can list it. Empty for any worker.")
+
+
+class TestedChangeInput(SourceChangeInput):
+    cache = optional(help_text="Change only this cache's own endpoint, region and credentials.")
+
+    def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if fields.get("cache") and (others := fields.keys() - {"cache", *AccessInput().fields}):
+            raise serializers.ValidationError(
+                {name: ["It is for the whole source. Leave out `cache`."] for name in others}
+            )
+        return fields
+
+
+class SourceInput(SettingsInput):
     name = text()
     url = exact(help_text=f"{FORMS}, or an absolute folder.")
     via = optional(help_text="The cache whose workers can list it.")
@@ -100,13 +117,23 @@ class Sources(View):
 class OneSource(View):
     @operation("change_source", body=SourceChangeInput, reply=SavedSourceSerializer, scope=Scope.ADMIN)
     def patch(self, name: str, **access: Any) -> Source:
-        """Give a source new keys, another endpoint or a bandwidth limit."""
+        """Change a source at once, with no test. A source with keys needs them again for another endpoint."""
         return _with_warnings(source := sources.change_source(self.actor, name, **access), source)
 
     @operation("remove_source", status=204, scope=Scope.ADMIN)
     def delete(self, name: str) -> None:
         """Remove a source, with its keys and grants. It is refused while a version, follow or job needs the source."""
         source_removal.remove_source(self.actor, name)
+
+
+class TestedChange(View):
+    @operation("test_and_change_source", body=TestedChangeInput, reply=JobSerializer, status=202, scope=Scope.ADMIN)
+    def post(self, name: str, **changes: Any) -> Job:
+        """Start a job that tests a change on a worker, and saves it only if it works.
+
+        Its result is that of a test, with the `source`'s name and any `warnings`.
+        """
+        return source_changes.start_change(self.actor, name, **changes)
 
 
 class Probe(View):

@@ -109,7 +109,10 @@ class Source(Access):
 
     def open(self, cache: Cache | None = None) -> sources.Source:
         """Open the source for reading. If `cache` has its own credentials or endpoint for it, use those."""
-        own = self.accesses.filter(cache=cache).first() if cache else None
+        return self.open_with(self.accesses.filter(cache=cache).first() if cache else None)
+
+    def open_with(self, own: "CacheAccess | None") -> sources.Source:
+        """Open the source with a cache's own settings, or else with its own. Neither need be saved."""
         access, name = (own, f"{self.name} --cache {own.cache.name}") if own else (self, self.name)
         keys = crypto.unseal(access.sealed_keys, f"The keys of source {name}") if access.sealed_keys else {}
         place = {"endpoint": access.endpoint or self.endpoint, "region": access.region or self.region}

@@ -80,24 +80,47 @@ def add(name: str, url: str, profile: str | None, **fields: Any) -> Result:
     "--cache", metavar="NAME", help="Change it only for this cache's workers.", shell_complete=complete.caches
 )
 @click.option("--reset", is_flag=True, help="With --cache: make its workers use the source's own settings again.")
+@click.option("--name", "new_name", metavar="NAME", help="Rename it.")
+@click.option("--url", metavar="URL", help="Correct its address.", shell_complete=complete.paths)
+@click.option(
+    "--via",
+    metavar="CACHE",
+    help="List it from this cache's workers, or with '' from any.",
+    shell_complete=complete.caches,
+)
+@click.option("--no-test", is_flag=True, help="Save the change without testing it first.")
 @prints_result
-def change(name: str, cache: str | None, reset: bool, profile: str | None, **fields: Any) -> Result:
-    """Change a source's keys, endpoint or bandwidth limit.
+def change(name: str, cache: str | None, reset: bool, no_test: bool, profile: str | None, **fields: Any) -> Result:
+    """Change a source's keys, address, endpoint or name.
+
+    A worker first tests new keys or a new place, and the old settings stay if that fails. Stored keys are never sent to
+    another endpoint, so give them again with it. Once a source has been imported from, its address can change only to
+    a shorter prefix of the same bucket.
 
     \b
-    Example:
+    Examples:
       warmset source set lake --credentials env --bandwidth 200MB/s
+      warmset source set lkae --name lake --url s3://my-bucket/datasets
     """
     if reset and not cache:
         raise click.UsageError("--reset goes with --cache.")
     if (fields["bandwidth"] or fields["requester_pays"] is not None) and cache:
         raise click.UsageError("--bandwidth and --requester-pays are for the whole source. Leave out --cache.")
-    route = f"sources/{url_segment(name)}/" + (f"caches/{url_segment(cache)}/" if cache else "")
+    if cache and any(fields[field] is not None for field in ("new_name", "url", "via")):
+        raise click.UsageError("--name, --url and --via are for the whole source. Leave out --cache.")
+    hub, route = Hub(), f"sources/{url_segment(name)}/"
+    fields["url"] = fields["url"] and absolute_address(fields["url"])
     if _takes_keys(fields, profile):
-        urls = (row["url"] for row in Hub().rows("sources/") if row["name"].lower() == name.lower())
-        fields |= {"credentials": "env", **source_keys.keys_for(next(urls, ""), profile)}
-    changed = Hub().send("DELETE", route) if reset else _print_warnings(Hub().send("PATCH", route, fields))
-    return Result(changed, [f"Changed source {name}."])
+        url = fields["url"] or _listed(hub, name).get("url", "")
+        fields |= {"credentials": "env", **source_keys.keys_for(url, profile)}
+    fields = {field: value for field, value in fields.items() if value is not None}
+    if not (reset or no_test) and fields.keys() & {"credentials", "endpoint", "region", "url", "via"}:
+        found = run_job(hub, f"{route}changes/", f"Testing {name}", cache=cache, **fields)
+        changed = _listed(hub, found["source"]) | {"warnings": found["warnings"]}
+        return Result(_print_warnings(changed), [found["detail"]])
+    route += f"caches/{url_segment(cache)}/" if cache else ""
+    changed = hub.send("DELETE", route) if reset else _print_warnings(hub.send("PATCH", route, fields))
+    return Result(changed, [f"Changed source {changed['name']}."])
 
 
 @source.command("rm")
@@ -158,6 +181,10 @@ def test(name: str, url: str | None, cache: str | None) -> Result:
     found = run_job(Hub(), f"sources/{url_segment(name)}/test/", f"Testing {name}", cache=cache, url=address)
     checks = (f"  {'ok' if c['ok'] else 'WARNING':8} {c['subject']}: {c['detail']}." for c in found.get("checks", ()))
     return Result(found, [found["detail"], *checks])
+
+
+def _listed(hub: Hub, name: str) -> dict[str, Any]:
+    return next((row for row in hub.rows("sources/") if row["name"].lower() == name.lower()), {})
 
 
 def _takes_keys(fields: dict[str, Any], profile: str | None) -> bool:
