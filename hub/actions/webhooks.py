@@ -18,7 +18,7 @@ import urllib3
 from django.db import transaction
 from django.utils import timezone
 
-from caching.errors import WarmsetError, quoted
+from caching.errors import WarmsetError
 from caching.sources.causes import certificate_problem
 from caching.sources.proxies import proxy_for, proxy_name
 from hub import crypto
@@ -27,10 +27,12 @@ from hub.actions.naming import save_new
 from hub.errors import NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
-from hub.models import Cache, Event, Placement, User, Webhook
+from hub.models import Cache, Event, Job, Placement, User, Webhook
 from hub.models.jobs import HUB_QUEUE
+from hub.models.webhooks import KEPT_DELIVERIES
 
 _TRIES = 10  # Over about 17 minutes.
+_TEST = "test"
 
 
 def add_webhook(actor: User, name: str, url: str, events: Sequence[str] = ()) -> tuple[Webhook, str]:
@@ -54,9 +56,18 @@ def add_webhook(actor: User, name: str, url: str, events: Sequence[str] = ()) ->
 @transaction.atomic
 def remove_webhook(actor: User, name: str) -> None:
     actor.require_admin("remove a webhook")
-    if not Webhook.objects.filter(name__iexact=name).delete()[0]:
-        raise NotFound(f"There is no webhook {quoted(name)}. See them with `warmset webhook ls`.")
+    Webhook.objects.select_for_update().named(name).delete()  # The lock keeps a worker from adding a delivery.
     audit.record(actor, "webhook.remove", name)
+
+
+@transaction.atomic
+def start_test(actor: User, name: str) -> Job:
+    """Queue a delivery of the event `test`, which is tried only once."""
+    actor.require_admin("test a webhook")
+    webhook = Webhook.objects.named(name)
+    audit.record(actor, "webhook.test", webhook.name)
+    args = _message(webhook, _TEST, f"This is a test of webhook {webhook.name}, from warmset.", {})
+    return queue.enqueue("webhook", subject=webhook.name, queue=HUB_QUEUE, user=actor, priority=queue.URGENT, args=args)
 
 
 def emit(event: Event, cache: Cache, text: str, **data: Any) -> None:
@@ -66,14 +77,7 @@ def emit(event: Event, cache: Cache, text: str, **data: Any) -> None:
     """
     for webhook in Webhook.objects.all():
         if event in webhook.events:
-            body = {
-                "type": event.value,
-                "timestamp": timezone.now().isoformat(),
-                # Slack shows this field, and treats <...> as a link or a mention.
-                "text": html.escape(text, quote=False),
-                "data": {"cache": cache.name, **data},
-            }
-            args = {"webhook": webhook.id, "id": f"msg_{uuid.uuid4().hex}", "body": json.dumps(body)}
+            args = _message(webhook, event.value, text, {"cache": cache.name, **data})
             queue.enqueue("webhook", queue=HUB_QUEUE, args=args)
 
 
@@ -85,10 +89,57 @@ def emit_for_placement(event: Event, placement: Placement, predicate: str, **dat
 
 def deliver(attempt: Attempt) -> None:
     """Post one event to its webhook. A failed delivery is retried with exponential backoff."""
-    args = attempt.job.args
-    webhook = Webhook.objects.filter(id=args["webhook"]).first()
+    webhook = Webhook.objects.filter(id=attempt.job.args["webhook"]).first()
+    body = json.loads(attempt.job.args["body"])
+    is_test = body["type"] == _TEST
     if not webhook:
+        if is_test:
+            raise NotFound(f"Webhook {attempt.job.subject} was removed before the test was sent.")
         return
+    try:
+        status, error = _post(webhook, attempt.job.args)
+    except WarmsetError as failure:  # This worker cannot decrypt the address.
+        _record(attempt, webhook, body, None, failure.detail)
+        raise
+    _record(attempt, webhook, body, status, error)
+    if error and attempt.number < _TRIES and not is_test:
+        raise Postponed(error, 2**attempt.number)
+    if error:
+        raise WarmsetError("webhook_failed", f"Webhook {webhook.name} took no delivery. {error}")
+    detail = f"Webhook {webhook.name} took the delivery: it answered {status}."
+    attempt.finish({"webhook": webhook.name, "http_status": status, "detail": detail})
+
+
+def _message(webhook: Webhook, event: str, text: str, data: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of a delivery's job."""
+    # Slack shows `text`, and treats <...> as a link or a mention.
+    body = {
+        "type": event,
+        "timestamp": timezone.now().isoformat(),
+        "text": html.escape(text, quote=False),
+        "data": data,
+    }
+    return {"webhook": webhook.id, "id": f"msg_{uuid.uuid4().hex}", "body": json.dumps(body)}
+
+
+@transaction.atomic
+def _record(attempt: Attempt, webhook: Webhook, body: dict[str, Any], status: int | None, error: str) -> None:
+    # The update also locks the row, against the webhook's removal and against its other deliveries.
+    if not Webhook.objects.filter(id=webhook.id).update(last_error=error):
+        return
+    event = {
+        "job": attempt.job,
+        "event": body["type"],
+        "text": html.unescape(body["text"]),
+        "at": attempt.job.created_at,
+    }
+    outcome = {"attempted_at": timezone.now(), "attempts": attempt.number, "http_status": status, "error": error}
+    webhook.deliveries.update_or_create(message_id=attempt.job.args["id"], defaults=event | outcome)
+    webhook.deliveries.filter(id__in=webhook.deliveries.values("id")[KEPT_DELIVERIES:]).delete()
+
+
+def _post(webhook: Webhook, args: dict[str, Any]) -> tuple[int | None, str]:
+    """Return the reply's status, and any error. The reply's body is not read, since it may repeat the address."""
     url, secret = crypto.unseal(webhook.sealed, f"Webhook {webhook.name}")
     headers = {"Content-Type": "application/json", "webhook-id": args["id"], "webhook-timestamp": str(int(time.time()))}
     signed = f"{args['id']}.{headers['webhook-timestamp']}.{args['body']}".encode()
@@ -98,17 +149,15 @@ def deliver(attempt: Attempt) -> None:
         with _pool_for(url) as pool:
             reply = pool.request("POST", url, body=args["body"], headers=headers, redirect=False, preload_content=False)
             reply.close()
+        status: int | None = reply.status
         error = "" if 200 <= reply.status < 300 else f"It answered {reply.status}."
     except urllib3.exceptions.HTTPError as failure:
+        status = None
         error = f"It cannot be reached ({type(failure).__name__})."  # The failure's own text has the address in it.
         error = f"Its certificate {problem}" if (problem := certificate_problem(str(failure))) else error
     if error and (proxy := proxy_name(url)):
         error += f" Deliveries go through the proxy {proxy}, unless NO_PROXY names the host."
-    Webhook.objects.filter(id=webhook.id).update(last_error=error)
-    if error and attempt.number < _TRIES:
-        raise Postponed(error, 2**attempt.number)
-    if error:
-        raise WarmsetError("webhook_failed", f"Webhook {webhook.name} took no delivery. {error}")
+    return status, error
 
 
 def _pool_for(url: str) -> urllib3.PoolManager:

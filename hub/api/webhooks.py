@@ -6,7 +6,9 @@ from rest_framework import serializers
 
 from hub.actions import webhooks
 from hub.api.base import Input, PageQuery, View, operation, page, page_of, text
-from hub.models import Event, Scope, Webhook
+from hub.api.jobs import JobSerializer
+from hub.models import Event, Job, Scope, Webhook
+from hub.models.webhooks import Delivery
 
 
 class WebhookSerializer(serializers.Serializer):
@@ -18,6 +20,18 @@ class WebhookSerializer(serializers.Serializer):
 
 class NewWebhookSerializer(WebhookSerializer):
     secret = serializers.CharField(help_text="Signs the deliveries. Returned only in this reply.")
+
+
+class DeliverySerializer(serializers.Serializer):
+    id = serializers.CharField(source="message_id", help_text="The receiver gets it in the header `webhook-id`.")
+    at = serializers.DateTimeField(help_text="When the event happened.")
+    event = serializers.CharField()
+    text = serializers.CharField()
+    status = serializers.ChoiceField(Delivery.Status.choices)
+    attempts = serializers.IntegerField()
+    attempted_at = serializers.DateTimeField(help_text="This and the next two fields describe the latest attempt.")
+    http_status = serializers.IntegerField(allow_null=True)
+    error = serializers.CharField()
 
 
 class WebhookInput(Input):
@@ -47,3 +61,18 @@ class OneWebhook(View):
     def delete(self, name: str) -> None:
         """Remove a webhook."""
         webhooks.remove_webhook(self.actor, name)
+
+
+class Probe(View):
+    @operation("test_webhook", reply=JobSerializer, status=202, scope=Scope.ADMIN)
+    def post(self, name: str) -> Job:
+        """Start a job that sends the event `test`, once. Its result or error has the `detail`."""
+        return webhooks.start_test(self.actor, name)
+
+
+class Deliveries(View):
+    @operation("list_deliveries", query=PageQuery, reply=page_of(DeliverySerializer))
+    def get(self, name: str, **paging: int) -> Any:
+        """List a webhook's latest 100 deliveries, newest first. One appears after its first attempt."""
+        self.actor.require_admin("see webhooks")
+        return page(Webhook.objects.named(name).deliveries.select_related("job"), **paging)

@@ -11,6 +11,7 @@ _SCRIPT = """
 push default/pets {folder}/pets
 source add folder {folder}/lake
 source test folder
+source set folder --url {folder}/lake
 import default/lake {folder}/lake
 subset default/pets default/cats --include cat
 files default/pets
@@ -44,6 +45,7 @@ token revoke {id}
 s3-keys create
 s3-keys rm {access_key_id}
 webhook add chat {url}/healthz
+webhook deliveries chat
 webhook rm chat
 delete default/lake --dataset
 source rm folder

@@ -2,8 +2,9 @@
 
 import click
 
-from warmset._cli.output import Result, listing, print_message, prints_result
+from warmset._cli.output import Result, listing, local_time, print_message, prints_result
 from warmset._http import Hub, url_segment
+from warmset._waiting import run_job
 
 
 @click.group()
@@ -55,6 +56,42 @@ def list_webhooks() -> Result:
         "LAST ERROR": lambda row: row["last_error"],
     }
     return listing(Hub().rows("webhooks/"), columns, "No webhooks.")
+
+
+@webhook.command("test")
+@click.argument("name")
+@prints_result
+def test(name: str) -> Result:
+    """Send a test message to a webhook.
+
+    A worker sends it once. The command exits with 1 if the receiver does not accept it.
+
+    \b
+    Example:
+      warmset webhook test chat
+    """
+    found = run_job(Hub(), f"webhooks/{url_segment(name)}/test/", f"Testing {name}")
+    return Result(found, [found["detail"]])
+
+
+@webhook.command("deliveries")
+@click.argument("name")
+@prints_result
+def deliveries(name: str) -> Result:
+    """List a webhook's latest 100 deliveries.
+
+    \b
+    Example:
+      warmset webhook deliveries chat
+    """
+    columns = {
+        "AT": lambda row: local_time(row["at"]),
+        "EVENT": lambda row: row["event"],
+        "STATUS": lambda row: row["status"],
+        "ATTEMPTS": lambda row: row["attempts"],
+        "ERROR": lambda row: row["error"],
+    }
+    return listing(Hub().rows(f"webhooks/{url_segment(name)}/deliveries/"), columns, "No deliveries.")
 
 
 @webhook.command("rm")
