@@ -54,6 +54,13 @@ def _seconds(text: str) -> int | None:
     return None
 
 
+def _retention(text: str) -> int | None:
+    """Return 0 for `forever`. Less than a day is refused, since `90` would mean seconds, and erase the whole log."""
+    if text.lower() == "forever":
+        return 0
+    return seconds if (seconds := _seconds(text)) and seconds >= 86400 else None
+
+
 def _is_web(url: str) -> bool:
     return urlsplit(url).scheme in ("http", "https") and bool(urlsplit(url).hostname)
 
@@ -114,6 +121,11 @@ class Config(BaseSettings):
     kept_files_seconds: Seconds = _duration("WARMSET_KEEP_FAILED_FILLS", "1d")
     store_grace_seconds: Seconds = _duration("WARMSET_STORE_GRACE", "1d")
     history_seconds: Seconds = _duration("WARMSET_KEEP_HISTORY", "365d")
+    audit_seconds: Annotated[int, Field(ge=0), BeforeValidator(_retention)] = Field(
+        "forever",  # type: ignore[assignment]  # The validator turns it into 0.
+        alias="WARMSET_KEEP_AUDIT",
+        description="must be forever, or a duration of 1d or more, such as 730d",
+    )
     client_timeout_seconds: Seconds = _duration("WARMSET_CLIENT_TIMEOUT", "60s")
     oidc_issuer: Annotated[str, _must(_is_secure, "must look like https://HOST/PATH")] = ""
     oidc_client_id: str = ""

@@ -18,6 +18,11 @@ class AuditEntrySerializer(serializers.Serializer):
     action = serializers.CharField()
     subject = serializers.CharField()
     team = serializers.CharField(source="team.name", allow_null=True)
+    teams = serializers.ListField(
+        source="team_names",
+        child=serializers.CharField(),
+        help_text="`team`, and any others that it concerns, such as those of a person who is removed.",
+    )
     details = serializers.DictField()
 
 

@@ -1,7 +1,7 @@
 """The audit log."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 
@@ -28,13 +28,19 @@ class AuditEntryQuerySet(models.QuerySet["AuditEntry"]):
         self, *, user: str = "", team: str = "", action: str = "", subject: str = "", since: datetime | None = None
     ) -> Self:
         """Apply the filters that are not empty. `action` is a full name such as `dataset.share`, or its first word."""
-        wanted = {"user__username__iexact": user, "team__name__iexact": team, "subject__icontains": subject}
-        found = self.filter(**{key: value for key, value in (wanted | {"at__gte": since}).items() if value})
+        wanted = {"user__username__iexact": user, "subject__icontains": subject, "at__gte": since}
+        found = self.filter(**{key: value for key, value in wanted.items() if value})
+        if team:  # These match `AuditEntry.team_names`.
+            found = found.filter(
+                models.Q(team__name__iexact=team)
+                | models.Q(details__teams__icontains=f'"{team}"')
+                | models.Q(action="cache.quota", details__of__iexact=team)
+            )
         return found.filter(models.Q(action=action) | models.Q(action__startswith=f"{action}.")) if action else found
 
 
 class AuditEntry(models.Model):
-    """One change, or one run's use of one version. Nothing in warmset edits or deletes these."""
+    """One change, or one run's use of one version. Entries stay for ever, unless WARMSET_KEEP_AUDIT is set."""
 
     at = models.DateTimeField(auto_now_add=True, db_index=True)
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # Null if warmset itself acted.
@@ -52,3 +58,14 @@ class AuditEntry(models.Model):
 
     class Meta:
         ordering = ["-id"]
+
+    @property
+    def team_names(self) -> list[str]:
+        """Return the teams that the entry concerns. Only the owners of `team` may see it because of that."""
+        # Earlier releases named a quota's team only in the details.
+        own = self.team.name if self.team else self.details.get("of") if self.action == "cache.quota" else None
+        return list(dict.fromkeys(filter(None, [own, *self.details.get("teams", ())])))
+
+    @property
+    def other_details(self) -> dict[str, Any]:
+        return {name: value for name, value in self.details.items() if name != "teams"}

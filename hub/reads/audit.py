@@ -23,6 +23,6 @@ def entries(viewer: User, *, since: str = "", **filters: str) -> QuerySet[AuditE
 
 def exported(found: QuerySet[AuditEntry]) -> Iterator[list[Any]]:
     for entry in in_batches(found):
-        user, team = entry.user.username if entry.user else "", entry.team.name if entry.team else ""
+        user, team = entry.user.username if entry.user else "", " ".join(entry.team_names)
         details = json.dumps(entry.details, ensure_ascii=False)
         yield [entry.id, entry.at, user, entry.token, entry.address, entry.action, entry.subject, team, details]

@@ -1,5 +1,6 @@
 """The audit log page."""
 
+from django.conf import settings
 from django.http import HttpResponseBase
 from django.shortcuts import render
 
@@ -9,6 +10,7 @@ from hub.reads import audit
 from hub.web.base import Request, filters, page, paged
 
 _SUBJECTS = [
+    "audit",
     "cache",
     "cluster",
     "dataset",
@@ -16,6 +18,7 @@ _SUBJECTS = [
     "hub",
     "key",
     "placement",
+    "rule",
     "run",
     "s3_key",
     "sign_in",
@@ -39,6 +42,7 @@ def log(request: Request) -> HttpResponseBase:
     context = {
         "page": paged(request, entries, history=True),
         "chosen": chosen,
+        "kept_seconds": settings.WARMSET.audit_seconds,
         "teams": Team.objects.visible_to(request.user),
     }
     actions = sorted({*_SUBJECTS, chosen["action"]} - {""})

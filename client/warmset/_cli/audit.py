@@ -32,7 +32,8 @@ def audit(limit: int, **filters: Any) -> Result:
         "BY": lambda row: row["user"] or "warmset",
         "ACTION": lambda row: row["action"],
         "SUBJECT": lambda row: row["subject"],
-        "DETAILS": lambda row: " ".join(f"{key}={value}" for key, value in row["details"].items()),
+        "TEAM": lambda row: ",".join(row.get("teams") or filter(None, [row["team"]])),
+        "DETAILS": lambda row: " ".join(f"{key}={value}" for key, value in row["details"].items() if key != "teams"),
     }
     return listing(islice(Hub().rows("audit/", limit=min(limit, 1000), **filters), limit), columns, "Nothing matches.")
 

@@ -33,7 +33,7 @@ def create_key(
         token=actor.token,
         expires_at=credentials.expiry_for(actor, expires, "An S3 key"),
     )
-    audit.record(actor, "s3_key.create", owner.username, team=team, access_key_id=key.access_key_id, name=name)
+    audit.record(actor, "s3_key.create", owner, team=team, access_key_id=key.access_key_id, name=name)
     return key, secret
 
 
@@ -51,7 +51,7 @@ def revoke_key(actor: User, access_key_id: str) -> None:
 def end(actor: User, key: S3Key) -> None:
     """Delete a key, and log that. The caller has checked the actor's rights, and is in a transaction."""
     team = credentials.team_of(key.user)
-    audit.record(actor, "s3_key.revoke", key.user.username, team=team, access_key_id=key.access_key_id, name=key.name)
+    audit.record(actor, "s3_key.revoke", key.user, team=team, access_key_id=key.access_key_id, name=key.name)
     key.delete()
 
 

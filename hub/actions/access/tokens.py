@@ -26,7 +26,7 @@ def create_token(
     end = credentials.expiry_for(actor, expires, "A token")
     secret = "wst_" + secrets.token_urlsafe(32)
     token = owner.tokens.create(name=name, fingerprint=crypto.fingerprint(secret), scope=scope, expires_at=end)
-    audit.record(actor, "token.create", owner.username, team=team, id=token.id, name=name, scope=scope)
+    audit.record(actor, "token.create", owner, team=team, id=token.id, name=name, scope=scope)
     return token, secret
 
 
@@ -41,7 +41,7 @@ def revoke_token(actor: User, token_id: int) -> None:
     """Revoke a token, and the S3 keys that it created."""
     token = find_token(actor, token_id)
     team = credentials.team_of(token.user)
-    audit.record(actor, "token.revoke", token.user.username, team=team, id=token.id, name=token.name)
+    audit.record(actor, "token.revoke", token.user, team=team, id=token.id, name=token.name)
     for key in token.s3_keys.select_related("user"):
         s3_keys.end(actor, key)
     token.delete()
