@@ -4,8 +4,9 @@ from django.http import HttpResponse
 
 from hub.actions.caches import placements, rules
 from hub.actions.catalog import follows
-from hub.models import Cluster, Role
-from hub.web import fields
+from hub.errors import Conflict
+from hub.models import Role
+from hub.web import defaults, fields
 from hub.web.base import Request, action, filters
 from hub.web.datasets import find
 from hub.web.dialogs import Done, ask
@@ -28,6 +29,8 @@ def unfollow(request: Request, team: str, name: str) -> HttpResponse:
 def add_rule(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)
     placements.version_to_cache(request.user, dataset.full_name, "keep a tag warm")
+    if not (clusters := fields.names(defaults.clusters_with_a_cache(request.user))):
+        raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
 
     def do(tag: str, cluster: str) -> Done:
         (rule,) = rules.add(request.user, f"{dataset.full_name}@{tag}", [cluster])
@@ -35,7 +38,7 @@ def add_rule(request: Request, team: str, name: str) -> HttpResponse:
 
     form = {
         "tag": fields.choice("Tag", ["latest", *fields.names(dataset.tags.all())]),
-        "cluster": fields.choice("Cluster", fields.names(Cluster.objects.visible_to(request.user))),
+        "cluster": fields.choice("Cluster", clusters),
     }
     lead = "Whichever version has the tag is cached there, and pinned until the tag moves on."
     return ask(request, "Keep a tag warm", do, form, button="Keep warm", back=dataset.get_absolute_url(), lead=lead)

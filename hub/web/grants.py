@@ -3,8 +3,9 @@
 from django.http import HttpResponse
 
 from hub.actions.access import teams
+from hub.errors import NotFound
 from hub.models import Cluster, Source, Team
-from hub.web import fields
+from hub.web import defaults, fields
 from hub.web.base import Request, admin_action, filters
 from hub.web.dialogs import Done, Outcome, ask
 
@@ -15,8 +16,9 @@ def grant_source(request: Request) -> HttpResponse:
         teams.set_source_grant(request.user, source, team, granted=True)
         return Done(f"Team {team} may import from {source}.")
 
-    form = {"team": fields.choice("Team", fields.names(Team.objects.all()))}
-    form["source"] = fields.choice("Source", fields.names(Source.objects.all()))
+    if not (sources := fields.names(Source.objects.all())):
+        raise NotFound("There is no source to grant yet. Add one first: warmset source add NAME URL")
+    form = {"team": fields.choice("Team", fields.names(Team.objects.all())), "source": fields.choice("Source", sources)}
     lead = "The team's members can then import anything under the source's address."
     return ask(request, "Grant a source", do, form, button="Grant", back="/admin/sources/", lead=lead)
 
@@ -42,9 +44,10 @@ def grant_cluster(request: Request) -> HttpResponse:
     hint = (
         "The addresses that may read the team's data from managed caches, as in 10.0.0.0/24; or none. Empty keeps them."
     )
+    usable = defaults.clusters_with_a_cache(request.user).first()
     form = {
         "team": fields.choice("Team", fields.names(Team.objects.all())),
-        "cluster": fields.choice("Cluster", fields.names(Cluster.objects.all())),
+        "cluster": fields.choice("Cluster", fields.names(Cluster.objects.all()), initial=usable and usable.name),
         "nodes": fields.lines("Nodes", hint, rows=3),
     }
     return ask(request, "Grant a cluster", do, form, button="Grant", back="/admin/clusters/")
