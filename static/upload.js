@@ -9,23 +9,26 @@ const problem = document.getElementById("upload-problem");
 const waiting = document.getElementById("upload-waiting");
 const progress = form.querySelector("progress");
 const button = form.querySelector("button");
+let sending = false;
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  problem.hidden = button.disabled = true;
+  problem.hidden = button.disabled = sending = true;
   try {
     const next = await upload(chosen());
+    sending = false;
+    await untilFinished(next);
     button.disabled = false;
     location.assign(next);
   } catch (error) {
     problem.textContent = error.message;
     if (error.cause) problem.innerHTML = error.cause; // The hub's own text, escaped and with links.
-    problem.hidden = button.disabled = false;
+    problem.hidden = button.disabled = sending = false;
   }
   progress.hidden = true;
 });
 
-addEventListener("beforeunload", (event) => button.disabled && event.preventDefault());
+addEventListener("beforeunload", (event) => sending && event.preventDefault());
 
 function chosen() {
   const files = [...form.querySelectorAll("[type=file]")].flatMap((input) => [...input.files]);
@@ -41,6 +44,7 @@ function chosen() {
 }
 
 async function upload(files) {
+  form.elements.csrfmiddlewaretoken.value = csrfToken();
   const { url } = await send("POST", form.action, new FormData(form));
   const pages = inPages(files).map((page) => {
     const list = JSON.stringify(page.map(([path, file]) => [path, file.size]));
@@ -53,6 +57,15 @@ async function upload(files) {
     sent += page.size;
   }
   return (await send("POST", `${url}?pages=${pages.length}`)).url;
+}
+
+// Wait here for the job that makes the version, so that the form and its files are still there if that fails.
+async function untilFinished(url) {
+  progress.removeAttribute("value");
+  for (let job; !(job = await send("GET", url)).finished; ) {
+    if (job.waiting_for) return; // The job's page says what for.
+    await new Promise((resolve) => setTimeout(resolve, 300));
+  }
 }
 
 function inPages(files) {
@@ -71,7 +84,7 @@ function inPages(files) {
 
 async function send(method, url, data, onProgress) {
   // A hub that refuses a large page hangs up before it has all been sent, and the browser may then hide the refusal.
-  for (let breaks = method === "PUT" ? 3 : 0; ; ) {
+  for (let breaks = method === "POST" ? 0 : 3; ; ) {
     const request = await sendOnce(method, url, data, onProgress);
     const busy = request.status === 503 && request.getResponseHeader("Retry-After");
     waiting.hidden = !busy;
@@ -94,7 +107,7 @@ function sendOnce(method, url, data, onProgress) {
     request.open(method, url);
     request.responseType = "json";
     request.setRequestHeader("Accept", "application/json");
-    request.setRequestHeader("X-CSRFToken", form.elements.csrfmiddlewaretoken.value);
+    request.setRequestHeader("X-CSRFToken", csrfToken());
     request.upload.onprogress = onProgress;
     request.onloadend = () => resolve(request);
     request.send(data);

@@ -3,6 +3,7 @@
 const modal = document.getElementById("modal");
 const body = document.getElementById("dialog");
 const offline = document.getElementById("offline");
+let changed = false; // Whether the page under the dialog is out of date.
 let opener = null;
 let leaving = false;
 
@@ -22,7 +23,7 @@ document.addEventListener("click", (event) => {
 });
 
 modal?.addEventListener("close", () => {
-  if (body.querySelector("[data-changed]")) location.reload();
+  if (changed) location.reload();
   htmx.swap(body, "", { swapStyle: "innerHTML" });
   (document.getElementById(opener?.id) ?? opener)?.focus(); // Polling may have replaced it.
 });
@@ -30,6 +31,7 @@ modal?.addEventListener("close", () => {
 document.addEventListener("htmx:afterSwap", (event) => {
   if (![body.id, "dialog-problem"].includes(event.target.id) || !body.firstElementChild) return;
   if (modal && !modal.open) modal.showModal();
+  changed ||= Boolean(body.querySelector("[data-changed]"));
   // In a dialog with no fields, focus Cancel, so that Enter cannot confirm by accident.
   const order = ["[aria-invalid]", "[role=alert][tabindex]", "input:not([type=hidden]), select, textarea", "a, button"];
   order.map((selector) => body.querySelector(selector)).find(Boolean)?.focus();
@@ -37,7 +39,13 @@ document.addEventListener("htmx:afterSwap", (event) => {
 
 document.addEventListener("htmx:configRequest", (event) => {
   if (modal?.open) event.detail.headers["Warmset-Dialog"] = "open";
+  if (event.detail.formData.has("csrfmiddlewaretoken")) event.detail.formData.set("csrfmiddlewaretoken", csrfToken());
 });
+
+// Signing in again in another tab replaces the token, and a form that is already filled in must still work.
+function csrfToken() {
+  return document.cookie.match(/(?:^|; )warmset_csrf=(\w+)/)?.[1] ?? document.querySelector("[name=csrfmiddlewaretoken]").value;
+}
 
 // Stop polling while the next page loads. Another poll would redirect again, and the success message would be lost.
 document.addEventListener("htmx:beforeOnLoad", (event) => {

@@ -10,6 +10,7 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from hub.actions import audit
 from hub.actions.access import sign_in
 from hub.actions.caches import caches, leases, rules, usage
 from hub.actions.catalog import follows, pushes, store_gc
@@ -82,4 +83,5 @@ _TASKS: dict[str, tuple[int, Callable[[], None]]] = {
     "retries": (2, runs.finish_taken_over),
     "checks": (10, caches.start_due_checks),
     "old rows": (3600, forget_old_rows),
+    "audit log": (3600, audit.expire),
 }

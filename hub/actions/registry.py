@@ -2,7 +2,7 @@
 
 from hub.actions import webhooks
 from hub.actions.caches import caches, exports, kept_files, markers
-from hub.actions.catalog import imports, pushes, sources, store_gc
+from hub.actions.catalog import imports, pushes, source_changes, sources, store_gc
 from hub.actions.eviction import last_copies
 from hub.actions.eviction.steps import EVICTION_STEPS
 from hub.actions.fills import dry_runs
@@ -25,6 +25,7 @@ STEPS: Steps = {
     "discard": kept_files.run_discard,  # Deletes the files that a failed fill kept.
     "preview": dry_runs.run_preview,  # The dry run of a fill.
     "probe": sources.run_probe,  # Tests that a source can be read.
+    "change_source": source_changes.run_change,  # Tests new settings of a source, and then saves them.
     "ping": lambda attempt: None,  # Does nothing: its completion shows that a worker is running.
     "adopt": after_restore.adopt,  # Matches the database to a cache's disk, after a restore.
     "gate": exports.run_update,  # Applies folder permissions on a cache.

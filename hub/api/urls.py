@@ -70,6 +70,7 @@ urlpatterns = [
     path("audit/export/", audit.Export.as_view()),
     path("sources/", sources.Sources.as_view()),
     path("sources/<name:name>/", sources.OneSource.as_view()),
+    path("sources/<name:name>/changes/", sources.TestedChange.as_view()),
     path("sources/<name:name>/test/", sources.Probe.as_view()),
     path("sources/<name:name>/grants/", teams.SourceGrants.as_view()),
     path("sources/<name:name>/grants/<name:team>/", teams.SourceGrant.as_view()),
@@ -142,4 +143,6 @@ urlpatterns = [
     path("usage/", usage.Figures.as_view()),
     path("webhooks/", webhooks.Webhooks.as_view()),
     path("webhooks/<name:name>/", webhooks.OneWebhook.as_view()),
+    path("webhooks/<name:name>/test/", webhooks.Probe.as_view()),
+    path("webhooks/<name:name>/deliveries/", webhooks.Deliveries.as_view()),
 ]

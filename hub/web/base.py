@@ -20,7 +20,7 @@ from hub.errors import headers_for, status_of
 from hub.models import User
 from hub.origins import address_of
 from hub.reads.paging import KeysetPaginator, Rows
-from hub.web.next_steps import with_links
+from hub.web.next_steps import SIGN_IN_AGAIN, with_links
 
 PAGE_ROWS = 25
 View = Callable[..., HttpResponseBase]
@@ -144,8 +144,9 @@ def paged(request: Request, rows: Rows, *, history: bool = False) -> Page:
 
 
 def _to_sign_in(request: Request) -> HttpResponse:
-    if request.headers.get("Accept") == "application/json":
-        return error_response(request, "You are signed out. Reload the page, and sign in.", 401)
+    if request.headers.get("Accept") == "application/json" or (request.htmx and request.method == "POST"):
+        # Leaving the page would lose what was typed.
+        return error_response(request, f"You are signed out. {SIGN_IN_AGAIN}, and then try again here.", 401)
     if not request.htmx:
         return redirect_to_login(request.get_full_path())
     shown = urlsplit(request.htmx.current_url_abs_path or "/").path

@@ -16,8 +16,8 @@ from hub.models import Card, Cluster, Dataset, Follow, Placement, Role, Rule, Ru
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
 from hub.reads import lineage, placements
-from hub.web import charts, fields, graphs
-from hub.web.base import Request, action, filters, page, paged
+from hub.web import charts, defaults, fields, graphs
+from hub.web.base import Request, action, filters, page, paged, render_error
 from hub.web.dialogs import Done, ask, finish
 
 _SORTS = {"updated": "Recently updated", "name": "Name", "size": "Largest", "files": "Most files"}
@@ -81,7 +81,9 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
         names = {"": "no ending", folder_index.OTHER_TYPES: "other"}
         bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
         context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
-        context["cluster"] = there[0].mount_for().cluster if there else Cluster.objects.visible_to(request.user).first()
+        context["cluster"] = (
+            there[0].mount_for().cluster if there else defaults.clusters_with_a_cache(request.user).first()
+        )
         context["follow"] = Follow.objects.visible_to(request.user).filter(dataset=dataset).first()
         context["rules"] = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")
         if (relatives := lineage.around(request.user, versions[0], 1)).edges:
@@ -132,6 +134,9 @@ def edit_card(request: Request, team: str, name: str) -> HttpResponse:
         if "preview" in request.POST:
             raise
         revision = error.facts.get("revision", revision)  # After the warning, saving again overwrites.
+        if request.htmx:
+            context = {"dataset": dataset, "revision": revision, "refusal": error}
+            return render_error(request, "datasets/card_problem.html", context, status_of(error))
         return tab(request, dataset, "about_edit", status_of(error), text=text, revision=revision, refusal=error)
     return finish(request, Done("The card is saved."), dataset.get_absolute_url())
 

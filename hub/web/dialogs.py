@@ -1,5 +1,6 @@
 """Forms that confirm a change. Each is a dialog over the page, or a whole page if its URL is opened directly."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -45,18 +46,24 @@ def ask(
     back: str,
     template: str = "dialogs/ask.html",
     more: Sequence[str] = (),
+    again: Callable[[Job], str] | None = None,
     **context: Any,
 ) -> HttpResponse:
     """Show a form, or handle its submission by calling `do` with the fields as keyword arguments.
 
     After an error, the form keeps what was typed. Query parameters can prefill fields. The fields that `more` names are
-    collapsed at first.
+    collapsed at first. If `do` returns a job that fails, a button leads back to the filled form, or to the same values
+    in the form at the address that `again` returns.
     """
     shape = type("Form", (forms.Form,), {**(fields or {})})
     posted = request.method == "POST"
     form = shape(request.POST if posted else None, initial=request.GET.dict(), label_suffix="")
     context |= {"title": title, "button": button, "back": back, "form": form, "more": more}
     context["frame"] = "dialogs/bare.html" if request.htmx else "dialogs/page.html"
+    if job_id := request.POST.get("shown_again"):
+        form.errors.clear()  # Secrets are not sent back, and would be reported as missing.
+        jobs = Job.objects.visible_to(request.user).filter(id=job_id if re.fullmatch(r"[0-9]{1,15}", job_id) else 0)
+        return render(request, template, context | {"refusal": jobs.values_list("error", flat=True).first()})
     if not form.is_valid():
         return render_error(request, template, context, 400) if posted else render(request, template, context)
     try:
@@ -69,7 +76,8 @@ def ask(
         return finish(request, outcome, back)
     if not request.htmx:
         return HttpResponseRedirect(f"{outcome.get_absolute_url()}?follow")
-    return render(request, "dialogs/job.html", context | {"job": outcome})
+    context |= {"job": outcome, "again": again(outcome) if again else request.get_full_path()}
+    return render(request, "dialogs/job.html", context)
 
 
 def finish(request: Request, done: Done, back: str) -> HttpResponse:

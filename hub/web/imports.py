@@ -15,8 +15,8 @@ from caching.errors import WarmsetError
 from caching.imports.inputs import MAX_INPUTS
 from hub import traffic
 from hub.actions.catalog import datasets, imports, pushes, uploads
-from hub.models import Job, Source, User
-from hub.web import base, fields
+from hub.models import Job, User
+from hub.web import base, defaults, fields
 from hub.web.base import Request, action, signed_in
 from hub.web.dialogs import ask
 
@@ -31,15 +31,18 @@ def start_import(request: Request) -> HttpResponse:
             request.user, f"{team}/{name}", tags=[tag] if tag else [], parts=parts, **globs, **given
         )
 
-    sources = list(Source.objects.visible_to(request.user).values_list("url", flat=True))
+    team = defaults.importing_team(request.user)
+    sources = list(defaults.importable_sources(request.user).values_list("url", flat=True))
+    example = team.sources.values_list("url", flat=True).first() if team else next(iter(sources), None)
     hint = (
-        f"A prefix, folder or file under a source, such as {sources[0]}"
-        if sources
+        f"A prefix, folder or file under a source, such as {example}"
+        if example
         else "Your teams have no source yet. An administrator adds and grants one."
     )
     form = {
         "url": fields.text("Address", hint, suggest=sources, limit=4096),
         **_new_version(request.user),
+        "team": fields.own_team(request.user, initial=team and team.name),
         "extract": fields.flag("Extract zip and tar files", "The version then holds the files that are inside them."),
         "include": fields.lines("Only these", "One glob a line, by .gitignore rules.", max_length=10_000),
         "exclude": fields.lines("Leave out", max_length=10_000),

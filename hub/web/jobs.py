@@ -1,8 +1,9 @@
 """Pages for background jobs."""
 
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 
+from caching.errors import WarmsetError
 from caching.units import count, format_size
 from hub.models import Job
 from hub.models.jobs import ROUTINE
@@ -41,6 +42,10 @@ def job_list(request: Request) -> HttpResponse:
 def job(request: Request, id: int) -> HttpResponse:
     """Show a job. htmx polls this view, and leaves it when the job ends with no result that needs reading."""
     found = Job.objects.visible_to(request.user).numbered(id)
+    if request.headers.get("Accept") == "application/json":  # The upload form waits for its job.
+        if found.error:
+            raise WarmsetError(found.error["code"], found.error["detail"])
+        return JsonResponse({"finished": bool(found.finished_at), "waiting_for": bool(found.waiting_for)})
     if (request.htmx or "follow" in request.GET) and found.state == Job.State.DONE and (done := _short_result(found)):
         return finish(request, done, found.get_absolute_url())
     return render(request, "jobs/progress.html" if request.htmx else "jobs/job.html", {"job": found})
@@ -55,6 +60,10 @@ def _short_result(job: Job) -> Done | None:
         return Done(f"{news} {result['warning']}", f"/datasets/{result['ref'].partition('@')[0]}/")
     if job.kind == "evict":
         return Done(f"Evicted {result['ref']} from {result['cache']}.")
+    if job.kind == "probe" and "warnings" in result:  # It has saved a change.
+        return Done(" ".join([result["detail"], *result["warnings"]]), "/admin/sources/")
+    if job.kind == "webhook" and job.subject:
+        return Done(result["detail"], f"/admin/webhooks/{job.subject}/deliveries/")
     if job.kind == "keep":
         return Done(f"{result['ref']} is in the store, and no longer needs its source.")
     if job.kind == "check" and job.cache:

@@ -77,6 +77,7 @@ _STEPS = [
 # Flags in a text, and the labels of the fields that stand for them.
 _FIELDS = {
     "use --force": "tick “Force”",
+    "use --no-test": "tick “Save without testing”",
     "with --copy": "with “Copy the files into the hub's store”",
     "`import --copy`": "import, with “Copy the files into the hub's store”,",
     "import --copy": "an import with “Copy the files into the hub's store”",
@@ -93,9 +94,11 @@ _FIELDS = {
     "--nfs-version": "“NFS version”",
 }
 
+SIGN_IN_AGAIN = "Sign in in a new tab"
 _PROGRAM = "(?:warmset|warmset-server|sudo) "
 _FOUND = re.compile(
     r"(?P<file>^  .*)"  # An indented line names a user's file, and is left as it is.
+    rf"|(?P<sign_in>{SIGN_IN_AGAIN})"
     rf"|(?P<lead>(?<=See them )with |[Rr]un:? )?(?:`{_PROGRAM}(?P<quoted>[^`\n]+)`"
     rf"|(?:(?<=: )|(?<=\()){_PROGRAM}(?P<bare>.+?)(?=\.?$|\. |\)))"
     rf"|(?<![\w-])(?P<flag>{'|'.join(map(re.escape, _FIELDS))})(?![\w-])",
@@ -114,6 +117,8 @@ def with_links(text: str, user: Any) -> SafeString:
 
 
 def _replacement(found: re.Match[str], user: Any) -> str | None:
+    if found["sign_in"]:
+        return format_html('<a class="step" href="/sign-in/" target="_blank">{}</a>', SIGN_IN_AGAIN)
     if found["flag"]:
         return escape(_FIELDS[found["flag"]])
     if not (command := found["quoted"] or found["bare"]):

@@ -92,6 +92,7 @@ _admin = [
     path("sources/revoke/", grants.revoke_source, name="revoke-source"),
     path("sources/<name:name>/change/", sources.change),
     path("sources/<name:name>/test/", sources.test),
+    path("sources/<name:name>/remove/", sources.remove),
     path("clusters/", clusters.cluster_list, name="clusters"),
     path("clusters/add/", clusters.add),
     path("clusters/grant/", grants.grant_cluster, name="grant-cluster"),
@@ -105,6 +106,8 @@ _admin = [
     path("tokens/", tokens.token_list, name="tokens"),
     path("webhooks/", webhooks.webhook_list, name="webhooks"),
     path("webhooks/add/", webhooks.add),
+    path("webhooks/<name:name>/test/", webhooks.test),
+    path("webhooks/<name:name>/deliveries/", webhooks.deliveries),
     path("webhooks/<name:name>/remove/", webhooks.remove),
 ]
 

@@ -77,8 +77,8 @@ def remove_member(actor: User, username: str, team: str) -> None:
 def remove_user(actor: User, username: str) -> None:
     """Close an account, which ends its sessions, tokens, keys, links, roles and pins. Its name stays in history."""
     user = _other_user(actor, username, "remove a person from the hub")
+    audit.record(actor, "user.remove", user)  # While they are still in their teams.
     _close_account(user)
-    audit.record(actor, "user.remove", user.username)
 
 
 @transaction.atomic

@@ -21,9 +21,10 @@ def share(actor: User, name: str, audience: str, group: str | None = None) -> tu
         dataset.public = True
     elif (team := _any_team(audience)) != dataset.team:
         dataset.shared_with.add(team)
+    named = [] if audience.lower() == names.EVERYONE else [team.name]
     if group is not None:
         dataset.gid = names.parse_group(group)
-    audit.record(actor, "dataset.share", dataset, audience=audience, group=group)
+    audit.record(actor, "dataset.share", dataset, audience=audience, group=group, teams=named)
     return _save_and_apply(actor, dataset, caches)
 
 
@@ -39,10 +40,11 @@ def unshare(actor: User, name: str, audience: str = "") -> tuple[Dataset, Job | 
         teams = teams.filter(name__iexact=audience)
         if not (dataset.public if audience.lower() == names.EVERYONE else teams):
             raise Conflict("not_shared", f"{dataset.full_name} is not shared with {quoted(audience)}.")
+    named = [team.name for team in teams]
     dataset.shared_with.remove(*teams)
     dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
     dataset.gid = dataset.gid if dataset.shared_with.exists() else None
-    audit.record(actor, "dataset.unshare", dataset, audience=audience)
+    audit.record(actor, "dataset.unshare", dataset, audience=audience, teams=named)
     return _save_and_apply(actor, dataset, caches)
 
 

@@ -110,7 +110,8 @@ def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
     if size.lower() != "none":
         cache.quotas.create(team=owner, bytes=parse_size(size))
     Cache.objects.filter(id=cache.id).update(tended_at=None)
-    audit.record(actor, "cache.quota", cache.name, of=owner.name, size=size)
+    cluster = cache.mounts.all()[0].cluster  # Only an owner who may see the cache sees the entry.
+    audit.record(actor, "cache.quota", cache.name, team=owner, cluster=cluster, of=owner.name, size=size)
     accounting.wake_waiting(cache)
     return cache
 
