@@ -22,7 +22,8 @@ class UsageSerializer(serializers.Serializer):
     misses = serializers.IntegerField()
     fetched_bytes = serializers.IntegerField()
     saved_bytes = serializers.IntegerField(
-        help_text="Not fetched thanks to the cache: hits, and files reused by fills."
+        help_text="What a copy for each run would have fetched, beyond what fills fetched. It is negative in an hour "
+        "whose fills took back earlier savings."
     )
 
 

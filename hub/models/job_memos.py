@@ -69,6 +69,7 @@ class FillMemo(_Memo):
     # Set by the `transfer` steps.
     faults: dict[str, Any] | None = None  # The files that the source could not give, from `Faults.saved`.
     failed_at: float = 0  # The Unix time at which the first of those files was recorded.
+    local_bytes: int = 0  # What they fetched from a disk. It is counted only if the version has other sources too.
 
 
 class VerifyMemo(_Memo):

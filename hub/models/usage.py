@@ -1,6 +1,6 @@
 """Usage figures over time."""
 
-from typing import Self
+from typing import Self, TypeVar
 
 from django.db import models
 from django.utils import timezone
@@ -8,9 +8,12 @@ from django.utils import timezone
 from hub.models.caches import Cache
 from hub.models.datasets import Dataset
 from hub.models.people import Team, User
+from hub.models.runs import RunInput
+
+Row = TypeVar("Row", bound=models.Model)
 
 
-class UsageQuerySet(models.QuerySet["Usage"]):
+class UsageQuerySet(models.QuerySet[Row]):
     def visible_to(self, user: User) -> Self:
         return self.filter(dataset__team__in=Team.objects.visible_to(user), cache__in=Cache.objects.visible_to(user))
 
@@ -21,6 +24,7 @@ class _Hour(models.Model):
     hits = models.BigIntegerField(default=0)
     misses = models.BigIntegerField(default=0)
     fetched_bytes = models.BigIntegerField(default=0)
+    # Negative in an hour whose fills took back what earlier hours had saved. See `Balance`.
     saved_bytes = models.BigIntegerField(default=0)
 
     class Meta:
@@ -33,6 +37,10 @@ class Usage(_Hour):
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
     # The most space that it took in the hour. Space that datasets share is split evenly among them.
     space_bytes = models.BigIntegerField(default=0)
+    # The parts of `fetched_bytes` and `saved_bytes` that have the price of egress.
+    egress_bytes = models.BigIntegerField(default=0, db_default=0)
+    saved_egress_bytes = models.BigIntegerField(default=0, db_default=0)
+    waited_milliseconds = models.BigIntegerField(default=0, db_default=0)  # Of the waits that ended in the hour.
 
     objects = UsageQuerySet.as_manager()
 
@@ -59,3 +67,44 @@ class Level(models.Model):
     class Meta:
         ordering = ["at", "id"]
         indexes = [models.Index(fields=["cache", "at"], name="levels_by_time")]
+
+
+class Balance(models.Model):
+    """What one cache has saved on one dataset so far. It changes only under the cache's lock."""
+
+    cache = models.ForeignKey(Cache, models.PROTECT, related_name="+", db_index=False)
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
+    # The sizes of the versions that runs got, less what fills fetched. The hours' `saved_bytes` add up to this, or to 0
+    # while it is negative.
+    net_bytes = models.BigIntegerField(default=0)
+    # A metric's counter must never fall, so it is the sum of these two: the highest `net_bytes`, and what an earlier
+    # release had counted beyond that.
+    peak_bytes = models.BigIntegerField(default=0)
+    overstated_bytes = models.BigIntegerField(default=0)
+    remote_share = models.FloatField(default=0)  # The part of its last filled version that would be egress.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cache", "dataset"], name="one_balance_per_pair")]
+
+
+class Wait(models.Model):
+    """An input that was not cached when its run started. The row is deleted when the use has been counted."""
+
+    input = models.OneToOneField(RunInput, models.CASCADE, primary_key=True, related_name="+")
+    parts = models.PositiveIntegerField()  # How many versions the run waits for. They share its waiting time evenly.
+    timed = models.BooleanField(default=False)  # The run ended without the version, and its time has been counted.
+
+
+class Holding(models.Model):
+    """A dataset's space on a cache, for as long as it stayed the same. Datasets split their shared space evenly."""
+
+    cache = models.ForeignKey(Cache, models.PROTECT, related_name="+", db_index=False)
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
+    start = models.DateTimeField()
+    end = models.DateTimeField(null=True)  # If this is null, it lasts until now, or until the cache was removed.
+    bytes = models.BigIntegerField()
+
+    objects = UsageQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["cache", "end"], name="holdings_by_end")]

@@ -31,7 +31,7 @@ def test_hourly_figures(hub, cluster, name):
 
     eventually(lambda: max(hour["space_bytes"] for hour in hours()) == hub.cache(cluster.name)["used_bytes"])
     totals = [sum(hour[field] for hour in hours()) for field in ("hits", "misses", "fetched_bytes", "saved_bytes")]
-    assert totals == [2, 1, 10_000, 27_000]
+    assert totals == [2, 1, 10_000, 3 * 9000 - 10_000]
     assert hub.add_person(hub.add_team()).json("usage") == []
 
 

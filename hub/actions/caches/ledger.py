@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from caching.io.batches import batched
 from caching.volume.ledger import Ledger
-from hub.actions.caches import usage
+from hub.actions.caches import holdings, usage
 from hub.models import Cache, Eviction, Placement, Share, Usage
 
 
@@ -36,8 +36,12 @@ def editing(cache: Cache, team_id: int, holders: Collection[int]) -> Iterator[_G
     The caller has saved the states of the placements, and calls `update_totals` afterwards.
     """
     rows = cache.shares.filter(team=team_id).holding(holders)
-    yield (group := _Group(Ledger.merged([row.ledger for row in rows])))
-    _replace(cache, team_id, rows, group.ledger)
+    yield (group := _Group(before := Ledger.merged([row.ledger for row in rows])))
+    filling = _filling(cache)
+    _replace(cache, team_id, rows, group.ledger, filling)
+    changed = {*before.holders} ^ {*group.ledger.holders}
+    if not (changed and changed <= filling):  # A fill's space is only reserved, until it is published.
+        holdings.record(cache, team_id, {*before.holders, *group.ledger.holders})
 
 
 def remove(cache: Cache, team_id: int, holders: Sequence[int]) -> Counter[int]:
@@ -47,7 +51,7 @@ def remove(cache: Cache, team_id: int, holders: Sequence[int]) -> Counter[int]:
     """
     freed, gone = Counter[int](), {holder: place for place, holder in enumerate(holders)}
     rows = cache.shares.filter(team=team_id).holding(gone)
-    emptied, rest = [], []
+    emptied, rest, concerned = [], [], {holder for row in rows for holder in row.holders}
     for row in rows:
         freed.update((ledger := row.ledger).freed_by(gone))
         if (left := ledger.without(gone)).shares:
@@ -58,6 +62,7 @@ def remove(cache: Cache, team_id: int, holders: Sequence[int]) -> Counter[int]:
     filling = _filling(cache) if rest else set()
     for row, left in rest:
         row.store(left, filling)
+    holdings.record(cache, team_id, concerned)
     return freed
 
 
@@ -81,8 +86,10 @@ def update_totals(cache: Cache) -> None:
 def record_peaks(cache: Cache, only: Placement | None = None) -> None:
     """Record this hour's peak space of each dataset, or `only` of one placement's dataset.
 
-    Shared bytes are divided equally. The caller needs no lock.
+    Shared bytes are divided equally. Without `only`, this also checks the holdings. The caller needs no lock.
     """
+    if not only:
+        holdings.repair(cache)
     hour = timezone.now().replace(minute=0, second=0, microsecond=0)
     placements, kept = cache.placements.holding().order_by(), cache.kept_files.order_by()
     owners = dict(placements.values_list("id", "version__dataset"))
@@ -104,10 +111,10 @@ def record_peaks(cache: Cache, only: Placement | None = None) -> None:
                 Usage.objects.filter(id=peak.id, space_bytes__lt=size).update(space_bytes=size)
 
 
-def _replace(cache: Cache, team_id: int, rows: list[Share], ledger: Ledger) -> None:
+def _replace(cache: Cache, team_id: int, rows: list[Share], ledger: Ledger, filling: set[int]) -> None:
     _delete(rows[1:] if ledger.shares else rows)
     if ledger.shares:
-        (rows[0] if rows else Share(cache=cache, team_id=team_id)).store(ledger, _filling(cache))
+        (rows[0] if rows else Share(cache=cache, team_id=team_id)).store(ledger, filling)
 
 
 def _delete(rows: list[Share]) -> None:

@@ -18,9 +18,10 @@ from hub.models import Cache, Level, Placement, RunInput, Traffic, Usage, prepar
 def count(placement: Placement, **amounts: int) -> None:
     """Add these amounts to this hour's statistics for the dataset and the cache. The caller holds the cache's lock."""
     key: dict[str, Any] = {"hour": _hour(), "cache_id": placement.cache_id}
-    for model, more in ((Usage, {"dataset_id": placement.version.dataset_id}), (Traffic, {})):
-        if not prepared.increase(model, key | more, **amounts):
-            model.objects.create(**key, **more, **amounts)
+    totals = {name: amount for name, amount in amounts.items() if hasattr(Traffic, name)}
+    for model, more, added in ((Usage, {"dataset_id": placement.version.dataset_id}, amounts), (Traffic, {}, totals)):
+        if added and not prepared.increase(model, key | more, **added):
+            model.objects.create(**key, **more, **added)
 
 
 def record_level(cache: Cache) -> None:

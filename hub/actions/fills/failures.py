@@ -16,7 +16,8 @@ from caching.io import disk
 from caching.manifests.manifest import Manifest
 from caching.volume.blobs import collect_unclaimed
 from hub.actions import webhooks
-from hub.actions.caches import accounting, kept_files, placements, usage
+from hub.actions.caches import accounting, kept_files, placements
+from hub.actions.fills import egress
 from hub.actions.maintenance import verification
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed, Stopped
@@ -71,7 +72,7 @@ def _mark_failed(job: Job, cache: Cache, placement: Placement) -> None:
     placement.state, placement.reserved_bytes = Placement.State.FAILED, 0
     placement.save(update_fields=["state", "reserved_bytes"])
     accounting.record(cache, placement, None)
-    usage.count(placement, fetched_bytes=job.fetched_bytes)
+    egress.count_fill(job, placement, egress.remote_share(placement.version))
     failure = job.error or {}
     if (peer := job.fill_memo.peer) and failure["code"] in ("source_changed", "store_damaged"):
         # The wrong bytes may have come from the peer, so scrub its copy, and fill again from the source.

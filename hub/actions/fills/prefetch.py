@@ -15,6 +15,7 @@ from caching.sources import event_loop
 from caching.sources.congestion import RANGE_BYTES
 from hub.actions.caches import accounting, peers
 from hub.actions.fills.context import fill_step
+from hub.actions.fills.egress import LocalReads
 from hub.actions.runs import runs
 from hub.errors import NotFound
 from hub.jobs import queue
@@ -76,14 +77,17 @@ def fetch_requested(attempt: Attempt, placement: Placement, workdir: WorkDir) ->
     _raise_priority(attempt, plan, [item for item in picked if not _is_quick(item.entry)])
     small = [item for item in picked if _is_quick(item.entry)]
     entries, scratch = [item.entry for item in small], workdir.begin_attempt(attempt.slice.id, attempt.number)
-    readers = peers.prefer_peer(attempt, readers_for((entry.source for entry in entries), placement.cache))
+    local = LocalReads(placement.version)
+    readers = local.counting(readers_for((entry.source for entry in entries), placement.cache))
+    readers = peers.prefer_peer(attempt, readers)
     positions = [(item.group, item.row) for item in small]
     copying = Transfer(
         workdir, SliceWork(0), entries, readers, scratch, attempt.progress, attempt.reads_paused.is_set, positions
     )
     event_loop.run(copying.fetch(), attempt.tick)
     _raise_priority(attempt, plan, [small[row] for row in copying.faulty])
-    attempt.finish()
+    with attempt.finishing() as job:
+        local.save(job)
 
 
 def _is_quick(entry: Entry) -> bool:

@@ -14,9 +14,9 @@ from caching.manifests import diff, manifest
 from caching.manifests.manifest import Manifest
 from caching.units import format_size
 from hub.actions import webhooks
-from hub.actions.caches import accounting, exports, holds, kept_files, leases, ledger, neighbours, seeds, usage
+from hub.actions.caches import accounting, exports, holds, kept_files, leases, ledger, neighbours, seeds, waits
 from hub.actions.catalog import datasets
-from hub.actions.fills import seed_removal
+from hub.actions.fills import egress, seed_removal
 from hub.actions.fills.advice import should_suggest_keep
 from hub.actions.fills.context import fill_step
 from hub.actions.fills.transfers import faults_error
@@ -49,6 +49,7 @@ def publish(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
     neighbours.index_if_small(attempt, placement)
     attempt.confirm()
     publishing.publish(workdir, tree, files)
+    remote_share = egress.remote_share(placement.version, files)
     moved_groups = moves.journal.groups() if moves else []
     with accounting.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
         overlap.require_current()
@@ -60,8 +61,8 @@ def publish(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
         kept_files.discard_all_of(cache, placement)
         leases.grant_on(cache)
         ledger.record_peaks(cache, placement)
-        fetched = Job.objects.get(id=job.id).fetched_bytes
-        usage.count(placement, fetched_bytes=fetched, saved_bytes=max(placement.version.bytes - fetched, 0))
+        fetched = egress.count_fill(job, placement, remote_share)
+        waits.count_ended_on(cache)
         if should_suggest_keep(placement.version, fetched):
             Job.objects.filter(id=job.id).update(result={"suggest_keep": True})
         webhooks.emit_for_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from caching.errors import WarmsetError
 from caching.fill import kept
 from caching.fill.faults import Faults
-from caching.fill.plan import ArchiveWork, SliceWork
+from caching.fill.plan import ArchiveWork, SliceWork, is_unpacked
 from caching.fill.transfer import Transfer
 from caching.fill.unpacking import Unpacking
 from caching.fill.workdir import WorkDir
@@ -14,6 +14,7 @@ from caching.sources import event_loop
 from hub.actions.caches import accounting, kept_files, peers
 from hub.actions.eviction import last_copies
 from hub.actions.fills.context import fill_step
+from hub.actions.fills.egress import LocalReads
 from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Job, Placement
 from hub.reads.sources import readers_for, sealed_keys_of
@@ -52,12 +53,15 @@ def transfer(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
     sources = {entry.source for entry in entries}
     keys = sealed_keys_of(sources, placement.cache)
     readers, paused = readers_for(sources, placement.cache), attempt.reads_paused.is_set
+    local = LocalReads(placement.version)
     if isinstance(work, ArchiveWork):
         peer, members = attempt.job.fill_memo.peer, work.members(plan)
         unpacking = Unpacking(workdir, readers, scratch, attempt.progress, paused, Path(peer["tree"]) if peer else None)
         event_loop.run(unpacking.find_other_faults(members) if failed_at else unpacking.fetch(members), attempt.tick)
         faults = unpacking.faults
+        local.add_if_local({entry.source for entry in entries if is_unpacked(entry)}, attempt.progress.fetched)
     else:
+        readers = local.counting(readers)
         copying = Transfer(
             workdir, work, entries, peers.prefer_peer(attempt, readers), scratch, attempt.progress, paused
         )
@@ -70,6 +74,7 @@ def transfer(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
             memo = job.fill_memo
             faults.merge(Faults(memo.faults))
             memo.faults, memo.failed_at = faults.saved(), memo.failed_at or time.time()
+        local.save(job)
         job.note = ""
         job.save(update_fields=["memo", "note"])
 

@@ -1,0 +1,53 @@
+"""Counting runs' inputs. One that is cached is counted when its run starts, and any other when its wait ends."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from hub.actions.caches import savings, usage
+from hub.models import Cache, Placement, Run, RunInput, Wait
+
+
+def count_inputs(inputs: Sequence[RunInput]) -> None:
+    """Count the inputs of a new run. The caller holds the locks of their caches."""
+    # A version under two aliases would be copied once, and is waited for once.
+    distinct = {item.version_id: item for item in inputs}.values()
+    # A version that is ready but no hit is on a cache that is down. No fill ends that wait, and nothing is saved.
+    missed = [item for item in distinct if not item.placement.is_ready]
+    for item in inputs:
+        if item.hit and item in distinct:
+            savings.count_use(item.placement, hits=1)
+        else:
+            usage.count(item.placement, hits=int(item.hit), misses=int(not item.hit))
+    Wait.objects.bulk_create(Wait(input=item, parts=len(missed)) for item in missed)
+
+
+def count_ended_on(cache: Cache) -> None:
+    """Count the waits on this cache that have ended. The caller holds its lock."""
+    ended = _ended().filter(input__placement__cache=cache)
+    for wait in list(ended.select_related("input__run", "input__placement__version")):
+        item, run = wait.input, wait.input.run
+        # A run that succeeded without a lease was streaming, and so did not wait.
+        streamed = not item.ready_at and run.state == Run.State.SUCCEEDED
+        end = run.started_at if streamed or wait.timed else item.ready_at or run.finished_at or run.started_at
+        waited = round(1000 * max((end - run.started_at).total_seconds(), 0) / wait.parts)
+        if item.ready_at or (streamed and item.placement.is_ready):
+            savings.count_use(item.placement, waited_milliseconds=waited)
+            wait.delete()
+        else:  # The row stays, because a retry of the run may yet get the version.
+            usage.count(item.placement, waited_milliseconds=waited)
+            Wait.objects.filter(pk=wait.pk).update(timed=True)
+
+
+def count_ended() -> None:
+    """Count the waits that no fill has ended: those of runs that gave up, or that waited for another cache."""
+    for cache_id in set(_ended().values_list("input__placement__cache", flat=True)):
+        with transaction.atomic():
+            count_ended_on(Cache.objects.lock(cache_id))
+
+
+def _ended() -> QuerySet[Wait]:
+    streamed = Q(input__run__state=Run.State.SUCCEEDED, input__placement__state=Placement.State.READY)
+    gave_up = Q(timed=False) & ~Q(input__run__state=Run.State.RUNNING)
+    return Wait.objects.filter(Q(input__ready_at__isnull=False) | streamed | gave_up)
