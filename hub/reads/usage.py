@@ -1,12 +1,17 @@
 """Traffic figures for whole caches. They name no dataset, so everyone who may use a cache may see them."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import datetime
 
-from django.utils import timezone
+from django.db.models import F, QuerySet, Sum
 
-from hub.models import Cache, Traffic
+from hub.models import Balance, Cache, Traffic, Usage
+from hub.reads.periods import Period
+
+_FIELDS = ("hits", "misses", "fetched_bytes", "saved_bytes")
 
 
 @dataclass
@@ -29,20 +34,24 @@ class Figures:
         self.fetched_bytes, self.saved_bytes = self.fetched_bytes + fetched_bytes, self.saved_bytes + saved_bytes
 
 
-@dataclass(frozen=True)
-class Period:
-    total: Figures
-    by_cache: dict[int, Figures]
-    by_day: dict[date, Figures]
+def by_cache(caches: Sequence[Cache], period: Period) -> dict[int, Figures]:
+    rows = Traffic.objects.filter(cache__in=caches, hour__gte=period.start, hour__lt=period.end)
+    sums = rows.values_list("cache").annotate(*map(Sum, _FIELDS))
+    return defaultdict(Figures, {cache_id: Figures(*amounts) for cache_id, *amounts in sums})
 
 
-def last_days(caches: Sequence[Cache], days: int) -> Period:
-    """Return the caches' traffic in the last `days` UTC days, including today."""
-    start = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
-    dates = (start.date() + timedelta(days=n) for n in range(days))
-    period = Period(Figures(), {cache.id: Figures() for cache in caches}, {day: Figures() for day in dates})
-    rows = Traffic.objects.filter(cache__in=caches, hour__gte=start, hour__lt=start + timedelta(days=days))
-    for cache_id, hour, *amounts in rows.values_list("cache", "hour", "hits", "misses", "fetched_bytes", "saved_bytes"):
-        for figures in (period.total, period.by_cache[cache_id], period.by_day[hour.date()]):
+def by_column(hours: QuerySet[Traffic] | QuerySet[Usage], edges: Sequence[datetime]) -> tuple[list[Figures], Figures]:
+    """Return the figures between each two edges, and their total."""
+    columns, total = [Figures() for _ in edges[1:]], Figures()
+    rows = hours.filter(hour__gte=edges[0], hour__lt=edges[-1]).order_by()
+    for hour, *amounts in rows.values_list("hour").annotate(*map(Sum, _FIELDS)):
+        for figures in (columns[bisect_right(edges, hour) - 1], total):
             figures.add(*amounts)
-    return period
+    return columns, total
+
+
+def saved_so_far(caches: Sequence[Cache]) -> dict[Cache, int]:
+    """Return each cache's avoided traffic as a counter, which stands still instead of falling."""
+    rows = Balance.objects.filter(cache__in=caches).values_list("cache")
+    sums = dict(rows.annotate(saved=Sum(F("peak_bytes") + F("overstated_bytes"))))
+    return {cache: sums.get(cache.id, 0) for cache in caches}

@@ -1,22 +1,20 @@
 """The pages that show caches."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from django.utils import timezone
 
 from hub import downloads, traffic
-from hub.models import Cache, Eviction, KeptFiles, Placement, Team, User
-from hub.reads import health, placements, space, usage
+from hub.models import Cache, Eviction, Holding, KeptFiles, Placement, Team, Traffic, User
+from hub.reads import health, periods, placements, space, usage
 from hub.reads.evictions import kept_files_lifetime
 from hub.reads.history import in_batches
-from hub.web import charts
+from hub.web import charts, trends
 from hub.web.base import Request, filters, page, paged
 from hub.web.overview import DAYS
 
-_RANGES = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
 _CAUSES = ["stale", "pressure", "room", "quota", "drain", "asked", "deleted"]
 _NAMED = 12
 
@@ -28,27 +26,28 @@ def find(user: User, name: str) -> Cache:
 @page
 def cache_list(request: Request) -> HttpResponse:
     caches = paged(request, Cache.objects.visible_to(request.user).active().prefetch_related("mounts__cluster"))
-    splits, period = space.by_state(caches.rows), usage.last_days(caches.rows, DAYS)
-    rows = [(cache, splits[cache.id], period.by_cache[cache.id]) for cache in caches]
+    splits, figures = space.by_state(caches.rows), usage.by_cache(caches.rows, periods.last_days(DAYS))
+    rows = [(cache, splits[cache.id], figures[cache.id]) for cache in caches]
     return render(request, "caches/list.html", {"page": caches, "caches": rows, "days": DAYS})
 
 
 @page
 def cache(request: Request, name: str) -> HttpResponse:
     user, found = request.user, find(request.user, name)
-    span = request.GET["range"] if request.GET.get("range") in _RANGES else "7d"
+    span = trends.range_of(request)
+    lifetime = span.period.from_no_earlier_than(found.created_at)
+    colours = trends.team_colours(user)
     datasets = space.by_dataset(found, user)
     teams = space.by_team(datasets)
     under_way = found.jobs.unfinished().filter(kind__in=["fill", "prune", "evict", "remove", "discard"])
     context = {
         "cache": found,
         "split": space.by_state([found])[found.id],
-        "figures": usage.last_days([found], DAYS).total,
-        "days": DAYS,
-        "ranges": _RANGES,
         "range": span,
-        "levels": charts.levels(space.levels(found, timezone.now() - _RANGES[span])),
-        "icicle": charts.icicle(teams, datasets),
+        **trends.traffic(Traffic.objects.filter(cache=found), span.period),
+        "levels": trends.levels(found, lifetime),
+        "team_levels": trends.space_by_team(colours, Holding.objects.filter(cache=found), lifetime),
+        "icicle": charts.icicle(teams, datasets, {team.name: colour for team, colour in colours.items()}),
         "teams": teams[:_NAMED],
         "datasets": datasets[:_NAMED],
         "more_datasets": len(datasets[_NAMED:]),

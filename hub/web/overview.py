@@ -3,9 +3,9 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from hub.models import Cache, Placement, Source, Version
-from hub.reads import health, placements, space, usage
-from hub.web import charts
+from hub.models import Cache, Placement, Source, Traffic, Version
+from hub.reads import health, periods, placements, space, usage
+from hub.web import trends
 from hub.web.base import Request, page
 
 DAYS = 7
@@ -16,14 +16,16 @@ _IN_PROGRESS = [Placement.State.QUEUED, Placement.State.FILLING, Placement.State
 def overview(request: Request) -> HttpResponse:
     user = request.user
     caches = list(Cache.objects.visible_to(user).active().prefetch_related("mounts__cluster"))
-    splits, period = space.by_state(caches), usage.last_days(caches, DAYS)
+    splits, figures = space.by_state(caches), usage.by_cache(caches, periods.last_days(DAYS))
+    span = trends.range_of(request)
     context = {
-        "caches": [(cache, splits[cache.id], period.by_cache[cache.id]) for cache in caches],
+        "caches": [(cache, splits[cache.id], figures[cache.id]) for cache in caches],
         "used_bytes": sum(cache.used_bytes for cache in caches),
         "capacity_bytes": sum(cache.capacity_bytes for cache in caches),
         "days": DAYS,
-        "total": period.total,
-        "traffic": charts.days(period.by_day),
+        "range": span,
+        # Removed caches count too, so that removing one does not change the past.
+        **trends.traffic(Traffic.objects.filter(cache__in=Cache.objects.visible_to(user)), span.period),
         "in_progress": placements.with_lease_counts(
             placements.seen_by(user).filter(state__in=_IN_PROGRESS).order_by("job")[:20]
         ),

@@ -100,7 +100,7 @@ def plot(
         elif each.shape == "bars":
             part = 0.7 / len(bars)
             left = 0.15 + part * bars.index(each)
-            outline = "".join(box(n + left, n + left + 0.9 * part, 0, value) for n, value in points if value)
+            outline = "".join(box(n + left, n + left + 0.9 * part, 0, value) for n, value in points if value > 0)
         elif each.shape == "limit":
             runs = ([point for _, point in run] for _, run in groupby(enumerate(points), lambda p: p[1][0] - p[0]))
             outline = "".join(
