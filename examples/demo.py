@@ -64,6 +64,7 @@ def _organise(folder: Path) -> dict[str, str]:
         warmset("grant", team, "--source", "lake")
         for name, nodes in {"local": "127.0.0.1", **{name: nodes for name, (_, nodes) in _CLUSTERS.items()}}.items():
             warmset("grant", team, "--cluster", name, "--nodes", nodes)
+    warmset("price", "set", "--egress", "0.09", "--storage", "0.02")
     for name, team, role in _PEOPLE:
         warmset("user", "add", name, "--team", team, "--role", role)
     warmset("user", "add", "nightly", "--team", "vision", "--service")

@@ -5,7 +5,7 @@ from typing import Any, Literal, overload
 
 from warmset._client.base import AnyPath, BaseClient, OneOrMore, absolute_address, as_list
 from warmset._waiting import poll
-from warmset.results import ClusterRank, Eviction, Placement, Rule, Verification, WarmPlan
+from warmset.results import ClusterRank, Eviction, Placement, Report, Rule, Verification, WarmPlan
 
 
 class CachingMethods(BaseClient):
@@ -137,6 +137,25 @@ class CachingMethods(BaseClient):
     def rule_rm(self, ref: str, *, clusters: OneOrMore = ()) -> list[str]:
         """Remove a rule from some clusters, or from all. Return the clusters that it was removed from."""
         return list(self._hub.post("rules/remove/", ref=ref, clusters=as_list(clusters))["clusters"])
+
+    def report(
+        self,
+        *,
+        by: Literal["team", "dataset", "cache"] = "team",
+        since: str | date | timedelta = "30d",
+        until: str | date | timedelta | None = None,
+    ) -> Report:
+        """Return totals of space, traffic, waiting and cost, for the datasets of your teams.
+
+        Args:
+            by: What each row stands for.
+            since: A date or a time, in UTC unless it has a zone, or a duration back from now such as "30d".
+            until: The same for the end. A date is included. The default is now.
+        """
+        start, end = (
+            f"{at.total_seconds():.0f}s" if isinstance(at, timedelta) else at and str(at) for at in (since, until)
+        )
+        return Report(self._hub.get("report/", by=by, since=start, until=end))
 
     def _warn_if_down(self, placement: dict[str, Any]) -> dict[str, Any]:
         if placement.get("cache_down"):
