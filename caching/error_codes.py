@@ -13,6 +13,7 @@ ErrorCode = Literal[
     "invalid_alias", "invalid_date", "invalid_duration", "invalid_folder", "invalid_glob", "invalid_group",
     "invalid_name", "invalid_nfs_address", "invalid_nodes", "invalid_rate", "invalid_ref", "invalid_size",
     "invalid_tag", "invalid_url", "name_taken",
+    "invalid_price",
     # People and access
     "authentication_failed", "forbidden", "identity_taken", "invalid_password", "invalid_role", "last_owner",
     "not_authenticated", "not_granted", "not_in_force", "not_shared", "own_account", "service_account", "sso_failed",

@@ -27,9 +27,12 @@ __all__ = [
     "Pin",
     "Placement",
     "PlannedEviction",
+    "Price",
     "Progress",
     "PushPlan",
     "PushedVersion",
+    "Report",
+    "ReportLine",
     "Rule",
     "RunInfo",
     "RunOutput",
@@ -426,6 +429,47 @@ class RunInfo(Record):
     waited_seconds: float | None
     started_at: str
     finished_at: str | None
+
+
+class Price(Record):
+    """The prices of egress and storage from one hour on. A GB is 10^9 bytes, and a month is 730 hours."""
+
+    since: str
+    currency: str
+    egress_per_gb: float
+    storage_per_gb_month: float
+
+
+class ReportLine(Record):
+    """The totals of one team, dataset or cache. The costs are None until an administrator has set prices."""
+
+    name: str
+    removed: bool
+    byte_hours: float
+    average_bytes: int
+    fetched_bytes: int
+    egress_bytes: int
+    saved_bytes: int
+    hits: int
+    misses: int
+    hit_rate: float | None
+    waited_seconds: float
+    storage_cost: float | None
+    egress_cost: float | None
+    cost: float | None
+    saved_cost: float | None
+
+
+class Report(Record):
+    """Totals for a period. `prices` are those that apply in it."""
+
+    by: str
+    since: str
+    until: str
+    currency: str | None
+    prices: list[Price]
+    rows: list[ReportLine]
+    total: ReportLine
 
 
 class Edge(Record):

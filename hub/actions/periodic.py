@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from hub.actions import audit
 from hub.actions.access import sign_in
-from hub.actions.caches import caches, leases, rules, usage
+from hub.actions.caches import caches, leases, rules, usage, waits
 from hub.actions.catalog import follows, pushes, store_gc
 from hub.actions.maintenance import cycle
 from hub.actions.runs import runs
@@ -81,6 +81,7 @@ _TASKS: dict[str, tuple[int, Callable[[], None]]] = {
     "follows": (2, follows.start_due),
     "rules": (2, rules.apply_due),
     "retries": (2, runs.finish_taken_over),
+    "waits": (5, waits.count_ended),
     "checks": (10, caches.start_due_checks),
     "old rows": (3600, forget_old_rows),
     "audit log": (3600, audit.expire),

@@ -13,19 +13,67 @@ from hub.models.lineage import Descent
 from hub.models.people import Membership, Role, S3Key, Scope, SignInLink, SignInTry, Team, Token, User
 from hub.models.pins import Pin
 from hub.models.placements import Placement, Share
+from hub.models.prices import Price
 from hub.models.pushes import Push
 from hub.models.replies import Reply
 from hub.models.routes import Route
 from hub.models.rules import Rule
 from hub.models.runs import Node, Run, RunInput, RunOutput
 from hub.models.sources import CacheAccess, Source
-from hub.models.usage import Level, Traffic, Usage
+from hub.models.usage import Balance, Holding, Level, Traffic, Usage, Wait
 from hub.models.webhooks import Event, Webhook
 
 __all__ = [
-    "AuditEntry", "Binding", "Cache", "CacheAccess", "Card", "Cluster", "Dataset", "Descent", "Event", "Eviction",
-    "Experiment", "Export", "Follow", "Grant", "Job", "KeptFiles", "Level", "Membership", "Mount", "NfsServer", "Node",
-    "Pin", "Placement", "Push", "Quota", "Reply", "Role", "Route", "Rule", "Run", "RunInput", "RunOutput", "S3Key",
-    "Schedule", "Scope", "Share", "SignInLink", "SignInTry", "Slice", "Source", "Tag", "Team", "Token", "Traffic",
-    "Usage", "User", "Version", "Webhook",
+    "AuditEntry",
+    "Balance",
+    "Binding",
+    "Cache",
+    "CacheAccess",
+    "Card",
+    "Cluster",
+    "Dataset",
+    "Descent",
+    "Event",
+    "Eviction",
+    "Experiment",
+    "Export",
+    "Follow",
+    "Grant",
+    "Holding",
+    "Job",
+    "KeptFiles",
+    "Level",
+    "Membership",
+    "Mount",
+    "NfsServer",
+    "Node",
+    "Pin",
+    "Placement",
+    "Price",
+    "Push",
+    "Quota",
+    "Reply",
+    "Role",
+    "Route",
+    "Rule",
+    "Run",
+    "RunInput",
+    "RunOutput",
+    "S3Key",
+    "Schedule",
+    "Scope",
+    "Share",
+    "SignInLink",
+    "SignInTry",
+    "Slice",
+    "Source",
+    "Tag",
+    "Team",
+    "Token",
+    "Traffic",
+    "Usage",
+    "User",
+    "Version",
+    "Wait",
+    "Webhook",
 ]  # fmt: skip

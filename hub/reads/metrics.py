@@ -17,13 +17,12 @@ from prometheus_client.registry import Collector
 from hub import traffic
 from hub.models import Cache, Job, Placement, Run, Schedule, Slice, Source, Traffic, User
 from hub.models.jobs import HUB_QUEUE, ROUTINE
-from hub.reads import space
+from hub.reads import space, usage
 
 _TRAFFIC = {
     "hits": "Inputs of runs that were ready at once.",
     "misses": "Inputs of runs that had to be cached first.",
     "fetched_bytes": "Bytes that sources sent. A fill is counted when it ends.",
-    "saved_bytes": "Bytes not fetched thanks to the cache.",
 }
 
 
@@ -61,6 +60,11 @@ class HubCollector(Collector):
             for cache in caches:
                 counter.add_metric([cache.name], float(totals.get(cache.id, {}).get(f"{name}__sum", 0)))
             yield counter
+        meaning = "Bytes that a copy for each run would have fetched, beyond those that fills fetched."
+        counter = CounterMetricFamily("warmset_saved_bytes", meaning, labels=["cache"])
+        for cache, saved in usage.saved_so_far(caches).items():
+            counter.add_metric([cache.name], saved)
+        yield counter
 
     def _of_placements(self) -> Iterator[Metric]:
         there = Placement.objects.filter(cache__in=self._caches).present().order_by()

@@ -16,7 +16,7 @@ from hub.models import Card, Cluster, Dataset, Follow, Placement, Role, Rule, Ru
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
 from hub.reads import lineage, placements
-from hub.web import charts, defaults, fields, graphs
+from hub.web import charts, defaults, fields, graphs, reports
 from hub.web.base import Request, action, filters, page, paged, render_error
 from hub.web.dialogs import Done, ask, finish
 
@@ -96,9 +96,8 @@ def usage(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)
     recent = dataset.run_inputs.order_by("-id").values("run")[: reads.RECENT_USES]
     runs = Run.objects.visible_to(request.user).filter(id__in=recent).listed()[:10]
-    return tab(
-        request, dataset, "usage", users=reads.users(dataset, request.user)[:50], runs=runs, most=reads.RECENT_USES
-    )
+    users, figures = reads.users(dataset, request.user)[:50], reports.of_dataset(request, dataset)
+    return tab(request, dataset, "usage", users=users, runs=runs, most=reads.RECENT_USES, **figures)
 
 
 @action

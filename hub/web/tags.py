@@ -44,7 +44,7 @@ _MENU = {
         ("Experiments", "experiments"),
         ("Runs", "runs"),
     ],
-    "Organisation": [("Teams", "teams"), ("Jobs", "jobs"), ("Audit log", "audit")],
+    "Organisation": [("Teams", "teams"), ("Reports", "reports"), ("Jobs", "jobs"), ("Audit log", "audit")],
     "Administration": [
         ("Sources", "sources"),
         ("Clusters", "clusters"),

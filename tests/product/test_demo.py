@@ -8,7 +8,16 @@ from tests.harness.browser import answer, click, watched_page
 from tests.harness.hub import Hub
 
 PAGES = [
-    *("/", "/datasets/", "/datasets/upload/", "/placements/", "/caches/", "/caches/cloud-a/", "/caches/dgx-a/"),
+    *(
+        "/",
+        "/datasets/",
+        "/datasets/upload/",
+        "/placements/",
+        "/caches/",
+        "/reports/",
+        "/caches/cloud-a/",
+        "/caches/dgx-a/",
+    ),
     *(f"/datasets/vision/patches/{tab}" for tab in ("", "card/", "versions/", "compare/", "usage/", "access/", "v1/")),
     *("/datasets/vision/digits/v2/?folder=3", "/datasets/vision/digits/v2/file/?path=3/0003.png"),
     *(f"/datasets/tabular/wine/v1/file/?path={path}" for path in ("wine-excel.csv", "wine.parquet", "README.txt")),

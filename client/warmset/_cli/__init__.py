@@ -14,12 +14,12 @@ SECTIONS = {
     "Cache data on a cluster": "warm status path where pin unpin rule replicate cancel evict verify",
     "Run jobs": "run runs publish bind sweep mount sbatch k8s",
     "Manage access": "login token s3-keys share unshare user team grant revoke",
-    "Administer the hub": "source cluster cache webhook usage audit",
+    "Administer the hub": "source cluster cache webhook usage report price audit",
 }
 # These are imported in order until the command is found, so the commands that must start quickly come first.
 _MODULES = (
     "placements runs mount datasets push get imports subsets evictions lineage planning slurm kubernetes "
-    "audit caches people s3_keys sources teams usage webhooks"
+    "audit caches people s3_keys sources teams usage reports webhooks"
 )
 
 

@@ -11,7 +11,7 @@ from caching.errors import WarmsetError, quoted
 from caching.units import parse_duration
 from hub import redaction
 from hub.actions import audit
-from hub.actions.caches import leases, placements, usage
+from hub.actions.caches import leases, placements, waits
 from hub.actions.runs import attempts, experiments, joining, queries
 from hub.actions.runs import outputs as publishing
 from hub.errors import Conflict, Forbidden, NotFound
@@ -282,7 +282,7 @@ def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None
     placed = placements.place_all(run.user, versions, run.cluster, queue.AWAITED)
     if mounted is not None:
         _require_confirmed_mounts(run, placed.values(), mounted)
-    RunInput.objects.bulk_create(
+    inputs = RunInput.objects.bulk_create(
         RunInput(
             run=run,
             alias=alias,
@@ -299,9 +299,7 @@ def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None
     for alias, p in placed.items():
         prepared.set_prefetched(p.cache, "mounts", mounts_of([p.cache_id]))  # For the audit log.
         audit.record(run.user, "run.read", p, run=run.id, alias=alias)
-        usage.count(
-            p, hits=int(p.is_ready), misses=int(not p.is_ready), saved_bytes=p.version.bytes if p.is_ready else 0
-        )
+    waits.count_inputs(inputs)
     leases.grant([run.id])
 
 
