@@ -1,4 +1,4 @@
-"""Experiments and their bindings."""
+"""Experiments, with their bindings and former names."""
 
 from typing import Self
 
@@ -17,17 +17,22 @@ class ExperimentQuerySet(models.QuerySet["Experiment"]):
         return self.filter(team__in=Team.objects.visible_to(user))
 
     def named(self, full_name: str) -> "Experiment":
+        """Return the experiment that has this name, or had it before it was renamed."""
         team, name = names.split_name(full_name, "experiment")
-        if experiment := self.filter(team__name__iexact=team, name__iexact=name).first():
+        former = FormerName.objects.filter(team__name__iexact=team, name__iexact=name).values("experiment")
+        if experiment := (
+            self.filter(team__name__iexact=team, name__iexact=name).first() or self.filter(id__in=former).first()
+        ):
             return experiment
         raise NotFound(f"There is no experiment {full_name}. Make it with `warmset bind`.")
 
     def detailed_for(self, user: User) -> Self:
-        """Prefetch `bindings` and `visible_cluster`, leaving out what the user may not see.
+        """Prefetch `bindings`, each with `readable`, and `visible_cluster`.
 
         Someone who is in two teams can bind one team's dataset or cluster to the other team's experiment.
         """
-        bindings = Binding.objects.filter(dataset__in=Dataset.objects.visible_to(user)).select_related("dataset__team")
+        readable = models.Exists(Dataset.objects.readable_by(user).filter(id=models.OuterRef("dataset")))
+        bindings = Binding.objects.select_related("dataset__team").annotate(readable=readable)  # type: ignore[no-redef]
         cluster = models.Prefetch("cluster", Cluster.objects.visible_to(user), to_attr="visible_cluster")
         return self.select_related("team").prefetch_related(models.Prefetch("bindings", bindings), cluster)
 
@@ -37,6 +42,7 @@ class Experiment(models.Model):
     name = models.CharField(max_length=64)
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
+    archived_at = models.DateTimeField(null=True)
 
     visible_cluster: Cluster | None  # From `detailed_for`.
 
@@ -54,12 +60,42 @@ class Experiment(models.Model):
         return f"{self.team.name}/{self.name}"
 
 
+class FormerName(models.Model):
+    """A name from before a rename. Runs still find the experiment by it, since a queued job's script may have it."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=64)
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="former_names")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint("team", Lower("name"), name="one_experiment_per_former_name")]
+
+
 class Binding(models.Model):
+    class Missing(models.TextChoices):
+        DELETED = "deleted"
+        UNSHARED = "unshared"
+
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="bindings")
     alias = models.CharField(max_length=64)
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
     ref = models.CharField(max_length=210)  # As typed: a tag is resolved when each run starts.
+    # Why it must be bound again. This outlasts its cause, because `ref` could come to name other data.
+    missing = models.CharField(max_length=8, choices=Missing, blank=True, db_default="")
+
+    readable: bool  # From `detailed_for`. If it is false, the viewer must see neither `ref` nor `dataset`.
 
     class Meta:
         ordering = ["alias"]
         constraints = [models.UniqueConstraint(fields=["experiment", "alias"], name="one_binding_per_alias")]
+
+    @property
+    def problem(self) -> str:
+        """Return why the viewer's runs cannot use it, or an empty text. This needs `readable`."""
+        what = self.ref if self.readable else "a dataset"
+        if self.missing == self.Missing.DELETED:
+            return f"It was bound to {what}, which was then deleted."
+        if self.missing == self.Missing.UNSHARED:
+            return f"It was bound to {what}, whose owners then stopped sharing it with this team."
+        return "" if self.readable else "It is bound to no dataset of yours."

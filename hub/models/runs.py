@@ -1,7 +1,8 @@
 """Runs, with their inputs, outputs and nodes."""
 
+import re
 import shlex
-from typing import Self
+from typing import Self, TypedDict
 
 from django.db import models
 
@@ -12,6 +13,16 @@ from hub.models.experiments import Experiment
 from hub.models.jobs import Job
 from hub.models.people import Team, User
 from hub.models.placements import Placement
+
+WAITING = "waiting for data"  # Only shown. The run's `state` is `running`.
+
+
+class Failure(TypedDict):
+    """Why a run failed, if warmset knows more than its exit code."""
+
+    code: str
+    detail: str
+    job: int | None  # The id of the fill that failed. Its row may be gone by now.
 
 
 def no_such_run(run_id: int) -> NotFound:
@@ -42,9 +53,24 @@ class RunQuerySet(models.QuerySet["Run"]):
         raise no_such_run(run_id)
 
     def matching(
-        self, viewer: User, *, experiment: str = "", dataset: str = "", user: str = "", state: str = ""
+        self,
+        viewer: User,
+        *,
+        experiment: str = "",
+        dataset: str = "",
+        user: str = "",
+        state: str = "",
+        leasing: str = "",
+        cache: str = "",
     ) -> Self:
-        found = self.filter(state=state) if state else self
+        """Apply the filters that are not empty. `leasing` is a reference, and `cache` narrows it to one copy."""
+        found = self.waiting() if state == WAITING else self.filter(state=state) if state else self
+        if leasing or cache:
+            leases = RunInput.objects.leasing().filter(
+                placement__in=Placement.objects.visible_to(viewer).on(viewer, "", cache)
+            )
+            leases = leases.filter(version=Dataset.objects.visible_to(viewer).resolve(leasing)) if leasing else leases
+            found = found.filter(id__in=leases.values("run"))
         if user:
             found = found.filter(user__in=User.objects.filter(username__iexact=user))
         if experiment:
@@ -53,9 +79,13 @@ class RunQuerySet(models.QuerySet["Run"]):
             found = found.filter(id__in=Dataset.objects.visible_to(viewer).named(dataset).run_inputs.values("run"))
         return found
 
+    def waiting(self) -> Self:
+        return self.filter(streams=False, id__in=RunInput.objects.leasing().filter(ready_at=None).values("run"))
+
     def listed(self) -> Self:
         """Prefetch what a table of runs shows."""
-        inputs = models.Prefetch("inputs", RunInput.objects.select_related("version__dataset__team"))
+        related = ("version__dataset__team", "placement__job", "placement__cache")
+        inputs = models.Prefetch("inputs", RunInput.objects.select_related(*related))
         return self.prefetch_related("experiment__team", "cluster", "user", inputs)
 
     def detailed(self) -> Self:
@@ -84,6 +114,8 @@ class Run(models.Model):
     joinable = models.BooleanField(default=False)  # False once a later run has taken its key.
     state = models.CharField(max_length=16, choices=State, default=State.RUNNING, db_index=True)
     exit_code = models.IntegerField(null=True)
+    error = models.JSONField(null=True)  # A `Failure`. Read it through `failure`.
+    streams = models.BooleanField(default=False, db_default=False)  # It reads during fills, so it waits for none.
     params = models.JSONField(default=dict)
     command = models.JSONField(default=list, db_default=[])
     git_commit = models.CharField(max_length=64, blank=True, db_default="")
@@ -107,6 +139,8 @@ class Run(models.Model):
     started_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
 
+    job_url: str  # From `reads.runs.with_job_links`.
+
     objects = RunQuerySet.as_manager()
 
     class Meta:
@@ -119,9 +153,45 @@ class Run(models.Model):
             models.Index(fields=["takeover_at"], name="takeovers_due"),
         ]
 
+    def get_absolute_url(self) -> str:
+        return f"/runs/{self.id}/"
+
+    @property
+    def is_open(self) -> bool:
+        """Return whether it holds leases, or would again with a heartbeat."""
+        return self.state in (self.State.RUNNING, self.State.LOST)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state == self.State.RUNNING and not self.streams and self.waited_seconds is None
+
+    @property
+    def was_stopped(self) -> bool:
+        """Return whether a person ended it. No node can then revive it."""
+        return bool(self.error and self.error["code"] == "run_ended")
+
+    @property
+    def failure(self) -> Failure | None:
+        """Return the recorded cause, or else that of a failed fill that the run has waited for."""
+        if self.error or self.state == self.State.SUCCEEDED:
+            recorded: Failure | None = self.error
+            return recorded
+        for item in self.inputs.all():
+            job = item.placement.job if item.placement.state == Placement.State.FAILED and not item.ready_at else None
+            if job and job.error and not (self.finished_at and job.finished_at and job.finished_at > self.finished_at):
+                return Failure(code=job.error["code"], detail=job.error["detail"], job=job.id)
+        return None
+
+    @property
+    def short_cause(self) -> str:
+        """Return the first sentence of its failure, which leaves out the advice."""
+        return re.split(r"(?<=\.) |\n", failure["detail"])[0] if (failure := self.failure) else ""
+
     @property
     def outcome(self) -> str:
         """Return the state to show to people. A run with no exit code, such as a sidecar's, has merely "ended"."""
+        if self.is_waiting:
+            return WAITING
         return "ended" if self.state == self.State.SUCCEEDED and self.exit_code is None else self.state
 
     @property
@@ -151,7 +221,7 @@ class RunInput(models.Model):
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="run_inputs", db_index=False)
     version = models.ForeignKey(Version, models.PROTECT, related_name="run_inputs")
     placement = models.ForeignKey(Placement, models.PROTECT, related_name="run_inputs")
-    hit = models.BooleanField()  # Whether it was ready when the run started.
+    hit = models.BooleanField()  # Whether it was ready when the run started, on a cache that could serve it.
     ready_at = models.DateTimeField(null=True)  # When the run got it, together with its other inputs.
 
     objects = RunInputQuerySet.as_manager()
