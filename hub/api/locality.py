@@ -30,6 +30,7 @@ class StandingSerializer(serializers.Serializer):
     cached_bytes = serializers.IntegerField()
     missing_bytes = serializers.IntegerField()
     free_bytes = serializers.IntegerField()
+    caches_down = serializers.ListField(child=serializers.CharField(), help_text="They count as holding nothing.")
     versions = HoldingSerializer(source="cached_versions", many=True)
 
 

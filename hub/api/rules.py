@@ -15,6 +15,7 @@ class RuleSerializer(serializers.Serializer):
     user = serializers.CharField(source="user.username")
     version = serializers.SerializerMethodField(help_text="What it holds now.")
     state = serializers.SerializerMethodField(help_text="Of that version's placement.")
+    cache_down = serializers.SerializerMethodField(help_text="If so, that placement may not be readable.")
     problem = serializers.CharField()
 
     def get_version(self, rule: Rule) -> str | None:
@@ -22,6 +23,9 @@ class RuleSerializer(serializers.Serializer):
 
     def get_state(self, rule: Rule) -> str | None:
         return next((pin.placement.state for pin in rule.pins.all()), None)
+
+    def get_cache_down(self, rule: Rule) -> bool:
+        return any(pin.placement.cache.is_down for pin in rule.pins.all())
 
 
 class AddedRulesSerializer(serializers.Serializer):
@@ -41,7 +45,7 @@ class Rules(View):
     @operation("list_rules", query=PageQuery, reply=page_of(RuleSerializer))
     def get(self, **paging: int) -> Any:
         """List the rules that keep tags warm."""
-        return page(Rule.objects.visible_to(self.actor).detailed(), **paging)
+        return page(Rule.objects.visible_to(self.actor).detailed().prefetch_related("pins__placement__cache"), **paging)
 
     @operation("add_rule", body=RuleInput, reply=AddedRulesSerializer)
     def post(self, **fields: Any) -> Any:

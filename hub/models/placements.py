@@ -25,6 +25,8 @@ from hub.models.people import Team, User
 if TYPE_CHECKING:
     from hub.models.pins import Pin
 
+UNAVAILABLE = "unavailable"  # Only shown. It is never stored, and is not a `state` of the API.
+_NEED_THEIR_CACHE = ("queued", "filling", "ready")
 _MAX_MATCHED = 16
 
 
@@ -39,6 +41,11 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
 
     def present(self) -> Self:
         return self.exclude(state=Placement.State.EVICTED)
+
+    def shown_as(self, state: str) -> Self:
+        """Filter by `shown_state`."""
+        unavailable = Q(state__in=_NEED_THEIR_CACHE) & ~Q(cache__in=Cache.objects.up())
+        return self.filter(unavailable) if state == UNAVAILABLE else self.filter(~unavailable, state=state)
 
     def on(self, user: User, cluster: str, cache: str) -> Self:
         """Filter by the names of a cluster and a cache that the user may see. An empty name matches all."""
@@ -108,6 +115,15 @@ class Placement(models.Model):
     @property
     def is_ready(self) -> bool:
         return self.state == self.State.READY
+
+    @property
+    def is_available(self) -> bool:
+        return self.is_ready and not self.cache.is_down
+
+    @property
+    def shown_state(self) -> str:
+        """Return the state to show to people. A cache that is down can neither serve a version nor fill one."""
+        return UNAVAILABLE if self.state in _NEED_THEIR_CACHE and self.cache.is_down else self.state
 
     @property
     def in_progress(self) -> bool:

@@ -60,7 +60,7 @@ def search(
     found = found.tagged(tag) if tag else found
     found = found.filter(team__name__iexact=team) if team else found
     if cluster:
-        ready = Placement.objects.visible_to(user).filter(state=Placement.State.READY)
+        ready = Placement.objects.visible_to(user).shown_as(Placement.State.READY)
         ready = ready if cluster == "*" else ready.on(user, cluster, "")
         found = found.filter(id__in=ready.values("version__dataset"))
     found = found.select_related("team").with_latest()

@@ -25,6 +25,7 @@ class ClusterLocality:
     cached_versions: list[CachedVersion]
     capacity_bytes: int
     free_bytes: int
+    caches_down: list[str]
 
     @property
     def bytes(self) -> int:
@@ -50,10 +51,12 @@ class ClusterLocality:
 def ranking(user: User, refs: Sequence[str]) -> list[ClusterLocality]:
     """Rank the user's clusters for these versions, best first. A cache that is down counts as holding nothing."""
     versions = list(dict.fromkeys(map(Dataset.objects.visible_to(user).resolve, refs)))
-    clusters, caches = list(Cluster.objects.visible_to(user)), defaultdict(list)
-    mounts = Mount.objects.filter(cluster__in=clusters, cache__in=Cache.objects.active().up())
+    clusters = list(Cluster.objects.visible_to(user))
+    caches: dict[int, list[Cache]] = defaultdict(list)
+    mounts = Mount.objects.filter(cluster__in=clusters, cache__removed_at=None)
+    down: dict[int, list[Cache]] = defaultdict(list)
     for mount in mounts.select_related("cache"):
-        caches[mount.cluster_id].append(mount.cache)
+        (down if mount.cache.is_down else caches)[mount.cluster_id].append(mount.cache)
     seen = Placement.objects.visible_to(user).filter(damaged=False)
     live = seen.filter(version__in=versions, state__in=["queued", "filling", "ready"]).select_related("job")
     placed = {(placement.cache_id, placement.version_id): placement for placement in live}
@@ -89,6 +92,7 @@ def ranking(user: User, refs: Sequence[str]) -> list[ClusterLocality]:
             [best(version, caches[cluster.id]) for version in versions],
             sum(cache.capacity_bytes for cache in caches[cluster.id]),
             sum(cache.free_bytes for cache in caches[cluster.id]),
+            [cache.name for cache in down[cluster.id]],
         )
         for cluster in clusters
     ]

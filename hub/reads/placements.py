@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.db.models import Count, F, QuerySet, Window
+from django.db.models import Count, Exists, F, OuterRef, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from hub.models import Cluster, Dataset, Pin, Placement, RunInput, User, Version
+from caching.errors import WarmsetError
+from hub.models import Cache, Cluster, Dataset, Pin, Placement, RunInput, User, Version
 from hub.models.placements import PlacementQuerySet
 
 
@@ -36,8 +37,23 @@ def on_cluster(placements: Sequence[Placement], cluster: Cluster | None) -> list
     return [p for p in placements if cluster and any(m.cluster_id == cluster.id for m in p.cache.mounts.all())]
 
 
+def best_clusters(user: User, ref: str = "") -> list[Cluster]:
+    """Return the user's clusters, in the order in which a form offers them. Each has `has_cache`.
+
+    First come those where the version is ready, then those with a cache that is up, and then those with any cache.
+    """
+    caches = Cache.objects.active().filter(mounts__cluster=OuterRef("pk"))
+    try:
+        version = Dataset.objects.visible_to(user).resolve(ref)
+        holding = caches.up().filter(placements__version=version, placements__state=Placement.State.READY)
+    except WarmsetError:
+        holding = caches.up()
+    clusters = Cluster.objects.visible_to(user).annotate(has_cache=Exists(caches))
+    return list(clusters.order_by(Exists(holding).desc(), Exists(caches.up()).desc(), "-has_cache", "name"))
+
+
 def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", state: str = "") -> QuerySet[Version]:
-    """Return the versions that have a placement in `state`, or in any state if that is empty.
+    """Return the versions that have a placement shown as `state`, or in any state if that is empty.
 
     The state `all` also includes versions with no placement.
     """
@@ -46,7 +62,7 @@ def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", stat
     found = found.filter(dataset__team__name__iexact=team) if team else found
     if state != "all":
         there = Placement.objects.visible_to(user).present().on(user, cluster, "")
-        found = found.filter(id__in=(there.filter(state=state) if state else there).values("version"))
+        found = found.filter(id__in=(there.shown_as(state) if state else there).values("version"))
     return found.select_related("dataset__team").order_by("dataset__team__name", "dataset__name", "-number")
 
 

@@ -9,7 +9,8 @@ import click
 from warmset import _text
 from warmset._cli import complete
 from warmset._cli.evictions import plan_lines
-from warmset._cli.output import CommandClient, Result, listing, local_time, prints_result
+from warmset._cli.output import CommandClient, Result, listing, local_time, print_message, prints_result
+from warmset._cli.states import shown_state
 from warmset._cli.where import cluster_option, where_options
 from warmset._waiting import kept_files_note
 from warmset.results import LeftPath, Placement, SeedReport, WarmPlan
@@ -43,7 +44,9 @@ def warm(ref: str, wait: bool, dry_run: bool, **options: Any) -> Result:
         lines = [_plan_headline(plan), *_seed_lines(plan.seed, plan.to_fetch_bytes, planned=True)]
         return Result(plan, [*lines, *plan.obstacle.splitlines(), *plan_lines(plan.to_dict(), "evict")])
     placement = CommandClient().warm(ref, wait=wait, **options)
-    state = f"{placement.ref} is {placement.state} on cache {placement.cache}"
+    state = f"{placement.ref} is {shown_state(placement.state, placement.cache_down)} on cache {placement.cache}"
+    if placement.cache_down:
+        return Result(placement, [f"{state}. See why with `warmset cache ls`."])
     if placement.state != "ready":
         return Result(placement, [f"{state}. Follow it with `warmset status`, or add --wait."])
     fetched = f"fetched {_share(placement.fetched_bytes, placement.bytes)}"
@@ -67,7 +70,7 @@ def replicate(ref: str, copies: int, cluster: str | None, wait: bool) -> Result:
       warmset replicate vision/pets@v3 2 --cluster dgx
     """
     found = CommandClient().replicate(ref, copies, cluster=cluster, wait=wait)
-    return Result(found, [f"{each.ref} is {each.state} on cache {each.cache}." for each in found])
+    return Result(found, [f"{each.ref} is {_state(each)} on cache {each.cache}." for each in found])
 
 
 @click.command()
@@ -84,6 +87,8 @@ def path(ref: str, cluster: str | None, cache: str | None) -> Result:
       warmset path vision/pets@gold
     """
     placement = CommandClient().path(ref, cluster=cluster, cache=cache)
+    if placement.cache_down:
+        print_message(f"Warning: cache {placement.cache} is down, so this folder may be unavailable.")
     return Result(placement, [os.fspath(placement)])
 
 
@@ -164,10 +169,8 @@ def _named(paths: list[LeftPath], total: int) -> Iterator[str]:
 
 
 def _state(placement: Placement) -> str:
-    if placement.state == "ready" and placement.cache_down:
-        return "cache down"
-    if placement.state != "filling" or not placement.bytes or not placement.progress:
-        return placement.state
+    if placement.cache_down or placement.state != "filling" or not placement.bytes or not placement.progress:
+        return str(shown_state(placement.state, placement.cache_down))
     return f"filling {min(placement.progress.done_bytes / placement.bytes, 1):.0%}"
 
 

@@ -7,6 +7,7 @@ import click
 from warmset import _text
 from warmset._cli import complete
 from warmset._cli.output import CommandClient, Result, listing, parse_pairs, prints_result, table
+from warmset._cli.states import shown_state
 from warmset.results import ClusterRank
 
 _clusters = click.option(
@@ -30,13 +31,17 @@ def rank(refs: tuple[str, ...]) -> Result:
       warmset where vision/pets@gold vision/pets-val
     """
 
+    def new_run(row: ClusterRank) -> str:
+        outcome = "starts at once" if row.ready else "waits" if row.usable else "cannot start"
+        return outcome + (f" (unavailable: cache {', '.join(row.caches_down)})" if row.caches_down else "")
+
     def cached(row: ClusterRank) -> str:
         about = "about " * any(version["estimated"] for version in row.to_dict()["versions"])
         return f"{about}{100 * row.cached_bytes // row.bytes if row.bytes else 100 * row.ready}%"
 
     columns = {
         "CLUSTER": lambda row: row.cluster,
-        "A NEW RUN": lambda row: "starts at once" if row.ready else "waits" if row.usable else "cannot start",
+        "A NEW RUN": new_run,
         "CACHED": cached,
         "TO FETCH": lambda row: _text.size(row.missing_bytes),
         "FREE": lambda row: _text.size(row.free_bytes),
@@ -75,7 +80,7 @@ def sweep(name: str, more: tuple[str, ...], data: tuple[str, ...], clusters: tup
         [
             bound.experiment,
             bound.cluster,
-            " ".join(f"{a}={p.ref} ({p.state})" for a, p in bound.data.items()),
+            " ".join(f"{a}={p.ref} ({shown_state(p.state, p.cache_down)})" for a, p in bound.data.items()),
         ]
         for bound in experiments
     ]
@@ -107,7 +112,10 @@ def add_rule(ref: str, clusters: tuple[str, ...]) -> Result:
       warmset rule add vision/pets@production --cluster dgx,cloud
     """
     added = CommandClient().rule_add(ref, clusters=_split(clusters))
-    return Result(added, [f"{r.ref} is kept warm on {r.cluster}: {r.version} is {r.state}." for r in added])
+    lines = (
+        f"{r.ref} is kept warm on {r.cluster}: {r.version} is {shown_state(r.state, r.cache_down)}." for r in added
+    )
+    return Result(added, lines)
 
 
 @rule.command("ls")
@@ -123,7 +131,7 @@ def list_rules() -> Result:
         "KEEPS": lambda row: row.ref,
         "CLUSTER": lambda row: row.cluster,
         "VERSION": lambda row: row.version,
-        "STATE": lambda row: row.state,
+        "STATE": lambda row: shown_state(row.state, row.cache_down),
         "BY": lambda row: row.user,
         "PROBLEM": lambda row: row.problem.partition("\n")[0],
     }
