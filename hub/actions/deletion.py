@@ -10,8 +10,10 @@ from hub.actions.caches import exports, kept_files
 from hub.actions.eviction import evictions
 from hub.actions.eviction.evictions import Victim
 from hub.actions.eviction.last_copies import Safety
+from hub.actions.runs import bindings
 from hub.errors import Conflict
 from hub.models import (
+    Binding,
     Cache,
     Card,
     Dataset,
@@ -27,11 +29,12 @@ from hub.models import (
     User,
     Version,
 )
+from hub.reads import dependents
 
 
 def delete_version(actor: User, ref: str) -> list[Version]:
     version = Dataset.objects.visible_to(actor).resolve(ref)
-    return _delete(actor, version.dataset, version.id)
+    return _delete(actor, version.dataset, version)
 
 
 def delete_dataset(actor: User, name: str) -> list[Version]:
@@ -39,14 +42,14 @@ def delete_dataset(actor: User, name: str) -> list[Version]:
 
 
 @transaction.atomic
-def _delete(actor: User, dataset: Dataset, only: int | None) -> list[Version]:
-    """Delete the version whose id is `only`, or else all. The dataset is deleted with its last version."""
+def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version]:
+    """Delete the version `only`, or else all. The dataset is deleted with its last version."""
     actor.require_role(dataset.team, Role.OWNER, "delete a version")
     # Lock everything: a run could be starting on any cache, and a new version could be committing.
     caches = {cache.id: cache for cache in exports.lock_all()}
     Team.objects.lock(dataset.team_id)
     live = dataset.versions.filter(deleted_at=None)
-    versions = list(live.filter(id=only) if only else live.all())
+    versions = list(live.filter(id=only.id) if only else live.all())
     evictions.lock_versions(version.id for version in versions)
     rows = Placement.objects.filter(version__in=versions).present()
     present = list(rows.select_related("version__dataset__team"))
@@ -57,6 +60,7 @@ def _delete(actor: User, dataset: Dataset, only: int | None) -> list[Version]:
     )
     for placement in rows.filter(in_use):
         _require_unused(actor, placement)
+    bindings.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED)
     now = timezone.now()
     Version.objects.filter(id__in=[version.id for version in versions]).update(deleted_at=now)
     Tag.objects.filter(version__in=versions).delete()
@@ -84,7 +88,8 @@ def _require_unused(actor: User, placement: Placement) -> None:
     runs = RunInput.objects.leasing().filter(placement=placement).values("run").distinct().count()
     pin = Pin.objects.in_force().filter(placement=placement).first()
     if runs:
-        use, remedy = f"in use by {count(runs, 'run')}", "Wait for that to end."
+        use = f"in use by {count(runs, 'run')}"
+        remedy = f"Wait for that to end, or see what holds it: warmset runs --leasing {placement.version.ref}"
     elif pin:
         use, remedy = pin.summary, "Move the tag, or remove the rule, first." if pin.rule_id else "Unpin it first."
     elif placement.state in (Placement.State.QUEUED, Placement.State.FILLING):

@@ -8,8 +8,9 @@ from hub.actions import deletion
 from hub.actions.catalog import cards, datasets
 from hub.api.base import Input, PageQuery, View, exact, filter_field, operation, page, page_of, text
 from hub.api.paging import snapshot_page
-from hub.models import Card, Dataset, Version
+from hub.models import Card, Dataset, Role, Version
 from hub.reads import datasets as reads
+from hub.reads import dependents
 
 REF_HELP = "team/name, with @v3, @TAG or @sha256:DIGEST, or alone for the latest."
 
@@ -59,7 +60,11 @@ class CardSerializer(serializers.Serializer):
     revision = serializers.IntegerField(help_text="0 if the dataset has no card.")
 
 
-class DeletedSerializer(serializers.Serializer):
+class DependentsSerializer(serializers.Serializer):
+    dependents = serializers.ListField(child=serializers.CharField(), help_text="Each with what happens to it.")
+
+
+class DeletedSerializer(DependentsSerializer):
     deleted = serializers.ListField(child=serializers.CharField())
 
 
@@ -147,15 +152,35 @@ class Tags(View):
         return datasets.tag_version(self.actor, ref, tag)
 
 
-class DeleteVersion(View):
+class DeletionView(View):
+    def dependents(self, dataset: Dataset, version: Version | None = None) -> dict[str, list[str]]:
+        self.actor.require_role(dataset.team, Role.OWNER, "delete a version")
+        return {"dependents": list(map(str, dependents.of_deletion(self.actor, dataset, version)))}
+
+
+class DeleteVersion(DeletionView):
+    @operation("preview_delete_version", query=RefInput, reply=DependentsSerializer)
+    def get(self, ref: str) -> dict[str, Any]:
+        """List what depends on a version, and what deleting it would do to each."""
+        version = Dataset.objects.visible_to(self.actor).resolve(ref)
+        return self.dependents(version.dataset, version)
+
     @operation("delete_version", body=RefInput, reply=DeletedSerializer)
     def post(self, ref: str) -> Any:
         """Delete a version, and evict its cached copies. This is refused while the version is in use."""
-        return {"deleted": [version.ref for version in deletion.delete_version(self.actor, ref)]}
+        version = Dataset.objects.visible_to(self.actor).resolve(ref)
+        before = self.dependents(version.dataset, version)
+        return {"deleted": [each.ref for each in deletion.delete_version(self.actor, ref)], **before}
 
 
-class DeleteDataset(View):
+class DeleteDataset(DeletionView):
+    @operation("preview_delete_dataset", query=DatasetInput, reply=DependentsSerializer)
+    def get(self, dataset: str) -> dict[str, Any]:
+        """List what depends on a dataset, and what deleting it would do to each."""
+        return self.dependents(Dataset.objects.visible_to(self.actor).named(dataset))
+
     @operation("delete_dataset", body=DatasetInput, reply=DeletedSerializer)
     def post(self, dataset: str) -> Any:
         """Delete every version of a dataset. If any is in use, nothing is deleted."""
-        return {"deleted": [version.ref for version in deletion.delete_dataset(self.actor, dataset)]}
+        before = self.dependents(Dataset.objects.visible_to(self.actor).named(dataset))
+        return {"deleted": [version.ref for version in deletion.delete_dataset(self.actor, dataset)], **before}

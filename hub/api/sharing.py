@@ -6,10 +6,11 @@ from rest_framework import serializers
 
 from hub.actions.access import sharing
 from hub.api.base import View, operation, optional, text
-from hub.api.datasets import DatasetInput
+from hub.api.datasets import DatasetInput, DependentsSerializer
 from hub.api.jobs import InForceSerializer
 from hub.models import Dataset, Job, Role, Scope
-from hub.reads.sharing import access_warnings
+from hub.reads import dependents
+from hub.reads.sharing import access_warnings, teams_that_lose, who_can_still_read
 
 
 class SharingSerializer(InForceSerializer):
@@ -18,6 +19,10 @@ class SharingSerializer(InForceSerializer):
     teams = serializers.ListField(child=serializers.CharField())
     group = serializers.IntegerField(allow_null=True, help_text="The POSIX group that its readers must be in.")
     cautions = serializers.ListField(child=serializers.CharField(), help_text="Where access on nodes differs.")
+
+
+class UnsharedSerializer(SharingSerializer, DependentsSerializer):
+    readers = serializers.CharField(help_text="Who can still read it, in a sentence.")
 
 
 class ShareInput(DatasetInput):
@@ -56,7 +61,13 @@ class Share(SharingView):
 
 
 class Unshare(SharingView):
-    @operation("unshare", body=UnshareInput, reply=SharingSerializer, scope=Scope.ADMIN)
-    def post(self, dataset: str, **fields: str) -> Any:
+    @operation("unshare", body=UnshareInput, reply=UnsharedSerializer, scope=Scope.ADMIN)
+    def post(self, dataset: str, audience: str = "") -> Any:
         """Stop sharing a dataset with a team, or with everyone."""
-        return self.described(*sharing.unshare(self.actor, dataset, **fields))
+        found = Dataset.objects.visible_to(self.actor).named(dataset)
+        lost = dependents.bindings_that_lose(found, teams_that_lose(found, audience))
+        found, job = sharing.unshare(self.actor, dataset, audience)
+        return self.described(found, job) | {
+            "readers": who_can_still_read(found, audience),
+            "dependents": list(map(str, dependents.of_bindings(self.actor, lost))),
+        }

@@ -1,9 +1,12 @@
-"""Who can read what on the nodes: the rules that NFS servers enforce, and the warnings that people see."""
+"""Who can read what: the rules that NFS servers enforce, and the warnings that people see."""
 
 from collections import defaultdict
 
+from django.db.models import QuerySet
+
 from caching.nfs.ganesha import ExportRule
-from hub.models import Cache, Dataset, Export, Grant, Route, User
+from hub import names
+from hub.models import Cache, Dataset, Export, Grant, Route, Team, User
 
 
 def export_rules(cache: Cache) -> list[ExportRule]:
@@ -47,3 +50,28 @@ def access_warnings(dataset: Dataset, user: User) -> list[str]:
         )
     holding = Cache.objects.visible_to(user).filter(exports__dataset=dataset, exports__active=True)
     return found + list(filter(None, map(dataset.privacy_problem_on, holding.prefetch_related("mounts"))))
+
+
+def teams_that_lose(dataset: Dataset, audience: str) -> QuerySet[Team]:
+    """Return the teams that could no longer read the dataset if it were unshared with `audience`, or with anyone."""
+    public, teams = _left_after(dataset, audience)
+    return Team.objects.none() if public else dataset.audience().exclude(id=dataset.team_id).exclude(id__in=teams)
+
+
+def who_can_still_read(dataset: Dataset, audience: str) -> str:
+    """Say who can read the dataset once it is unshared with `audience`. The answer is the same before and after."""
+    public, teams = _left_after(dataset, audience)
+    if public:
+        return (
+            f"Team {audience} can still read {dataset.full_name}, because it is shared with everyone. "
+            "To keep them out, stop sharing it with everyone too."
+        )
+    if teams:
+        readers = ", ".join(team.name for team in (dataset.team, *teams))
+        return f"The people of these teams can still read {dataset.full_name}: {readers}."
+    return f"Only team {dataset.team.name} can still read {dataset.full_name}."
+
+
+def _left_after(dataset: Dataset, audience: str) -> tuple[bool, QuerySet[Team]]:
+    teams = dataset.shared_with.exclude(name__iexact=audience) if audience else Team.objects.none()
+    return dataset.public and audience.lower() not in ("", names.EVERYONE), teams

@@ -12,10 +12,11 @@ from hub import traffic
 from hub.actions import deletion
 from hub.actions.catalog import cards, datasets
 from hub.errors import status_of
-from hub.models import Card, Cluster, Dataset, Follow, Placement, Role, Rule, Run, Team, User
+from hub.models import Cache, Card, Cluster, Dataset, Follow, Placement, Role, Rule, Run, Team, User
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
-from hub.reads import lineage, placements
+from hub.reads import dependents, lineage, placements
+from hub.reads.runs import with_job_links
 from hub.web import charts, defaults, fields, graphs, reports
 from hub.web.base import Request, action, filters, page, paged, render_error
 from hub.web.dialogs import Done, ask, finish
@@ -43,15 +44,15 @@ def catalog(request: Request) -> HttpResponse:
     rows = paged(request, lambda moment: reads.search(user, moment, **chosen))
     ids = [dataset.id for dataset in rows]
     ready = Placement.objects.visible_to(user).filter(version__dataset__in=ids, state=Placement.State.READY)
-    cached = defaultdict(list)
-    for dataset_id, cluster in (
-        ready.values_list("version__dataset", "cache__mounts__cluster__name").order_by().distinct()
-    ):
-        cached[dataset_id].append(cluster)
+    columns, up = ("version__dataset", "cache__mounts__cluster__name"), Cache.objects.up()
+    cached: dict[int, dict[str, bool]] = defaultdict(dict)  # Whether a cluster has a copy on a cache that is up.
+    for copies, is_up in ((ready, False), (ready.filter(cache__in=up), True)):
+        for dataset_id, cluster in copies.values_list(*columns).order_by().distinct():
+            cached[dataset_id][cluster] = is_up
     about = {card.pk: card for card in Card.objects.filter(dataset__in=ids).defer("text")}
     context = {
         "page": rows,
-        "rows": [(dataset, about.get(dataset.id), sorted(cached[dataset.id])) for dataset in rows],
+        "rows": [(dataset, about.get(dataset.id), sorted(cached[dataset.id].items())) for dataset in rows],
         "chosen": chosen,
         "sorts": _SORTS,
         "teams": Team.objects.filter(id__in=Dataset.objects.visible_to(user).values("team")),
@@ -81,9 +82,7 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
         names = {"": "no ending", folder_index.OTHER_TYPES: "other"}
         bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
         context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
-        context["cluster"] = (
-            there[0].mount_for().cluster if there else defaults.clusters_with_a_cache(request.user).first()
-        )
+        context["cluster"] = next(iter(placements.best_clusters(request.user, versions[0].ref)), None)
         context["follow"] = Follow.objects.visible_to(request.user).filter(dataset=dataset).first()
         context["rules"] = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")
         if (relatives := lineage.around(request.user, versions[0], 1)).edges:
@@ -95,7 +94,7 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
 def usage(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)
     recent = dataset.run_inputs.order_by("-id").values("run")[: reads.RECENT_USES]
-    runs = Run.objects.visible_to(request.user).filter(id__in=recent).listed()[:10]
+    runs = with_job_links(request.user, Run.objects.visible_to(request.user).filter(id__in=recent).listed()[:10])
     users, figures = reads.users(dataset, request.user)[:50], reports.of_dataset(request, dataset)
     return tab(request, dataset, "usage", users=users, runs=runs, most=reads.RECENT_USES, **figures)
 
@@ -154,7 +153,9 @@ def delete(request: Request, team: str, name: str) -> HttpResponse:
     form = {"confirm": fields.text(f"Type {dataset.full_name} to confirm")}
     lead = "All its versions, uploaded files and cached copies go for good. Its sources are not touched."
     title, back = f"Delete {dataset.full_name}", dataset.get_absolute_url()
-    return ask(request, title, do, form, button="Delete dataset", back=back, lead=lead, danger=True)
+    options: dict[str, Any] = {"template": "datasets/delete.html", "lead": lead, "danger": True}
+    options["dependents"] = dependents.of_deletion(request.user, dataset)
+    return ask(request, title, do, form, button="Delete dataset", back=back, **options)
 
 
 def _previewed(typed: str) -> dict[str, Any]:

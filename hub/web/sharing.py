@@ -1,11 +1,15 @@
 """A dataset's Access tab, and the dialogs that share it."""
 
+from typing import Any
+
+from django.contrib import messages
 from django.http import HttpResponse
 
 from hub import names
 from hub.actions.access import sharing
 from hub.models import Dataset, Role, Team
-from hub.reads.sharing import access_warnings
+from hub.reads import dependents
+from hub.reads.sharing import access_warnings, teams_that_lose, who_can_still_read
 from hub.web import fields
 from hub.web.base import Request, action, filters, page
 from hub.web.datasets import find, tab
@@ -45,12 +49,19 @@ def unshare(request: Request, team: str, name: str) -> HttpResponse:
     dataset, audience = _owned(request, team, name), filters(request, "with")["with"]
 
     def do() -> Outcome:
-        _, job = sharing.unshare(request.user, dataset.full_name, audience)
-        return job or Done(f"{dataset.full_name} is no longer shared with {audience or 'anyone'}.")
+        changed, job = sharing.unshare(request.user, dataset.full_name, audience)
+        readers = who_can_still_read(changed, audience)
+        if job:  # Its own message only says that the caches have caught up.
+            messages.success(request, readers)
+        return job or Done(f"Stopped sharing with {audience or 'anyone'}. {readers}")
 
-    lead = "They lose it at once, also on the caches, so their running jobs may fail. Their pins are removed."
+    losing, lead = teams_that_lose(dataset, audience), who_can_still_read(dataset, audience)
+    if not dataset.public or audience.lower() in ("", names.EVERYONE):
+        lead += " Everyone else loses it at once, also on the caches: their running jobs may fail, and their pins go."
+    options: dict[str, Any] = {"template": "datasets/delete.html", "lead": lead, "danger": True}
+    options["dependents"] = list(dependents.of_bindings(request.user, dependents.bindings_that_lose(dataset, losing)))
     title = f"Stop sharing with {audience or 'anyone'}"
-    return ask(request, title, do, button="Stop sharing", back=_back(dataset), lead=lead, danger=True)
+    return ask(request, title, do, button="Stop sharing", back=_back(dataset), **options)
 
 
 def _owned(request: Request, team: str, name: str) -> Dataset:

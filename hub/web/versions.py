@@ -1,5 +1,7 @@
 """A dataset's Versions tab, the comparison of two versions, and a version's dialogs."""
 
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -9,7 +11,7 @@ from hub.actions.catalog import datasets
 from hub.actions.eviction import last_copies
 from hub.models import Dataset, Role, User, Version
 from hub.reads import datasets as reads
-from hub.reads import placements
+from hub.reads import dependents, placements
 from hub.web import fields
 from hub.web.base import Request, action, number, page, paged
 from hub.web.datasets import find, tab
@@ -101,9 +103,9 @@ def delete(request: Request, team: str, name: str, number: int) -> HttpResponse:
 
     lead = "It goes for good, with its tags and cached copies. Its source is not touched."
     lead += " It is the only version, so the dataset and its card go too." * is_last
-    return ask(
-        request, f"Delete {version.ref}", do, button="Delete version", back=_back(version), lead=lead, danger=True
-    )
+    options: dict[str, Any] = {"template": "datasets/delete.html", "lead": lead, "danger": True}
+    options["dependents"] = dependents.of_deletion(request.user, version.dataset, version)
+    return ask(request, f"Delete {version.ref}", do, button="Delete version", back=_back(version), **options)
 
 
 def _back(version: Version) -> str:

@@ -131,8 +131,9 @@ def tag(ref: str, tag: str) -> Result:
 @click.command()
 @click.argument("ref", shell_complete=complete.refs)
 @click.option("--dataset", "whole", is_flag=True, help="Delete every version of the dataset REF.")
+@click.option("--dry-run", is_flag=True, help="Only list what depends on it.")
 @prints_result
-def delete(ref: str, whole: bool) -> Result:
+def delete(ref: str, whole: bool, dry_run: bool) -> Result:
     """Delete a version or a dataset, and its cached copies.
 
     The data in its source is not touched.
@@ -142,6 +143,9 @@ def delete(ref: str, whole: bool) -> Result:
       warmset delete vision/pets@v3
       warmset delete vision/pets --dataset
     """
+    if dry_run:
+        dependents = CommandClient().dependents(ref, dataset=whole)
+        return Result({"deleted": [], "dependents": dependents}, dependents or [f"Nothing depends on {ref}."])
     deleted = CommandClient().delete(ref, dataset=whole)
     return Result({"deleted": deleted}, [f"Deleted {name}." for name in deleted])
 

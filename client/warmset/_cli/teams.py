@@ -179,7 +179,9 @@ def unshare(dataset: str, audience: str | None) -> Result:
     Example:
       warmset unshare vision/pets --with speech
     """
-    return _sharing_result(CommandClient().unshare(dataset, audience))
+    left = CommandClient().unshare(dataset, audience)
+    readers = left.to_dict().get("readers") if left.public or left.teams else None
+    return Result(left, [*_sharing_result(left).lines, *filter(None, [readers])])
 
 
 def _grants_route(source: str | None, cluster: str | None) -> str:

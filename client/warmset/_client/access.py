@@ -51,4 +51,6 @@ class AccessMethods(BaseClient):
     def _sharing(self, reply: dict[str, Any]) -> Sharing:
         for caution in reply["cautions"]:
             self._tell(f"Warning: {caution}")
+        for dependent in reply.get("dependents", ()):
+            self._tell(dependent)
         return Sharing(reply)

@@ -64,6 +64,13 @@ class CatalogMethods(BaseClient):
     def delete(self, ref: str, *, dataset: bool = False) -> list[str]:
         """Delete a version, or with `dataset` every version of the dataset `ref`. Return the deleted references."""
         post = self._hub.post
-        return list(
-            (post("datasets/delete/", dataset=ref) if dataset else post("versions/delete/", ref=ref))["deleted"]
-        )
+        reply = post("datasets/delete/", dataset=ref) if dataset else post("versions/delete/", ref=ref)
+        for dependent in reply.get("dependents", ()):
+            self._tell(dependent)
+        return list(reply["deleted"])
+
+    def dependents(self, ref: str, *, dataset: bool = False) -> list[str]:
+        """Describe what depends on a version or a dataset, and what `delete` would do to each."""
+        get = self._hub.get
+        reply = get("datasets/delete/", dataset=ref) if dataset else get("versions/delete/", ref=ref)
+        return list(reply["dependents"])

@@ -11,8 +11,8 @@ from caching.errors import quoted
 from caching.units import format_duration
 from hub import names
 from hub.actions.catalog import pushes
-from hub.actions.runs import attempts, experiments, queries
-from hub.errors import Conflict, NotFound
+from hub.actions.runs import attempts, bindings, experiments, queries
+from hub.errors import Conflict
 from hub.models import Cluster, Dataset, Experiment, Placement, Push, Run, RunInput, RunOutput, User
 
 
@@ -49,12 +49,12 @@ def resolve_inputs(
         kept = {item.alias: item.version.ref for item in earlier if names.variable_of(item.alias) not in given}
         experiments.require_within_limit(len(kept) + len(own), "inputs", stored=len(earlier))
         return kept | own
-    bindings = queries.bindings(experiment.id) if experiment else []
-    bound = [binding for binding in bindings if names.variable_of(binding.alias) not in given]
-    experiments.require_within_limit(len(bound) + len(own), "inputs", stored=len(bindings))
+    stored = queries.bindings(experiment.id) if experiment else []
+    bound = [binding for binding in stored if names.variable_of(binding.alias) not in given]
+    experiments.require_within_limit(len(bound) + len(own), "inputs", stored=len(stored))
     for binding in bound:
-        if not queries.visible_dataset(actor, binding.dataset_id):
-            raise NotFound(f"Alias {binding.alias} is bound to no dataset of yours. Give it with --data, or bind anew.")
+        if experiment and (binding.missing or not queries.visible_dataset(actor, binding.dataset_id)):
+            raise bindings.refusal(actor, experiment, binding)
     return {binding.alias: binding.ref for binding in bound} | own
 
 
