@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from django.db.models import Max
 
 from hub import names
-from hub.models import Binding, Experiment, Placement, Tag, User, Version
+from hub.models import Binding, Experiment, Mount, Placement, Tag, User, Version
+from hub.models.placements import UNAVAILABLE
 from hub.reads import placements
+
+_ORDER = ["missing", UNAVAILABLE, "failed", "cold", "evicting", "queued", "filling", "ready"]
 
 
 @dataclass(frozen=True)
@@ -15,11 +18,19 @@ class BindingStatus:
     binding: Binding
     version: Version | None  # What its reference names now.
     placements: list[Placement]  # On the experiment's cluster.
+    caches_down: bool  # Every cache of that cluster is down.
 
     @property
     def state(self) -> str:
-        states = [placement.state for placement in self.placements]
-        return "missing" if not self.version else "ready" if "ready" in states else next(iter(states), "cold")
+        """Return the state of the copy that a run would use."""
+        uncached = UNAVAILABLE if self.caches_down else "cold"
+        states = [placement.shown_state for placement in self.placements]
+        return max(states, key=_ORDER.index, default=uncached) if self.version else "missing"
+
+    @property
+    def problem(self) -> str:
+        """Return why it is missing, or an empty text."""
+        return "" if self.version else self.binding.problem or f"{self.binding.ref} names no version any more."
 
 
 @dataclass(frozen=True)
@@ -30,8 +41,7 @@ class Readiness:
     @property
     def state(self) -> str:
         """Return the state of the input that is furthest from ready."""
-        order = ["missing", "failed", "cold", "evicting", "queued", "filling", "ready"]
-        return min((bound.state for bound in self.inputs), key=order.index, default="unbound")
+        return min((bound.state for bound in self.inputs), key=_ORDER.index, default="unbound")
 
     @property
     def in_progress(self) -> bool:
@@ -40,18 +50,22 @@ class Readiness:
 
 def readiness(user: User, experiments: Sequence[Experiment]) -> list[Readiness]:
     """Return each experiment's readiness, in a fixed number of queries. They must come from `detailed_for`."""
-    resolved = _resolve([binding for experiment in experiments for binding in experiment.bindings.all()])
+    resolved = resolve([each for experiment in experiments for each in experiment.bindings.all() if not each.problem])
     placed = placements.by_version(user, list(resolved.values()))
+    mounts = Mount.objects.filter(cluster__in={each.cluster_id for each in experiments}, cache__removed_at=None)
+    health = {(mount.cluster_id, mount.cache.is_down) for mount in mounts.select_related("cache")}
+    down = {cluster for cluster, _ in health if (cluster, False) not in health}
 
     def bound(binding: Binding, experiment: Experiment) -> BindingStatus:
         version = resolved.get(binding.id)
         there = placements.on_cluster(placed[version.id], experiment.visible_cluster) if version else []
-        return BindingStatus(binding, version, there)
+        cluster = experiment.visible_cluster
+        return BindingStatus(binding, version, there, cluster is not None and cluster.id in down)
 
     return [Readiness(each, [bound(binding, each) for binding in each.bindings.all()]) for each in experiments]
 
 
-def _resolve(bindings: Sequence[Binding]) -> dict[int, Version]:
+def resolve(bindings: Sequence[Binding]) -> dict[int, Version]:
     """Return each binding's version by the binding's id. This is a bulk form of `Dataset.objects.resolve`."""
     refs = {binding: names.parse_ref(binding.ref) for binding in bindings}
     datasets, live = {binding.dataset_id for binding in bindings}, Version.objects.filter(deleted_at=None)

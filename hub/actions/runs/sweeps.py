@@ -32,7 +32,8 @@ def sweep(
     If an experiment called `name` exists, the new ones inherit its other aliases and its cluster.
     """
     team, short = names.split_name(name, "experiment")
-    base = Team.objects.visible_to(actor).named(team).experiments.filter(name__iexact=short).first()
+    own = Team.objects.visible_to(actor).named(team).experiments
+    base = own.filter(name__iexact=short).first() or own.filter(former_names__name__iexact=short).first()
     inherited = joining.resolve_inputs(actor, base, dict.fromkeys(data, ""), None)
     refs = {alias: data.get(alias) or [ref] for alias, ref in inherited.items()}
     count = math.prod(map(len, refs.values())) * max(len(clusters), 1)
