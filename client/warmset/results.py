@@ -293,6 +293,7 @@ class Placement(Record):
     """One version on one cache. Once it is ready, it can be passed to `open`, `Path` and the like as its folder.
 
     `state` is "queued", "filling", "ready", "evicting", "evicted" or "failed". `path` is None until it is ready.
+    It is `available` if it is ready and its cache is up.
     """
 
     ref: str
@@ -306,6 +307,7 @@ class Placement(Record):
     fetched_bytes: int
     kept_bytes: int
     cache_down: bool
+    available: bool
     damaged: bool
     last_copy: bool
     progress: Progress | None
@@ -372,6 +374,7 @@ class ClusterRank(Record):
     cached_bytes: int
     missing_bytes: int
     free_bytes: int
+    caches_down: list[str]
 
 
 class Rule(Record):
@@ -382,15 +385,22 @@ class Rule(Record):
     user: str
     version: str | None
     state: str | None
+    cache_down: bool
     problem: str
 
 
 class Experiment(Record):
-    """An experiment. `data` has its references by alias, as they were given."""
+    """An experiment. `data` has its references by alias, as they were given.
+
+    `missing` has the cause for each alias that must be bound again. `state` is that of the input furthest from ready.
+    """
 
     name: str
     cluster: str | None
     data: dict[str, str]
+    state: str
+    missing: dict[str, str]
+    archived_at: str | None
 
 
 class SweepExperiment(Record):
@@ -410,11 +420,19 @@ class RunOutput(Record):
     error: Failure | None
 
 
+class RunFailure(Failure):
+    """Why a run failed. `job` is the id of the fill that it waited for, if that failed."""
+
+    job: int | None
+
+
 class RunInfo(Record):
-    """The record of a run. `data` and `outputs` are keyed by alias."""
+    """The record of a run. `data` and `outputs` are keyed by alias. While it is `waiting`, its state is "running"."""
 
     id: int
     state: str
+    waiting: bool
+    error: RunFailure | None
     experiment: str | None
     cluster: str
     user: str

@@ -16,12 +16,16 @@ from hub.api.jobs import FailureSerializer
 from hub.api.placements import MountedPlacement, PlacementSerializer
 from hub.api.reuse import reused
 from hub.errors import Conflict
-from hub.models import Run, RunOutput, Scope
+from hub.models import Placement, Run, RunOutput, Scope
 from hub.reads.runs import detailed_run
 
 
 class InputSerializer(PlacementSerializer):
-    hit = serializers.BooleanField(help_text="It was ready when the run started.")
+    hit = serializers.BooleanField(help_text="It was ready when the run started, on a cache that could serve it.")
+
+
+class RunFailureSerializer(FailureSerializer):
+    job = serializers.IntegerField(allow_null=True, help_text="The fill that failed.")
 
 
 class OutputSerializer(serializers.Serializer):
@@ -36,6 +40,8 @@ class OutputSerializer(serializers.Serializer):
 class RunSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     state = serializers.ChoiceField(Run.State.choices)
+    waiting = serializers.BooleanField(source="is_waiting", help_text="It is `running`, but waits for its data.")
+    error = RunFailureSerializer(source="failure", allow_null=True, help_text="Why it failed, if the hub knows.")
     experiment = serializers.CharField(source="experiment.full_name", allow_null=True)
     cluster = serializers.CharField(source="cluster.name")
     user = serializers.CharField(source="user.username")
@@ -61,7 +67,7 @@ class RunSerializer(serializers.Serializer):
     @extend_schema_field(serializers.DictField(child=InputSerializer()))
     def get_data(self, run: Run) -> dict[str, Any]:
         shape = reused(InputSerializer)
-        return {
+        inputs = {
             item.alias: shape.to_representation(
                 MountedPlacement(
                     item.placement, item.placement.mount_for(run.cluster_id), item.hit, withheld=not item.ready_at
@@ -69,6 +75,10 @@ class RunSerializer(serializers.Serializer):
             )
             for item in run.inputs.all()
         }
+        if run.was_stopped and run.waited_seconds is None:  # A client waits until each input has a path, or one fails.
+            for each in inputs.values():
+                each.update(state=Placement.State.FAILED, error=FailureSerializer(run.error).data, kept_bytes=0)
+        return inputs
 
     @extend_schema_field(serializers.DictField(child=OutputSerializer()))
     def get_outputs(self, run: Run) -> dict[str, Any]:
@@ -148,6 +158,7 @@ class HandInInput(NodeEndInput):
 class FinishInput(NodeEndInput):
     exit_code = serializers.IntegerField(required=False, min_value=-(2**31), max_value=2**31 - 1)
     node = serializers.IntegerField(required=False, help_text="Without it, the first node that has not finished.")
+    error_code = optional(64, help_text="The client's error, such as `not_mounted`, if the command did not start.")
     seconds_ago = serializers.FloatField(
         required=False, min_value=0, max_value=3600, help_text="How long ago it ended."
     )
@@ -164,6 +175,8 @@ class RunsQuery(PageQuery):
     dataset = filter_field()
     user = filter_field()
     state = serializers.ChoiceField(Run.State.choices, required=False)
+    leasing = optional(help_text="Only the runs that hold a lease on this version.")
+    cache = optional(help_text="Only the runs that hold a lease on this cache.")
 
 
 class RunView(View):
@@ -223,6 +236,16 @@ class Finish(RunView):
         The run and its lease end with the last node. The run's exit code is that of the first node that failed.
         """
         return self.detailed(runs.finish(self.actor, id, **fields).id)
+
+
+class End(RunView):
+    @operation("end_run", reply=RunSerializer, scope=Scope.RUN)
+    def post(self, id: int) -> Run:
+        """End a run for all its nodes, and release its leases. This stops no process.
+
+        The run becomes `failed`, with the error `run_ended`. So do its inputs, if it was still waiting for them.
+        """
+        return self.detailed(runs.end(self.actor, id).id)
 
 
 class HandIn(RunView):

@@ -10,6 +10,7 @@ from rest_framework import serializers
 from caching.manifests.reader_index import PAGE_ROWS
 from hub import downloads, traffic
 from hub.actions.fills import prefetch
+from hub.actions.runs import runs
 from hub.api.base import MAX_PAGE, Input, operation, text
 from hub.api.caches import MountSerializer
 from hub.api.datasets import RefInput
@@ -121,6 +122,7 @@ class Wants(VersionView):
     def post(self, id: int, **fields: Any) -> MountedPlacement:
         """Ask the fill of a run's input to fetch these files first. They appear under the reply's `partial_path`."""
         item = prefetch.request_files(self.actor, id, **fields)
+        runs.note_streaming(item.run)
         placement = item.placement  # Not reloaded, so that `filling` means that the request was accepted.
         return MountedPlacement(
             placement, placement.mount_for(item.run.cluster_id), item.hit, withheld=not item.ready_at

@@ -1,17 +1,18 @@
 """Reading one run in full, and exporting runs as CSV rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import QuerySet
 
-from hub.models import Mount, Pin, Run, RunInput, RunOutput, User
+from hub.models import Job, Mount, Pin, Run, RunInput, RunOutput, User
 from hub.models.prepared import prepared, set_prefetched
 from hub.models.runs import no_such_run
 from hub.reads.history import in_batches
 
 HEADINGS = ("run", "state", "exit_code", "experiment", "cluster", "user", "started_at", "finished_at", "waited_seconds")
 HEADINGS_OF_INPUTS = ("alias", "ref", "digest", "hit")
+HEADINGS_OF_STATE = ("status", "error", "job")  # Last, so that the released columns keep their places.
 
 
 def detailed_run(viewer: User, run_id: int) -> Run:
@@ -55,6 +56,15 @@ def _pins(placements: list[int]) -> QuerySet[Pin]:
     return Pin.objects.filter(placement__in=placements).select_related("user")
 
 
+def with_job_links(viewer: User, runs: Iterable[Run]) -> list[Run]:
+    """Set each run's `job_url` to its failed fill's page, if the viewer may open that. They must come from `listed`."""
+    jobs = {run: (failure := run.failure) and failure["job"] for run in runs}
+    visible = Job.objects.visible_to(viewer).only("id").in_bulk({job for job in jobs.values() if job})
+    for run, job in jobs.items():
+        run.job_url = visible[job].get_absolute_url() if job and job in visible else ""
+    return list(jobs)
+
+
 def exported(runs: QuerySet[Run]) -> Iterator[list[Any]]:
     """Yield a row for each input of each run. A run with no inputs gets one row."""
     for run in in_batches(runs):
@@ -62,4 +72,6 @@ def exported(runs: QuerySet[Run]) -> Iterator[list[Any]]:
         row = [run.id, run.state, run.exit_code, experiment, run.cluster.name, run.user.username]
         row += [run.started_at, run.finished_at, run.waited_seconds]
         inputs = [[item.alias, item.version.ref, item.version.digest, item.hit] for item in run.inputs.all()]
-        yield from ([*row, *cells] for cells in inputs or [[""] * len(HEADINGS_OF_INPUTS)])
+        failure = run.failure
+        state = [run.outcome, *((failure["detail"], failure["job"]) if failure else ("", None))]
+        yield from ([*row, *cells, *state] for cells in inputs or [[""] * len(HEADINGS_OF_INPUTS)])

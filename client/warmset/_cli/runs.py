@@ -59,16 +59,17 @@ def _parse_run_id(text: str) -> int:
 def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
     """Bind an experiment to versions and a cluster.
 
-    EXPERIMENT is team/name. This also starts caching the versions.
+    EXPERIMENT is team/name. An alias that it has already is replaced. This also starts caching the versions.
 
     \b
     Example:
       warmset bind vision/baseline train=vision/pets@gold --cluster dgx
     """
     bound = CommandClient().bind(experiment, data, cluster=cluster)
-    aliases = ", ".join(f"{alias}={ref}" for alias, ref in bound.data.items())
+    aliases = ", ".join(f"{alias}={ref}" for alias, ref in bound.data.items() if alias not in (bound.missing or {}))
     next_step = f"Next: warmset run --experiment {bound.name} -- COMMAND"
-    return Result(bound, [f"{bound.name} reads {aliases} on cluster {bound.cluster}.", next_step])
+    missing = [f"Alias {alias} is missing. {why} Bind it again." for alias, why in (bound.missing or {}).items()]
+    return Result(bound, [f"{bound.name} reads {aliases} on cluster {bound.cluster}.", *(missing or [next_step])])
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -211,8 +212,9 @@ def publish(folder: Path) -> Result:
 @click.command()
 @click.argument("run_id", metavar="[ID]", type=_parse_run_id, required=False)
 @click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many runs to list.")
+@click.option("--leasing", metavar="REF", help="Only list runs that lease this version.", shell_complete=complete.refs)
 @prints_result
-def runs(run_id: int | None, limit: int) -> Result:
+def runs(run_id: int | None, limit: int, leasing: str | None) -> Result:
     """List recent runs, or show one run.
 
     The list has the versions that each run read and made. With ID, show that run in detail.
@@ -235,7 +237,33 @@ def runs(run_id: int | None, limit: int) -> Result:
         "DATA": lambda row: " ".join(f"{alias}={item['ref']}" for alias, item in row["data"].items()),
         "OUTPUTS": lambda row: " ".join(output["ref"] for output in row["outputs"].values() if output["ref"]),
     }
-    return listing((run.to_dict() for run in CommandClient().runs(limit=limit)), columns, "No runs.")
+    rows = [run.to_dict() for run in CommandClient().runs(limit=limit, leasing=leasing)]
+    result = listing(rows, columns, f"No run that you may see leases {leasing}." if leasing else "No runs.")
+    causes = [f"Run {row['id']}: {cause[0]}" for row in rows if (cause := _cause(row))]
+    return result._replace(lines=[*result.lines, *[""] * bool(causes), *causes])
+
+
+@click.command()
+@click.argument("run_id", metavar="ID", type=_parse_run_id)
+@prints_result
+def end(run_id: int) -> Result:
+    """End a stuck run, and release its leases.
+
+    A node that waits for data gives up. A command that has started is not stopped, but publishes no output.
+
+    \b
+    Example:
+      warmset end 42
+    """
+    return Result(CommandClient().end(run_id), [f"Run {run_id} is ended, and its leases are released."])
+
+
+def _cause(run: dict[str, Any]) -> list[str]:
+    """Return the lines that say why a run failed. The first names the job, if a fill failed."""
+    if not (error := run.get("error")):
+        return []
+    first, *rest = error["detail"].split("\n")
+    return [f"Its fill, job {error['job']}, failed. {first}" if error["job"] else first, *rest]
 
 
 def _run_lines(run: dict[str, Any]) -> list[str]:
@@ -252,7 +280,10 @@ def _run_lines(run: dict[str, Any]) -> list[str]:
         **provenance_of(run),
     }
     heading = f"Run {run['id']} of {run['user']}: {_outcome(run)}"
-    return [heading, *(f"  {name:10} {value}" for name, value in facts.items() if value)]
+    down = sorted({item["cache"] for item in run["data"].values() if item["cache_down"] and not run["finished_at"]})
+    waits = [(item["progress"] or {}).get("waiting_for") for item in run["data"].values() if run.get("waiting")]
+    notes = [*_cause(run), *(f"Cache {name} is down." for name in down), *"\n".join(filter(None, waits)).splitlines()]
+    return [heading, *(f"  {name:10} {value}" for name, value in facts.items() if value), *notes]
 
 
 def provenance_of(run: dict[str, Any]) -> dict[str, str]:
@@ -266,10 +297,12 @@ def provenance_of(run: dict[str, Any]) -> dict[str, str]:
 
 
 def _outcome(run: dict[str, Any]) -> str:
+    if run.get("waiting"):
+        return "waiting for data"
     if run["state"] == "succeeded" and run["exit_code"] is None:
         return "ended"  # No exit code was reported.
     outcome = f"{run['state']} ({run['exit_code']})" if run["exit_code"] else str(run["state"])
     return f"{outcome} after {', '.join(run['signals'])}" if run.get("signals") else outcome
 
 
-COMMANDS = [bind, run, publish, runs]
+COMMANDS = [bind, run, publish, runs, end]

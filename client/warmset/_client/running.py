@@ -23,6 +23,23 @@ class RunningMethods(BaseClient):
         clusters: dict[str, Any] = {"cluster": cluster, "default_cluster": self._hub.settings.cluster}
         return Experiment(self._hub.post("experiments/", name=experiment, data=dict(data), **clusters))
 
+    def experiment_ls(self, *, archived: bool = False) -> list[Experiment]:
+        """List the experiments that are in use, or the archived ones."""
+        return list(map(Experiment, self._hub.rows("experiments/", archived="true" if archived else None)))
+
+    def experiment_rename(self, experiment: str, new_name: str, *, free_old_names: bool = False) -> Experiment:
+        """Rename an experiment within its team. Runs still find it by its old names, unless those are freed."""
+        request: dict[str, Any] = {"name": experiment, "new_name": new_name, "free_old_names": free_old_names}
+        return Experiment(self._hub.post("experiments/rename/", **request))
+
+    def experiment_archive(self, experiment: str) -> Experiment:
+        """Hide an experiment from the lists, and refuse new runs of it. The runs that have started go on."""
+        return Experiment(self._hub.post("experiments/archive/", name=experiment))
+
+    def experiment_unarchive(self, experiment: str) -> Experiment:
+        """Put an archived experiment back in use."""
+        return Experiment(self._hub.post("experiments/unarchive/", name=experiment))
+
     def sweep(
         self, experiment: str, data: Mapping[str, OneOrMore], *, clusters: OneOrMore = (), wait: bool = False
     ) -> list[SweepExperiment]:
@@ -35,16 +52,20 @@ class RunningMethods(BaseClient):
         return list(map(SweepExperiment, experiments))
 
     @overload
-    def runs(self, *, limit: int = 20) -> list[RunInfo]: ...
+    def runs(self, *, limit: int = 20, leasing: str | None = None) -> list[RunInfo]: ...
 
     @overload
     def runs(self, id: int) -> RunInfo: ...
 
-    def runs(self, id: int | None = None, *, limit: int = 20) -> list[RunInfo] | RunInfo:
-        """List the most recent runs, or return the run with this id."""
+    def runs(self, id: int | None = None, *, limit: int = 20, leasing: str | None = None) -> list[RunInfo] | RunInfo:
+        """List the most recent runs, or those that lease the version `leasing`. Or return the run with this id."""
         if id is not None:
             return RunInfo(self._hub.get(f"runs/{int(id)}/"))
-        return list(map(RunInfo, islice(self._hub.rows("runs/", limit=min(limit, 1000)), limit)))
+        return list(map(RunInfo, islice(self._hub.rows("runs/", limit=min(limit, 1000), leasing=leasing), limit)))
+
+    def end(self, id: int) -> RunInfo:
+        """End a run for all its nodes, and release its leases. This stops no process."""
+        return RunInfo(self._hub.post(f"runs/{int(id)}/end/"))
 
     @local_file_errors()
     def publish(self, folder: AnyPath) -> RunInfo:

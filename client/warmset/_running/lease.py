@@ -60,6 +60,7 @@ class Lease:
         self.aliases: dict[str, str] = self.started["aliases"]
         self.inputs = self._inputs_of(self.started)  # As they were at the start.
         self.signals: list[str] = []  # The names of those that the node's command was sent.
+        self._error_code: str | None = None  # Why the node did not get its folders.
         self._route = f"runs/{self.run_id}/"
         self._pid = os.getpid()
         self._ended = threading.Event()
@@ -78,7 +79,13 @@ class Lease:
 
     def folders(self, aliases: Sequence[str] | None = None, *, progress: bool = True) -> dict[str, str]:
         """Wait until these inputs, or all inputs, are readable on this machine. Return their folders by alias."""
-        wanted = list(self.inputs if aliases is None else aliases)
+        try:
+            return self._wait_for_folders(list(self.inputs if aliases is None else aliases), progress=progress)
+        except WarmsetError as error:
+            self._error_code = error.code
+            raise
+
+    def _wait_for_folders(self, wanted: list[str], *, progress: bool) -> dict[str, str]:
         for alias in wanted:
             nfs_mounts.require_mounted(self.inputs[alias])  # Before a wait that may take hours.
         with ProgressDisplay(enabled=progress) as display:
@@ -99,8 +106,16 @@ class Lease:
         if not self.in_owner_process:
             return
         self.stop_renewing()
+        report = partial(
+            self._hub.post, self._route + "finish/", exit_code=exit_code, node=self.node, signals=self.signals or None
+        )
         try:
-            self._hub.post(self._route + "finish/", exit_code=exit_code, node=self.node, signals=self.signals or None)
+            try:
+                report(error_code=self._error_code)
+            except WarmsetError as error:
+                if not self._error_code or error.code != "invalid_request":
+                    raise
+                report()  # An older hub has no such field.
         except WarmsetError as error:
             log.warning(
                 "warmset: the end of run %s was not recorded, so its lease will run out. %s", self.run_id, error
@@ -124,6 +139,8 @@ class Lease:
                 pause, failing = min(interval, 0.2 + (time.monotonic() - began) / 2) if frequent else interval, False
             except WarmsetError as error:
                 if error.code == "run_finished":
+                    if not self._ended.is_set():
+                        log.warning("warmset: the data of run %s is no longer leased. %s", self.run_id, error)
                     return
                 if not failing and not self._ended.is_set():
                     log.warning("warmset: the lease of run %s was not renewed; the run goes on. %s", self.run_id, error)

@@ -12,12 +12,12 @@ from caching.units import parse_duration
 from hub import redaction
 from hub.actions import audit
 from hub.actions.caches import leases, placements, waits
-from hub.actions.runs import attempts, experiments, joining, queries
+from hub.actions.runs import attempts, experiments, failures, joining, queries
 from hub.actions.runs import outputs as publishing
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
-from hub.models import Cache, Mount, Node, Placement, Run, RunInput, User, Version, prepared
-from hub.models.runs import no_such_run
+from hub.models import Cache, Mount, Node, Placement, Role, Run, RunInput, User, Version, prepared
+from hub.models.runs import Failure, no_such_run
 from hub.reads import references
 from hub.reads.runs import mounts_of
 
@@ -109,6 +109,8 @@ def start_run(
     if run:
         _replace_retried_nodes(run, rank, launch, record)
         return _join(run, host, {alias: alias for alias in refs}, rank, launch)
+    if found and not (outer and outer.experiment_id == found.id):  # A job that was submitted earlier may go on.
+        experiments.require_active(found)
     run = actor.runs.create(
         experiment=found,
         cluster=target_cluster,
@@ -132,7 +134,8 @@ def heartbeat(actor: User, run_id: int, node: int | None = None) -> Run:
     """Renew the run's lease. This also revives a run that was marked lost while its node was only unreachable."""
     run = _locked(own_run(actor, run_id))
     if not queries.first_unfinished_node(run.id):
-        raise Conflict("run_finished", f"Run {run.id} has finished, and holds no lease. Start another.")
+        cause = run.error["detail"] if run.was_stopped else f"Run {run.id} has finished, and holds no lease."
+        raise Conflict("run_finished", f"{cause} Start another.")
     if node is None:
         run.unnamed_beats += 1
         prepared.save(run, "unnamed_beats")
@@ -151,19 +154,61 @@ def finish(
     node: int | None = None,
     at: datetime | None = None,
     signals: Sequence[str] = (),
+    error_code: str = "",
 ) -> Run:
     """Record that a node has ended. The run ends with its last node.
 
-    Without `node`, this applies to the first node that has not finished.
+    Without `node`, this applies to the first node that has not finished. `error_code` is that of the client's error,
+    if the node could not start its command.
     """
     run = _locked(own_run(actor, run_id))
     own_node = next(iter(queries.first_unfinished_node(run.id)), None) if node is None else _node_of(run, node)
     if own_node and not own_node.finished_at:
         at = max(at, own_node.seen_at or own_node.joined_at or at) if at else timezone.now()
         prepared.update(Node, [own_node.id], exit_code=exit_code, finished_at=at, signals=list(signals))
-        _mark_used(run)
+        failures.note_unreadable(run, error_code if exit_code else "")
         _after_node_ended(actor, run)
+        _mark_used(run)  # Last, since explaining a failure locks caches, which come before placements.
     return run
+
+
+@transaction.atomic
+def end(actor: User, run_id: int) -> Run:
+    """End a run for all its nodes, and release its leases for good. This stops no process."""
+    run = _locked(Run.objects.visible_to(actor).numbered(run_id))
+    require_may_end(actor, run)
+    if run.was_stopped:
+        return run
+    if not run.is_open:
+        raise Conflict("run_finished", f"Run {run.id} has finished already, and holds no lease.")
+    was, now = run.outcome, timezone.now()
+    run.nodes.filter(finished_at=None).update(finished_at=now)
+    run.state, run.finished_at, run.takeover_at, run.joinable = Run.State.FAILED, run.finished_at or now, None, False
+    run.error = Failure(code="run_ended", detail=f"{actor.username} ended run {run.id}.", job=None)
+    run.unfinished_nodes = 0
+    run.save(update_fields=["state", "finished_at", "takeover_at", "joinable", "error", "unfinished_nodes"])
+    team = run.experiment.team if run.experiment else None
+    audit.record(actor, "run.end", f"run {run.id}", team=team, cluster=run.cluster, was=was, of=run.user.username)
+    return run
+
+
+def may_end(actor: User, run: Run) -> bool:
+    """An owner of the experiment's team may too, because whoever started the run may have left."""
+    owns_experiment = run.experiment is not None and actor.has_role(run.experiment.team, Role.OWNER)
+    return run.user_id == actor.id or actor.is_admin or owns_experiment
+
+
+def require_may_end(actor: User, run: Run) -> None:
+    if not may_end(actor, run):
+        raise Forbidden(
+            f"Run {run.id} is someone else's. Ask them, an owner of its experiment's team, or an administrator."
+        )
+
+
+def note_streaming(run: Run) -> None:
+    """Record that the run reads files as they arrive, so that it is not shown as waiting."""
+    if not run.streams:
+        Run.objects.filter(id=run.id).update(streams=True)
 
 
 @transaction.atomic
@@ -175,6 +220,8 @@ def submit_outputs(
     If publishing has failed, a repeated call tries it again.
     """
     run = _locked(own_run(actor, run_id))
+    if run.was_stopped:
+        raise Conflict("run_ended", f"{run.error['detail']} It publishes nothing. Push its files by themselves.")
     publishing.attach(actor, run, own_node := _node_of(run, node), uploads)
     if own_node.finished_at:
         publishing.publish_if_complete(run)
@@ -215,6 +262,10 @@ def _end(actor: User, run: Run) -> None:
     run.state = Run.State.FAILED if run.exit_code else Run.State.SUCCEEDED
     run.finished_at = timezone.now()
     prepared.save(run, "exit_code", "state", "finished_at")
+    if run.exit_code:
+        failures.explain(run)
+    elif run.error:  # A retry has replaced the node that reported it.
+        Run.objects.filter(id=run.id).update(error=None)
     team = run.experiment.team if run.experiment else None
     audit.record(actor, "run.finish", f"run {run.id}", team=team, cluster=run.cluster, exit_code=run.exit_code)
     if queries.output_ids(run.id):
@@ -282,6 +333,7 @@ def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None
     placed = placements.place_all(run.user, versions, run.cluster, queue.AWAITED)
     if mounted is not None:
         _require_confirmed_mounts(run, placed.values(), mounted)
+    hits = {alias: p.is_available for alias, p in placed.items()}
     inputs = RunInput.objects.bulk_create(
         RunInput(
             run=run,
@@ -290,7 +342,7 @@ def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None
             dataset=p.version.dataset,
             version=p.version,
             placement=p,
-            hit=p.is_ready,
+            hit=hits[alias],
         )
         for alias, p in placed.items()
     )
@@ -336,6 +388,8 @@ def _renew(run: Run) -> None:
 
 def _lease_again(run: Run) -> None:
     """Place the run's inputs again. It held no lease for a while, so they may have been evicted."""
+    if run.error:
+        Run.objects.filter(id=run.id).update(error=None)
     run.outputs.update(job=None)  # Any publishing that is queued must wait for this node too.
     inputs = list(run.inputs.select_related("placement", "version"))
     caches = Cache.objects.lock_all(item.placement.cache_id for item in inputs)
