@@ -144,7 +144,7 @@ def delete(ref: str, whole: bool, dry_run: bool) -> Result:
       warmset delete vision/pets --dataset
     """
     if dry_run:
-        dependents = CommandClient().dependents(ref, dataset=whole)
+        dependents = CommandClient().delete(ref, dataset=whole, dry_run=True)
         return Result({"deleted": [], "dependents": dependents}, dependents or [f"Nothing depends on {ref}."])
     deleted = CommandClient().delete(ref, dataset=whole)
     return Result({"deleted": deleted}, [f"Deleted {name}." for name in deleted])

@@ -61,16 +61,16 @@ class CatalogMethods(BaseClient):
         """Copy a version into the hub's store, so that it can be cached even if its source changes."""
         return KeptVersion(self._run_job("versions/keep/", f"Saving {ref}", ref=ref))
 
-    def delete(self, ref: str, *, dataset: bool = False) -> list[str]:
-        """Delete a version, or with `dataset` every version of the dataset `ref`. Return the deleted references."""
-        post = self._hub.post
-        reply = post("datasets/delete/", dataset=ref) if dataset else post("versions/delete/", ref=ref)
+    def delete(self, ref: str, *, dataset: bool = False, dry_run: bool = False) -> list[str]:
+        """Delete a version, or with `dataset` every version of the dataset `ref`. Return the deleted references.
+
+        With `dry_run`, delete nothing, and return a line for each thing that depends on it.
+        """
+        route = "datasets/delete/" if dataset else "versions/delete/"
+        request: dict[str, Any] = {"dataset" if dataset else "ref": ref}
+        if dry_run:
+            return list(self._hub.get(route, **request)["dependents"])
+        reply = self._hub.post(route, **request)
         for dependent in reply.get("dependents", ()):
             self._tell(dependent)
         return list(reply["deleted"])
-
-    def dependents(self, ref: str, *, dataset: bool = False) -> list[str]:
-        """Describe what depends on a version or a dataset, and what `delete` would do to each."""
-        get = self._hub.get
-        reply = get("datasets/delete/", dataset=ref) if dataset else get("versions/delete/", ref=ref)
-        return list(reply["dependents"])
