@@ -40,6 +40,7 @@ ErrorCode = Literal[
     # Experiments and runs
     "already_published", "gathering", "invalid_sweep", "key_in_use", "key_needed", "mount_unconfirmed",
     "node_replaced", "nodes_disagree", "nodes_missing", "run_failed", "run_finished", "version_deleted",
+    "experiment_archived", "run_ended",
     # Servers, storage and backups
     "already_up", "backup_damaged", "broker_unreachable", "database_in_use", "database_unreachable", "disk_full",
     "embedded", "folder_in_use", "manifest_missing", "newer_database", "no_nfs", "not_a_backup", "not_migrated",

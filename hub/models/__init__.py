@@ -4,7 +4,7 @@ from hub.models.audit import AuditEntry
 from hub.models.caches import Cache, Cluster, Grant, Mount, Quota
 from hub.models.datasets import Card, Dataset, Tag, Version
 from hub.models.evictions import Eviction
-from hub.models.experiments import Binding, Experiment
+from hub.models.experiments import Binding, Experiment, FormerName
 from hub.models.exports import Export, NfsServer
 from hub.models.follows import Follow
 from hub.models.jobs import Job, Schedule, Slice
@@ -38,6 +38,7 @@ __all__ = [
     "Experiment",
     "Export",
     "Follow",
+    "FormerName",
     "Grant",
     "Holding",
     "Job",

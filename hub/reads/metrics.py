@@ -75,6 +75,7 @@ class HubCollector(Collector):
         ready = there.filter(state=Placement.State.READY)
         for name, meaning, found in (
             ("damaged_placements", "Those whose bytes failed a check.", ready.filter(damaged=True)),
+            ("unavailable_placements", "Those on a cache that is down.", there.shown_as("unavailable")),
             ("last_copies", "Those that are held, since their source cannot rebuild them.", ready.exclude(hold="")),
         ):
             by_cache = dict(found.values_list("cache").annotate(Count("id")))

@@ -20,6 +20,7 @@ from hub.web.base import Request, action, filters, page, paged, signed_in
 from hub.web.dialogs import Done, Outcome, ask
 
 _STATES = {"": "Cached somewhere", "ready": "Ready", "filling": "Filling", "queued": "Queued", "failed": "Failed"}
+_STATES["unavailable"] = "Unavailable"
 
 
 @page
@@ -51,9 +52,10 @@ def warm(request: Request) -> HttpResponse:
         raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
 
     def do(cluster: str, copies: int | None = None) -> Done:
-        ready = all(
-            p.is_ready for p, _ in placements.replicate(request.user, version.ref, copies or 1, cluster=cluster)
-        )
+        placed = [p for p, _ in placements.replicate(request.user, version.ref, copies or 1, cluster=cluster)]
+        if down := next((p.cache for p in placed if p.cache.is_down), None):
+            return Done(f"{version.ref} is requested on {cluster}, but unavailable while cache {down.name} is down.")
+        ready = all(p.is_ready for p in placed)
         return Done(f"{version.ref} {'was already' if ready else 'is being'} cached on {cluster}.")
 
     form, back = {"cluster": fields.choice("Cluster", clusters)}, version.dataset.get_absolute_url()

@@ -78,6 +78,9 @@ _experiment = [
     path("bind/", experiments.bind),
     path("unbind/", experiments.unbind),
     path("clone/", experiments.clone),
+    path("rename/", experiments.rename),
+    path("archive/", experiments.archive),
+    path("unarchive/", experiments.unarchive),
 ]
 _team = [
     path("", teams.team),
@@ -136,6 +139,7 @@ urlpatterns = [
     path("experiments/<name:team>/<name:name>/", include(_experiment)),
     path("runs/", runs.run_list, name="runs"),
     path("runs/<id:id>/", runs.run),
+    path("runs/<id:id>/end/", runs.end),
     path("jobs/", jobs.job_list, name="jobs"),
     path("jobs/<id:id>/", jobs.job),
     path("jobs/<id:id>/apply/", cache_settings.apply),

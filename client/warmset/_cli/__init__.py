@@ -12,14 +12,14 @@ SECTIONS = {
     "Find datasets": "ls versions files get diff card lineage",
     "Create and change datasets": "push import subset tag keep follows unfollow delete",
     "Cache data on a cluster": "warm status path where pin unpin rule replicate cancel evict verify",
-    "Run jobs": "run runs publish bind sweep mount sbatch k8s",
+    "Run jobs": "run runs end publish bind experiment sweep mount sbatch k8s",
     "Manage access": "login token s3-keys share unshare user team grant revoke",
     "Administer the hub": "source cluster cache webhook usage report price audit",
 }
 # These are imported in order until the command is found, so the commands that must start quickly come first.
 _MODULES = (
     "placements runs mount datasets push get imports subsets evictions lineage planning slurm kubernetes "
-    "audit caches people s3_keys sources teams usage reports webhooks"
+    "audit caches experiments people s3_keys sources teams usage reports webhooks"
 )
 
 

@@ -8,6 +8,7 @@ import click
 from warmset import _text
 from warmset._cli import complete
 from warmset._cli.output import CommandClient, Result, prints_result, table
+from warmset._cli.states import shown_state
 from warmset._cli.where import where_options
 from warmset._waiting import kept_files_note
 
@@ -26,7 +27,8 @@ def pin(ref: str, **options: Any) -> Result:
       warmset pin vision/pets@v3 --reason "Paper deadline" --until 7d
     """
     placement = CommandClient().pin(ref, **options)
-    return Result(placement, [f"{placement.ref} is pinned on cache {placement.cache}, and {placement.state}."])
+    state = shown_state(placement.state, placement.cache_down)
+    return Result(placement, [f"{placement.ref} is pinned on cache {placement.cache}, and {state}."])
 
 
 @click.command()

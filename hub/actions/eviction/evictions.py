@@ -218,7 +218,9 @@ def _require_evictable(actor: User, placement: Placement, *, force: bool) -> Non
     runs = RunInput.objects.leasing().filter(placement=placement).values("run").distinct().count()
     if runs and placement.is_ready and not (force and actor.is_admin):
         raise Conflict(
-            "in_use", f"{ref} is leased by {count(runs, 'run')}. Wait, or have an administrator use --force."
+            "in_use",
+            f"{ref} is leased by {count(runs, 'run')}. Wait, or have an administrator use --force. "
+            f"See what holds it: warmset runs --leasing {ref}",
         )
     if pin := placement.pins.in_force().first():
         if not force:
