@@ -13,7 +13,6 @@ from caching.units import count
 from workers import backup_folder
 from workers.startup import home_option, with_django
 
-_DEFAULT_URL = "http://127.0.0.1:8000"
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -29,8 +28,8 @@ def setup(bare: bool) -> None:
         from django.conf import settings
 
         from hub.actions import first_start
-        from workers import database, up
-        from workers.client_env import ClientEnv
+        from workers import address, database, up
+        from workers.client_env import NO_ADMIN, ClientEnv
 
         home = settings.WARMSET.home
         up.require_store()
@@ -41,28 +40,27 @@ def setup(bare: bool) -> None:
             return
         first_start.open_local_cache(home)
         (env := ClientEnv(home)).withdraw()
-        env.write(settings.WARMSET.public_url or _DEFAULT_URL, admin)
-        click.echo(f"warmset is set up. The administrator's token and sign-in link are in {env.path}")
+        if env.write(address.current(), admin):
+            click.echo(f"warmset is set up. The administrator's token and sign-in link are in {env.path}")
+        else:
+            click.echo(f"warmset is set up. {NO_ADMIN}")
 
 
 @click.command("sign-in-link")
 @home_option
 @click.argument("username", default="admin")
 def sign_in_link(username: str) -> None:
-    """Print a link that signs someone in once.
+    """Print a link that signs someone in once, and lets them choose a password.
 
     Use it when no administrator can sign in.
     """
     with with_django():
-        from django.conf import settings
         from django.urls import reverse
 
         from hub.actions.access import people
+        from workers import address
 
-        click.echo(
-            (settings.WARMSET.public_url or _DEFAULT_URL)
-            + reverse("sign-in-link", args=[people.recovery_link(username)])
-        )
+        click.echo(address.current() + reverse("sign-in-link", args=[people.recovery_link(username)]))
 
 
 @click.command()

@@ -10,7 +10,12 @@ from caching.io import disk
 from hub import crypto
 from hub.actions.access import sign_in, tokens
 from hub.actions.first_start import LOCAL
-from hub.models import User
+from hub.models import Token, User
+
+NO_ADMIN = (
+    "The account admin is no longer an administrator, so no token or sign-in link was made. "
+    "If you cannot sign in, run: warmset-server sign-in-link NAME"
+)
 
 
 class ClientEnv:
@@ -23,17 +28,20 @@ class ClientEnv:
         with suppress(FileNotFoundError):
             self.path.replace(self._previous)
 
-    def write(self, url: str, admin: User) -> str:
-        """Write the file, and return a new sign-in link for `admin`.
+    def write(self, url: str, admin: User | None) -> str:
+        """Write the file, and return a new sign-in link for `admin`. Without `admin`, no token or link is made.
 
         The previous start's token is reused if it still exists, so that shells which have it keep working.
         """
-        token = self._previous_token()
-        if not admin.tokens.filter(fingerprint=crypto.fingerprint(token)).exists():
-            token = tokens.create_token(admin, "client.env", expires="never")[1]
-        link = url + reverse("sign-in-link", args=[sign_in.new_link(admin)])
+        token, link = self._previous_token(), ""
+        held = admin.tokens.all() if admin else Token.objects.live()
+        if not held.filter(fingerprint=crypto.fingerprint(token)).exists():
+            token = tokens.create_token(admin, "client.env", expires="never")[1] if admin else ""
+        if admin:
+            # static/sign_in_link.js explains the fragment.
+            link = url + reverse("sign-in-link", args=[sign_in.new_link(admin)]) + "#now"
         values = {"URL": url, "TOKEN": token, "CLUSTER": LOCAL, "LOGIN_URL": link}
-        lines = "".join(f"export WARMSET_{name}={shlex.quote(value)}\n" for name, value in values.items())
+        lines = "".join(f"export WARMSET_{name}={shlex.quote(value)}\n" for name, value in values.items() if value)
         disk.write_atomically(self.path, lines.encode(), 0o600)
         self._previous.unlink(missing_ok=True)
         return link

@@ -20,8 +20,8 @@ from hub import storage
 from hub.actions import first_start
 from hub.actions.caches import caches
 from hub.jobs import broker
-from workers import database, forks, nfs, scheduler, web, worker
-from workers.client_env import ClientEnv
+from workers import address, database, forks, nfs, scheduler, web, worker
+from workers.client_env import NO_ADMIN, ClientEnv
 from workers.network import bracketed, loopback_for, own_networks, public_name, require_free
 from workers.supervisor import Supervisor
 
@@ -55,21 +55,25 @@ def run(host: str, port: int, nfs_port: int | None) -> None:
         for part, fork in parts:
             supervisor.start(part.name, part.command, fork)
         known_as = urlsplit(settings.WARMSET.public_url).hostname
-        address = (
+        export = (
             nfs.start(supervisor, cache, host, nfs_port, by="up", known_as=known_as) if cache and nfs_port else None
         )
-        if cache and not address:
+        if cache and not export:
             first_start.forget_own_export(cache)
             caches.check(cache)
         if not supervisor.wait_until(lambda: _answers(loopback_for(host), port), 120):
             raise WarmsetError("start_failed", "The web server did not answer within two minutes.")
         url = settings.WARMSET.public_url or f"http://{bracketed(public_name(host))}:{port}"
+        address.record(url)
         link = env.write(url, admin)
         connection.close()
-        click.echo(f"warmset is at {url}" + (f", and its cache at NFS {address}" if address else ""))
-        # A link that signs the administrator in does not belong in a log file.
-        click.echo(f"Sign in:  {link if sys.stdout.isatty() else 'open WARMSET_LOGIN_URL, which is in client.env'}")
-        click.echo(f"For the command line:  . {shlex.quote(str(env.path))}")
+        click.echo(f"warmset is at {url}" + (f", and its cache at NFS {export}" if export else ""))
+        if link:
+            # A link that signs the administrator in does not belong in a log file.
+            click.echo(f"Sign in:  {link if sys.stdout.isatty() else 'open WARMSET_LOGIN_URL, which is in client.env'}")
+            click.echo(f"For the command line:  . {shlex.quote(str(env.path))}")
+        else:
+            click.echo(NO_ADMIN)
         supervisor.watch()
 
 

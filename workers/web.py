@@ -17,7 +17,8 @@ from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.workers.base import Worker
 
-from workers.network import bracketed
+from workers import address
+from workers.network import bracketed, loopback_for
 from workers.serving import lease_watch
 from workers.serving.connections import Server
 from workers.serving.gateway import Gateway
@@ -90,5 +91,6 @@ def serve(host: str, port: int) -> None:
         "timeout": 120,
         "loglevel": "warning",
         "control_socket_disable": True,
+        "when_ready": lambda _: address.record(f"http://{bracketed(loopback_for(host))}:{port}"),
     }
     _GunicornApplication(options).run()

@@ -17,13 +17,14 @@ _LOOPBACK = ("127.0.0.1/32", "::1/128")
 
 
 @transaction.atomic
-def ensure_defaults(home: Path, own_addresses: Sequence[str] = (), *, with_cache: bool = True) -> User:
-    """On the first start, create an administrator, a team, a cluster and a cache. Returns the administrator.
+def ensure_defaults(home: Path, own_addresses: Sequence[str] = (), *, with_cache: bool = True) -> User | None:
+    """On the first start, create the administrator `admin`, a team, a cluster and a cache.
 
-    At first, this machine is the cluster's only node.
+    At first, this machine is the cluster's only node. Returns `admin` for as long as that is an administrator. Any
+    other administrator is a real person, in whose name the server must not act.
     """
-    if admin := User.objects.filter(is_admin=True, deleted_at=None).order_by("id").first():
-        return admin
+    if User.objects.exists():
+        return User.objects.filter(username="admin", is_admin=True, deleted_at=None).first()
     admin = people.create_user("admin", is_admin=True)
     team, cluster = Team.objects.create(name="default"), Cluster.objects.create(name=LOCAL)
     admin.memberships.create(team=team, role=Role.OWNER)
