@@ -40,11 +40,7 @@ def run(bench: Bench) -> None:
     folder, rounds = bench.folder, bench.rounds
     with Hub(folder / "demo") as hub:
         hub.populate_demo()
-        replies = {name: urllib3.request("GET", hub.link_for(name), redirect=False) for name in PAGES}
-    cookies = {
-        name: "; ".join(c.partition(";")[0] for c in reply.headers.getlist("Set-Cookie"))
-        for name, reply in replies.items()
-    }
+        cookies = {name: hub.cookies_for(name) for name in PAGES}
     large = shutil.copytree(hub.home, folder / "large", ignore=shutil.ignore_patterns("cache", "demo"))
     environment = system.clean_environment(WARMSET_HOME=large, DJANGO_SETTINGS_MODULE="hub.settings")
     subprocess.run([sys.executable, "-m", "benchmarks.large_catalog"], env=environment, check=True)

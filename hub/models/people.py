@@ -60,6 +60,7 @@ class User(AbstractBaseUser):
     sso_identity = models.CharField(max_length=64, blank=True)  # A hash of the provider's issuer and subject.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)  # Runs refer to their user, so the row stays.
+    kept_out_of = models.ManyToManyField("Team", related_name="kept_out")  # Single sign-on gives no role in these.
 
     # The token and the client address of the current request. They are not stored.
     token: "Token | None" = None
@@ -172,6 +173,8 @@ class Credential(models.Model):
     """What tokens and S3 keys have in common: each acts for a user, can expire, and has a rate limit."""
 
     name = models.CharField(max_length=100)
+    # Who made it, or has taken it over. Null if that is not known.
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
@@ -214,12 +217,19 @@ class S3Key(Credential):
     objects = CredentialQuerySet["S3Key"].as_manager()
 
 
+class SignInLinkQuerySet(models.QuerySet["SignInLink"]):
+    def live(self) -> Self:
+        return self.filter(expires_at__gt=timezone.now(), user__deleted_at=None)
+
+
 class SignInLink(models.Model):
     """A link that signs its user in once."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="sign_in_links")
     fingerprint = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+
+    objects = SignInLinkQuerySet.as_manager()
 
 
 class SignInTry(models.Model):

@@ -47,6 +47,7 @@ def password(request: Request) -> HttpResponse:
             raise WarmsetError("invalid_password", " ".join(error.messages)) from None
         sign_in.set_password(user, new)
         update_session_auth_hash(request, user)
+        request.session.pop("link_at", None)  # A link is good for one password.
         return Done("Your password is saved, and your other sessions have ended.")
 
     form = {"current": fields.secret("Current password", kind="current-password", strip=False)} if needs_current else {}

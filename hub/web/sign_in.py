@@ -9,15 +9,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_http_methods
 
 from caching.errors import WarmsetError
 from hub.actions import audit
 from hub.actions.access import sign_in
-from hub.errors import status_of
+from hub.errors import Forbidden, status_of
 from hub.models import User
 from hub.origins import address_of
-from hub.web.base import error_response, refuse_nul
+from hub.web.base import refuse_nul
 
 _RESET_SECONDS = 900
 
@@ -36,24 +36,35 @@ def by_password(request: HttpRequest) -> HttpResponse:
     return redirect(destination(request))
 
 
-@require_GET
+@require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
 def by_link(request: HttpRequest, secret: str) -> HttpResponse:
-    user = sign_in.use_link(secret)
-    if not user:
-        if request.user.is_authenticated:
-            return redirect("overview")
-        detail = (
-            "This sign-in link was used already, or has expired. Ask an administrator for another; "
-            "each start of warmset-server up writes a new one to client.env."
-        )
-        return error_response(request, detail, 403)
+    """Ask for a click before using the link up, because chat programs and mail scanners fetch the links they see."""
+    if request.method != "POST":
+        link = sign_in.find_link(secret)
+        return render(request, "sign_in_link.html", {"person": link.user}) if link else _spent_link(request)
+    if not (user := sign_in.use_link(secret)):
+        return _spent_link(request)
     begin_session(request, user, "link")
     request.session["link_at"] = time.time()
-    if user.is_admin or user.sso_identity:
+    if not user.has_usable_password():
+        if user.sso_identity and not user.is_admin:
+            return redirect("overview")
+        messages.info(request, "Welcome. Choose a password, so that you can sign in again.")
+    elif request.POST.get("now"):  # The link from client.env, which is not for a lost password.
         return redirect("overview")
-    messages.info(request, "Welcome. Choose a password, so that you can sign in again.")
+    else:
+        messages.info(request, "You are signed in. If you have lost your password, choose a new one.")
     return redirect("password")
+
+
+def _spent_link(request: HttpRequest) -> HttpResponse:
+    if request.user.is_authenticated:
+        return redirect("overview")
+    detail = (
+        "This sign-in link was used already, or has expired. Use your password, or ask an administrator for another."
+    )
+    return form(request, Forbidden(detail))
 
 
 def form(request: HttpRequest, error: WarmsetError | None = None) -> HttpResponse:

@@ -266,7 +266,15 @@ class Hub(Client):
         )
 
     def link_for(self, username):
-        return self.api("POST", f"users/{username}/invitation/")["invitation_url"]
+        """Return a link that signs the user in as soon as a browser opens it, like the one in client.env."""
+        return self.api("POST", f"users/{username}/invitation/")["invitation_url"] + "#now"
+
+    def cookies_for(self, username):
+        """Sign the user in without a browser, and return the value for a Cookie header."""
+        link = self.link_for(username).removesuffix("#now")
+        csrf = http("GET", link).headers["Set-Cookie"].partition(";")[0]
+        reply = http("POST", link, headers={"Cookie": csrf, "X-CSRFToken": csrf.partition("=")[2]}, redirect=False)
+        return "; ".join(cookie.partition(";")[0] for cookie in reply.headers.getlist("Set-Cookie"))
 
     def add_person(self, team, role="member"):
         name = unique("person")

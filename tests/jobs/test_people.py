@@ -60,7 +60,7 @@ def test_a_new_password_needs_the_old_one_or_a_link_and_ends_other_sessions(worl
     for client in (here, there):
         try_password("member", PASSWORD, client)
     assert here.post("/account/password/", {**new, "current": "wrong"}).status_code == 400
-    here.get(f"/sign-in/{people.invite(world.admin, 'member')[1]}/")
+    here.post(f"/sign-in/{people.invite(world.admin, 'member')[1]}/")
     assert b"too short" in here.post("/account/password/", {"new": "short", "again": "short"}).content
     assert here.post("/account/password/", new).status_code == 302
     assert [client.get("/account/").status_code for client in (here, there)] == [200, 302]

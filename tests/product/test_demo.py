@@ -74,6 +74,7 @@ def test_the_overview_shows_what_the_api_counts(hub, page):
     hours = hub.json("usage")
     hits, misses = (sum(hour[name] for hour in hours) for name in ("hits", "misses"))
     page.goto(hub.link_for("admin"))
+    page.goto("/")
     expect(page.locator(".tiles > div").first).to_contain_text(
         f"{100 * hits // (hits + misses)}% {hits} of {hits + misses}"
     )

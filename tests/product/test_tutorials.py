@@ -70,7 +70,7 @@ def test_an_administrator_sets_up_a_cluster_whose_nodes_read_the_bucket(tmp_path
         with serving(["env", *shlex.split(export)], hub.log, env=environment, cwd=tmp_path):
             eventually(lambda: "Cache dgx-a is at NFS" in hub.log.read_text(), "the NFS server to start", 300)
             invitation = admin.shell(load_token + add_source + add_team).splitlines()[-1]
-            assert http("GET", invitation, redirect=False).headers["Location"].startswith("/account/")
+            assert b"Sign in as ada" in http("GET", invitation).data
             assert "vision/pets@v1 is ready on cache dgx-a" in admin.shell(load_token + warm)
             assert mount_command in admin.shell(load_token + show_mount)
 

@@ -30,7 +30,7 @@ def check_password(username: str, password: str, address: str) -> User:
 
     An unknown name gets the same answer and the same limits as a known one.
     """
-    name = salted_hmac(_NAME_SALT, username.lower(), algorithm="sha256").hexdigest()
+    name = _hashed(username)
     this_try = SignInTry.objects.create(name=name, address=address)  # Saved first, so that concurrent tries all count.
     earlier = SignInTry.objects.filter(at__gt=this_try.at - WINDOW).exclude(id=this_try.id).order_by("-at")
     pair = Q(name=name, address=address)
@@ -55,23 +55,38 @@ def check_password(username: str, password: str, address: str) -> User:
 
 @transaction.atomic
 def set_password(actor: User, password: str) -> None:
-    """Set the actor's password, which ends their other sessions."""
+    """Set the actor's password, which ends their other sessions and lifts the limits on their name."""
     actor.set_password(password)
     actor.save(update_fields=["password"])
+    SignInTry.objects.filter(name=_hashed(actor.username)).delete()
     audit.record(actor, "user.password", actor.username)
 
 
-def new_link(user: User) -> str:
-    """Return the secret of a new sign-in link, which replaces the user's earlier links."""
+def new_link(user: User, *, replace: bool = True) -> str:
+    """Return the secret of a new sign-in link. By default it replaces the user's earlier links."""
     secret = secrets.token_urlsafe(32)
-    user.sign_in_links.all().delete()
+    if replace:
+        user.sign_in_links.all().delete()
     user.sign_in_links.create(fingerprint=crypto.fingerprint(secret), expires_at=timezone.now() + LINK_LIFETIME)
     return secret
 
 
+def find_link(secret: str) -> SignInLink | None:
+    """Return the link without using it up, or None if it is unknown or has expired."""
+    return SignInLink.objects.live().filter(fingerprint=crypto.fingerprint(secret)).select_related("user").first()
+
+
+@transaction.atomic
 def use_link(secret: str) -> User | None:
-    """Use up a sign-in link and return its user, or return None if the link is unknown or has expired."""
-    live = SignInLink.objects.filter(expires_at__gt=timezone.now(), user__deleted_at=None)
-    link = live.filter(fingerprint=crypto.fingerprint(secret)).select_related("user").first()
-    # Of two requests at once, only one deletes the row.
-    return link.user if link and live.filter(id=link.id).delete()[0] else None
+    """Use up a sign-in link and its user's other links. Returns that user, or None if the link is not valid."""
+    if not (link := find_link(secret)):
+        return None
+    User.objects.select_for_update(no_key=True).get(id=link.user_id)
+    if not SignInLink.objects.filter(id=link.id).exists():  # Another request has just used it.
+        return None
+    link.user.sign_in_links.all().delete()
+    return link.user
+
+
+def _hashed(username: str) -> str:
+    return salted_hmac(_NAME_SALT, username.lower(), algorithm="sha256").hexdigest()
