@@ -3,19 +3,22 @@
 import re
 import shutil
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.utils import timezone
 
+from caching.errors import WarmsetError
 from hub.actions import deletion
 from hub.actions.access import people
-from hub.actions.catalog import source_changes, source_removal, sources
+from hub.actions.catalog import imports, source_changes, source_removal, sources
 from hub.actions.registry import STEPS
 from hub.jobs import running
 from hub.models import AuditEntry, Job, Source, Team
 from tests.harness.api import api_as
 from tests.harness.interruptions import before
 from tests.harness.lake import Lake
+from tests.harness.races import overlapping
 from tests.harness.scripted import Scripted, file_reply
 from tests.harness.system import write_tree
 
@@ -47,6 +50,7 @@ def test_new_keys_replace_the_old_only_after_they_have_worked(world, lake, api):
     lake.expired_keys.add("bad-key")
     error = change(world, api, keys=keys("bad-key"), new_name="other")["error"]
     assert (error["code"], error["detail"][:19]) == ("source_credentials", "Nothing was changed")
+    assert "give it new keys" not in error["detail"]
     assert key_in_use(world, lake) == "first-key"
     assert not AuditEntry.objects.filter(action="source.change")
     assert "secret-of" not in str(list(Job.objects.values()))
@@ -168,3 +172,18 @@ def test_a_worker_that_lost_its_slice_saves_nothing(world, lake, api):
     assert not Source.objects.filter(name="renamed")
     world.work()
     assert AuditEntry.objects.filter(action="source.change", subject="renamed").count() == 1
+
+
+def test_the_source_lock_keeps_a_change_from_bringing_a_removed_source_back(world):
+    rename = partial(sources.change_source, world.admin, "data", new_name="other")
+    _, later = overlapping(partial(source_removal.remove_source, world.admin, "data"), rename)
+    with pytest.raises(WarmsetError):
+        later.result()
+    assert not Source.objects.exists()
+
+
+def test_the_team_lock_keeps_an_address_from_changing_under_an_import(world):
+    start = partial(imports.start_import, world.admin, "default/data", str(world.folder / "data"))
+    _, later = overlapping(start, partial(sources.change_source, world.admin, "data", url="/elsewhere"))
+    with pytest.raises(WarmsetError, match="relies on it"):
+        later.result()

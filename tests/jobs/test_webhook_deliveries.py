@@ -1,6 +1,7 @@
 """Testing a webhook, and its list of deliveries."""
 
 import json
+from functools import partial
 
 import pytest
 from django.test import Client
@@ -13,6 +14,7 @@ from hub.models import Event, Job, Webhook
 from hub.models.webhooks import Delivery
 from tests.harness.api import api_as
 from tests.harness.interruptions import before
+from tests.harness.races import overlapping
 from tests.harness.scripted import Scripted
 from tests.harness.system import free_port
 
@@ -101,3 +103,10 @@ def test_a_webhook_that_is_removed_meanwhile(world, receiver, monkeypatch):
     world.work()
     test.refresh_from_db()
     assert (Delivery.objects.count(), attempt.finished, test.error["code"]) == (0, True, "not_found")
+
+
+def test_the_webhook_lock_lets_a_removal_take_a_delivery_that_is_being_recorded(world, receiver):
+    emit(world)
+    deliver = partial(running.run, STEPS, world.work_until("webhook"))
+    overlapping(deliver, partial(webhooks.remove_webhook, world.admin, "chat"))[1].result()
+    assert (len(receiver.requests), Webhook.objects.count(), Delivery.objects.count()) == (1, 0, 0)

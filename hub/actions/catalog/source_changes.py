@@ -85,7 +85,8 @@ def _test(source: Source, cache: str, changes: dict[str, Any]) -> list[Check]:
             detail = f"The new settings cannot read {quoted(entry.key)}, which a version needs: {fault.kind}."
             raise WarmsetError("source_denied", detail)
     except WarmsetError as error:
-        detail = f"Nothing was changed, because the test failed. {error.detail}\nTo save it anyway, use --no-test."
+        cause = error.detail.partition(" An administrator can give it new keys")[0]  # That is what was just tried.
+        detail = f"Nothing was changed, because the new settings failed their test. {cause}\nTo save it anyway, use --no-test."
         raise WarmsetError(error.code, detail) from None
     return checks
 
