@@ -17,6 +17,7 @@ import httptools
 
 from caching import activity
 from caching.io.idle_pool import IdlePool
+from caching.progress import Arriving
 from caching.sources import event_loop
 
 CONNECT_SECONDS = 10
@@ -103,7 +104,8 @@ class _Watcher:
             self._watched.add(connection)
             self._loop.add_reader(connection.number, self._on_readable, connection)
         try:
-            body = await connection.begin(request, accept, self._loop.create_future())
+            with Arriving(connection.received):
+                body = await connection.begin(request, accept, self._loop.create_future())
         except BaseException:
             self._drop(connection)  # Also after a cancel, so that nothing more is written to the caller's buffer.
             raise
@@ -156,6 +158,9 @@ class _Connection:
         self._body = _NO_BODY
         self._filled = 0
 
+    def received(self) -> int:
+        return self._filled
+
     def is_fresh(self) -> bool:
         """Return whether an idle connection has neither expired nor been closed, and has received nothing since."""
         try:
@@ -165,7 +170,7 @@ class _Connection:
         return False
 
     def begin(self, request: bytes, accept: Accept, done: asyncio.Future[memoryview]) -> asyncio.Future[memoryview]:
-        self.answered, self._head, self._accept = False, b"", accept
+        self.answered, self._head, self._accept, self._filled = False, b"", accept, 0
         if self._socket.send(request) != len(request):
             raise ConnectionError("the request was not sent whole")
         self._done, self._sent_at = done, time.monotonic()

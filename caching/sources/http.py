@@ -232,7 +232,8 @@ async def bytes_of(reply: Reply, start: int, stop: int, size: int, position: int
         while position < start:
             position += len(await reply.content.readexactly(min(start - position, 2**20)))
             activity.report()
-        data = await reply.content.readexactly(stop - start)
+        with progress.Arriving(lambda: min(begins + reply.content.total_bytes, stop) - start):
+            data = await reply.content.readexactly(stop - start)
     except asyncio.IncompleteReadError:  # The file is shorter. A broken connection raises another error.
         raise FileFault("changed") from None
     if stop == size and await reply.content.read(1):

@@ -22,6 +22,7 @@ from caching.io.disk import Data
 from caching.manifests.builder import Listed, RejectedFile
 from caching.manifests.manifest import Entry
 from caching.manifests.paths import Selection
+from caching.progress import Arriving
 from caching.sources import event_loop, fallbacks, listing, probes, retries, s3_probe
 from caching.sources.base import Check, FileFault, ListedFile, unreachable
 from caching.sources.causes import Refusal
@@ -31,6 +32,7 @@ from caching.sources.s3_errors import require_unchanged, translating_errors
 from caching.sources.s3_lean import Declined, Interrupted, LeanClient, Refused
 
 _UNUSUAL_KEY = re.compile(r"[\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)")  # obstore would refuse it, or read another key.
+_WHOLE_BYTES = 2**17  # A larger reply is read in chunks, which costs more, but shows as progress while it arrives.
 _THROTTLED = re.compile(r"\b(503 Service Unavailable|429 Too Many Requests)|SlowDown")
 # A listing does not say whether such an object was restored, or which of Intelligent-Tiering's tiers it is in.
 _MAYBE_ARCHIVED = {"GLACIER", "DEEP_ARCHIVE", "INTELLIGENT_TIERING"}
@@ -203,6 +205,8 @@ class S3Source:
             self._request_limit.on_response(sent_at)
             meta = reply.meta
             require_unchanged(entry, meta["e_tag"], meta["size"])
+            if not into and stop - start > _WHOLE_BYTES:
+                into = memoryview(bytearray(stop - start))
             data = await _read_into(reply, into) if into else memoryview(await reply.bytes_async())
         except GenericError as error:
             if _THROTTLED.search(str(error)):
@@ -281,8 +285,9 @@ def _version_id(item: dict[str, Any]) -> str | None:
 
 async def _read_into(reply: Any, into: memoryview) -> memoryview:
     filled = 0
-    async for chunk in reply.stream(min_chunk_size=0):
-        into[filled : filled + len(chunk)] = chunk
-        filled += len(chunk)
-        activity.report()
+    with Arriving(lambda: filled):
+        async for chunk in reply.stream(min_chunk_size=0):
+            into[filled : filled + len(chunk)] = chunk
+            filled += len(chunk)
+            activity.report()
     return into if filled == len(into) else into[:filled]

@@ -54,17 +54,19 @@ class ProgressDisplay:
 
     def show(self, label: str, progress: dict[str, Any]) -> None:
         """Update from the `progress` field of a job or a placement."""
-        self.update(
-            label, progress["done_bytes"], progress["total_bytes"], progress["done_files"], progress["waiting_for"]
-        )
+        counts = progress["done_bytes"], progress["total_bytes"], progress["done_files"]
+        self.update(label, *counts, progress["waiting_for"], rate=progress.get("bytes_per_second"))
 
-    def update(self, label: str, done: int, total: int | None, files: int, note: str = "") -> None:
+    def update(
+        self, label: str, done: int, total: int | None, files: int, note: str = "", *, rate: float | None = None
+    ) -> None:
+        """Show the progress of some work. Without a `rate`, it is worked out from the earlier updates."""
         if not self._enabled:
             return
         with self._lock:
             now = time.monotonic()
             task = self._tasks.setdefault(label, _Task(next_line_at=now))
-            figures = _figures(done, total, files, task.rate(now, done))
+            figures = _figures(done, total, files, rate or task.rate(now, done))
             if self._in_notebook:
                 if now >= task.next_line_at:
                     task.bar, task.next_line_at = task.bar or _notebook.Bar(label), now + 0.2

@@ -43,6 +43,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Cache {{ $labels.cache }} stays above its high watermark. Raise its capacity, or look at its pins."
+      - alert: WarmsetCacheOvercommitted
+        expr: warmset_cache_overcommitted_bytes > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Cache {{ $labels.cache }} has more capacity than its disk has room. Lower it, or free some space."
+      - alert: WarmsetCacheLowOnInodes
+        expr: warmset_cache_disk_free_inodes / warmset_cache_disk_inodes < 0.05
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of cache {{ $labels.cache }} is running out of inodes. Evict versions with many files."
       - alert: WarmsetDamage
         expr: warmset_damaged_placements > 0
         for: 10m

@@ -50,6 +50,14 @@ class CacheSerializer(serializers.Serializer):
     kept_bytes = serializers.IntegerField(
         help_text="The part of `used_bytes` that holds only files kept from failed fills."
     )
+    free_bytes = serializers.IntegerField(help_text="What both the capacity and the disk leave for new fills.")
+    disk_bytes = serializers.IntegerField(allow_null=True, help_text="The size of its file system. Null if unknown.")
+    disk_free_bytes = serializers.IntegerField(allow_null=True)
+    disk_inodes = serializers.IntegerField(allow_null=True, help_text="Null if unknown, as on btrfs.")
+    disk_free_inodes = serializers.IntegerField(allow_null=True)
+    disk_measured_at = serializers.DateTimeField(allow_null=True)
+    overcommitted_bytes = serializers.IntegerField(help_text="The part of the capacity that the disk has no room for.")
+    capacity_warning = serializers.CharField(help_text="Says so in words, or is empty.")
     stale_after_seconds = serializers.IntegerField()
     grace_seconds = serializers.IntegerField(source="effective_grace_seconds")
     high_watermark = serializers.IntegerField(help_text="In per cent of the capacity.")

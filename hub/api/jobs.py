@@ -16,7 +16,7 @@ class FailureSerializer(serializers.Serializer):
 class ProgressSerializer(serializers.Serializer):
     done_files = serializers.IntegerField()
     total_files = serializers.IntegerField(allow_null=True)
-    done_bytes = serializers.IntegerField()
+    done_bytes = serializers.IntegerField(help_text="This includes the part of a file that has arrived so far.")
     total_bytes = serializers.IntegerField(allow_null=True)
     fetched_bytes = serializers.IntegerField(help_text="Bytes from sources. The rest was already cached.")
     bytes_per_second = serializers.FloatField(allow_null=True)

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from caching import activity
 from caching.errors import WarmsetError
-from caching.progress import Progress, Wait
+from caching.progress import Arrivals, Progress, Wait, current_arrivals
 from hub.jobs import queue, retries, wakeups
 from hub.models import Job, Slice
 
@@ -53,6 +53,7 @@ class Attempt:
         self.wait = Wait()
         self.finished = False
         self.reads_paused = threading.Event()  # Set while its process also runs a more urgent slice that downloads.
+        self._arrivals = Arrivals()
         self._stop = False
         self._saved = 0
         self._shown_wait = ""
@@ -142,13 +143,15 @@ class Attempt:
 
     @contextmanager
     def sending_heartbeats(self) -> Iterator[None]:
-        """Send heartbeats from a background thread while the block runs."""
+        """Send heartbeats from a background thread while the block runs. They count the block's bytes in flight."""
         done = threading.Event()
         thread = threading.Thread(target=self._send_heartbeats_until, args=(done,), daemon=True)
         thread.start()
+        outer = current_arrivals.set(self._arrivals)
         try:
             yield
         finally:
+            current_arrivals.reset(outer)
             done.set()
             thread.join()
 
@@ -166,7 +169,7 @@ class Attempt:
     def _send_heartbeats_until(self, done: threading.Event) -> None:
         while not done.wait(HEARTBEAT_SECONDS):
             try:
-                with self._transaction() as job:
+                with self._transaction(in_flight=True) as job:
                     self._stop = self._is_aborted(job)
             except Stopped:
                 self._stop = True
@@ -177,7 +180,7 @@ class Attempt:
         connection.close()
 
     @contextmanager
-    def _transaction(self) -> Iterator[Job]:
+    def _transaction(self, *, in_flight: bool = False) -> Iterator[Job]:
         """Lock the job, check that this attempt holds the slice, and record a heartbeat with the progress."""
         with transaction.atomic():
             job = Job.objects.lock(self.job.id)
@@ -185,6 +188,10 @@ class Attempt:
             if not held:
                 raise Stopped
             progress = replace(self.progress)
+            if in_flight and job.total_bytes:
+                # More can arrive than the files hold, as when they are a few members of an archive.
+                most = job.total_bytes - job.done_bytes + held.done_bytes
+                progress.bytes = max(progress.bytes, min(self._arrivals.added_to(progress.bytes), most))
             self._held().update(
                 heartbeat_at=timezone.now(),
                 done_files=progress.files,
@@ -196,7 +203,8 @@ class Attempt:
             job.fetched_bytes += progress.fetched - held.fetched_bytes
             if job.note in ("", self._shown_wait):  # Another slice's note stays.
                 job.note = self._shown_wait = self.wait.note
-            job.save(update_fields=["done_files", "done_bytes", "fetched_bytes", "note"])
+            job.sample_progress()
+            job.save(update_fields=["done_files", "done_bytes", "fetched_bytes", "progress_samples", "note"])
             if progress.saved > self._saved:
                 self._saved = progress.saved
                 if held.failures or held.deaths:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from caching.errors import quoted
 from caching.nfs.address import NfsAddress
-from caching.units import format_duration
+from caching.units import format_duration, format_size
 from caching.volume.layout import CacheRoot
 from caching.volume.space import DEFAULT_BLOCK_SIZE
 from hub.errors import NotFound
@@ -123,6 +123,15 @@ class Cache(models.Model):
     kept_bytes = models.BigIntegerField(default=0, db_default=0)  # The part that only kept files take up.
     ledger_revision = models.BigIntegerField(default=0, db_default=0)  # Goes up whenever its `Share` rows change.
     block_bytes = models.IntegerField(default=DEFAULT_BLOCK_SIZE, db_default=DEFAULT_BLOCK_SIZE)
+    # What a worker last measured of the file system that holds its root. Null is unknown.
+    disk_bytes = models.BigIntegerField(null=True)
+    disk_free_bytes = models.BigIntegerField(null=True)
+    disk_inodes = models.BigIntegerField(null=True)
+    disk_free_inodes = models.BigIntegerField(null=True)
+    disk_measured_at = models.DateTimeField(null=True)
+    # `used_bytes` and `reserved_bytes` at that moment.
+    measured_used_bytes = models.BigIntegerField(default=0, db_default=0)
+    measured_reserved_bytes = models.BigIntegerField(default=0, db_default=0)
     stale_after_seconds = models.BigIntegerField(default=14 * 86400)
     grace_seconds = models.BigIntegerField(null=True)
     high_watermark = models.PositiveSmallIntegerField(default=90)  # In per cent of the capacity.
@@ -182,7 +191,37 @@ class Cache(models.Model):
 
     @property
     def free_bytes(self) -> int:
-        return max(0, self.capacity_bytes - self.used_bytes - self.reserved_bytes)
+        """Return what both the capacity and the disk leave for new fills."""
+        free, on_disk = self.capacity_bytes - self.used_bytes - self.reserved_bytes, self.unreserved_disk_bytes
+        return max(0, free if on_disk is None else min(free, on_disk))
+
+    @property
+    def unreserved_disk_bytes(self) -> int | None:
+        """Return the disk's free space, less what fills have added since it was measured, and may still add."""
+        if self.disk_free_bytes is None:
+            return None
+        return self.disk_free_bytes - max(0, self.used_bytes - self.measured_used_bytes) - self.reserved_bytes
+
+    @property
+    def overcommitted_bytes(self) -> int:
+        """Return the part of the capacity for which the disk has no room.
+
+        Running fills may have written all that they reserved, so that counts as the cache's own space.
+        """
+        if self.disk_free_bytes is None:
+            return 0
+        room = self.disk_free_bytes + self.measured_used_bytes + self.measured_reserved_bytes
+        return max(0, self.capacity_bytes - room)
+
+    @property
+    def capacity_warning(self) -> str:
+        if not (excess := self.overcommitted_bytes):
+            return ""
+        return (
+            f"Cache {self.name} has a capacity of {format_size(self.capacity_bytes)}, but its disk has room for only "
+            f"{format_size(self.capacity_bytes - excess)}. Eviction goes by the capacity, so fills can fail on a full "
+            f"disk. Free some space there, or lower the capacity: warmset cache set {self.name} --capacity SIZE"
+        )
 
     @property
     def effective_grace_seconds(self) -> int:

@@ -1,5 +1,6 @@
 """The rows of background work: jobs, their slices, and the times at which periodic tasks last ran."""
 
+import time
 from typing import Never, Self
 
 from django.db import connection, models
@@ -13,6 +14,9 @@ from hub.models.people import Team, User
 HUB_QUEUE = "hub"  # For work that needs no cache's disk.
 # The kinds of job that lists hide, and whose rows are kept for only an hour. `registry.STEPS` explains the names.
 ROUTINE = ["access", "check", "collect", "discard", "gate", "ping", "preview", "probe", "tend", "webhook"]
+CANCELLED = "cancelled"  # The error code of a job that someone stopped. Its state is `failed`, which clients wait for.
+_SAMPLE_SECONDS = 30
+_MIN_RATE_SECONDS = 2
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -32,6 +36,13 @@ class JobQuerySet(models.QuerySet["Job"]):
         """Filter by kind and state. Routine jobs are left out, unless `kind` names one."""
         found = self.filter(kind=kind) if kind else self.exclude(kind__in=ROUTINE)
         return found.filter(state=state) if state else found
+
+    def shown_as(self, state: str) -> Self:
+        """Filter by `shown_state`, unless `state` is empty."""
+        if state == CANCELLED:
+            return self.filter(state=Job.State.FAILED, error__code=CANCELLED)
+        found = self.filter(state=state) if state else self
+        return found.exclude(error__code=CANCELLED) if state == Job.State.FAILED else found
 
     def unfinished(self) -> Self:
         return self.filter(finished_at=None)
@@ -75,6 +86,8 @@ class Job(models.Model):
     done_files = models.BigIntegerField(default=0)
     done_bytes = models.BigIntegerField(default=0)
     fetched_bytes = models.BigIntegerField(default=0)
+    # Up to two recent pairs of a Unix time and `done_bytes`, from which the rate is worked out.
+    progress_samples = models.JSONField(default=list, db_default=[])
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True, db_index=True)
@@ -110,9 +123,32 @@ class Job(models.Model):
         return RemoveMemo(self.memo)
 
     @property
+    def is_cancelled(self) -> bool:
+        return bool(self.error) and self.error["code"] == CANCELLED
+
+    @property
+    def shown_state(self) -> str:
+        return CANCELLED if self.is_cancelled and self.state == self.State.FAILED else self.state
+
+    def sample_progress(self) -> None:
+        """Update `progress_samples` after a change of `done_bytes`. The caller saves it."""
+        samples = [sample for sample in self.progress_samples if sample[1] <= self.done_bytes]
+        if self.done_bytes and (not samples or time.time() - samples[-1][0] >= _SAMPLE_SECONDS):
+            samples.append([time.time(), self.done_bytes])
+        self.progress_samples = samples[-2:]
+
+    @property
     def bytes_per_second(self) -> float | None:
+        """Return a running job's rate over the last minute or so, and otherwise the average.
+
+        The average would include the files that a fill linked in its first moment, and any outage since.
+        """
         if not self.started_at or not self.done_bytes:
             return None
+        if self.progress_samples and not self.finished_at:
+            at, done = self.progress_samples[0]
+            if (seconds := time.time() - at) >= _MIN_RATE_SECONDS and self.done_bytes > done:
+                return float((self.done_bytes - done) / seconds)
         return self.done_bytes / max(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 0.001)
 
     @property

@@ -46,13 +46,19 @@ class HubCollector(Collector):
         for name, meaning, figure in (
             ("capacity_bytes", "Its capacity.", lambda c: c.capacity_bytes),
             ("used_bytes", "What it holds, in whole blocks.", lambda c: c.used_bytes),
+            ("disk_bytes", "The size of its file system.", lambda c: c.disk_bytes),
+            ("disk_free_bytes", "The free space of its file system.", lambda c: c.disk_free_bytes),
+            ("disk_inodes", "The inodes of its file system, if that has a limit.", lambda c: c.disk_inodes),
+            ("disk_free_inodes", "Those that are free.", lambda c: c.disk_free_inodes),
+            ("overcommitted_bytes", "Capacity that its disk has no room for.", lambda c: c.overcommitted_bytes),
             ("up", "0 if its disk or its export failed the last check, or that is overdue.", lambda c: not c.is_down),
             ("nearly_full", "1 while it cannot evict down to its high watermark.", lambda c: c.nearly_full),
             ("check_age_seconds", "Since a worker last checked it.", lambda c: _age(c.checked_at or c.created_at)),
         ):
-            yield _gauge(f"cache_{name}", meaning, ["cache"], ((cache.name, figure(cache)) for cache in caches))
+            known = ((cache.name, value) for cache in caches if (value := figure(cache)) is not None)
+            yield _gauge(f"cache_{name}", meaning, ["cache"], known)
         parts = ((c.name, kind, size) for c in caches for kind, size in vars(splits[c.id]).items())
-        yield _gauge("cache_space_bytes", "Its capacity, by what holds it.", ["cache", "kind"], parts)
+        yield _gauge("cache_space_bytes", "Its space, by what holds it.", ["cache", "kind"], parts)
         sums = Traffic.objects.filter(cache__in=caches).values("cache").annotate(*(Sum(name) for name in _TRAFFIC))
         totals: dict[int, Any] = {row["cache"]: dict(row) for row in sums}
         for name, meaning in _TRAFFIC.items():
@@ -68,10 +74,12 @@ class HubCollector(Collector):
 
     def _of_placements(self) -> Iterator[Metric]:
         there = Placement.objects.filter(cache__in=self._caches).present().order_by()
-        counts = {(cache, state): n for cache, state, n in there.values_list("cache", "state").annotate(Count("id"))}
+        cancelled = there.filter(state=Placement.State.FAILED, job__error__code="cancelled").values("id")
+        counted = there.exclude(id__in=cancelled).values_list("cache", "state").annotate(Count("id"))
+        counts = {(cache, state): n for cache, state, n in counted}
         states = [state for state in Placement.State.values if state != Placement.State.EVICTED]
         rows = ((c.name, state, counts.get((c.id, state), 0)) for c in self._caches for state in states)
-        yield _gauge("placements", "Versions on a cache.", ["cache", "state"], rows)
+        yield _gauge("placements", "Versions on a cache, without cancelled fills.", ["cache", "state"], rows)
         ready = there.filter(state=Placement.State.READY)
         for name, meaning, found in (
             ("damaged_placements", "Those whose bytes failed a check.", ready.filter(damaged=True)),

@@ -30,6 +30,7 @@ class Read:
     by_version: bool
     refuse: tuple[int, str] | None = None
     cut_after: int | None = None
+    stall: tuple[int, threading.Event] | None = None  # Send this many bytes, and the rest once the event is set.
     ignore_range: bool = False
     ignore_if_match: bool = False
 
@@ -96,6 +97,12 @@ class Lake:
         if self.requester_pays and "x-amz-request-payer" not in headers.get("Authorization", ""):
             return 403, "AccessDenied", "Access Denied"
         return (503, "ServiceUnavailable") if self.down else None
+
+    def stall_after(self, size):
+        """Make every reply stop after this many bytes. Returns an event that lets them go on."""
+        release = threading.Event()
+        self.on_read = lambda read: setattr(read, "stall", (size, release))
+        return release
 
     def hold(self, when):
         """Make the reads that `when` picks hang. Returns an event for "one has arrived", and one that frees them."""
@@ -183,15 +190,18 @@ class _Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {read.start}-{read.start + len(data) - 1}/{len(found.data)}"
         with self.lake.lock:
             self.lake.sent_bytes += len(data[: read.cut_after])
-        return self._send(status, data, headers, read.cut_after)
+        return self._send(status, data, headers, read.cut_after, read.stall)
 
     def _refuse(self, status, code, message="Scripted"):
         self._send(status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode())
 
-    def _send(self, status, body, headers=None, cut_after=None):
+    def _send(self, status, body, headers=None, cut_after=None, stall=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body[:cut_after])
+        if stall:
+            self.wfile.write(body[: stall[0]])
+            stall[1].wait(120)
+        self.wfile.write(body[stall[0] if stall else 0 : cut_after])
         self.close_connection = cut_after is not None

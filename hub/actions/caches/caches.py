@@ -17,7 +17,7 @@ from caching.volume.blobs import Blobs
 from caching.volume.layout import MARKER
 from hub import names
 from hub.actions import audit
-from hub.actions.caches import accounting, exports, kept_files, peers, usage
+from hub.actions.caches import accounting, disks, exports, kept_files, peers, usage
 from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
@@ -107,13 +107,17 @@ def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
     """Set the team's quota on the cache. The size `none` removes it."""
     cache, owner = _locked(actor, name, "set a quota"), Team.objects.named(team)
     cache.quotas.filter(team=owner).delete()
-    if size.lower() != "none":
-        cache.quotas.create(team=owner, bytes=parse_size(size))
+    if (limit := parse_quota(size)) is not None:
+        cache.quotas.create(team=owner, bytes=limit)
     Cache.objects.filter(id=cache.id).update(tended_at=None)
     cluster = cache.mounts.all()[0].cluster  # Only an owner who may see the cache sees the entry.
     audit.record(actor, "cache.quota", cache.name, team=owner, cluster=cluster, of=owner.name, size=size)
     accounting.wake_waiting(cache)
     return cache
+
+
+def parse_quota(size: str) -> int | None:
+    return None if size.lower() == "none" else parse_size(size)
 
 
 @transaction.atomic
@@ -198,7 +202,7 @@ def prepare(cache: Cache) -> None:
 def check(cache: Cache) -> None:
     """Record the cache's health, by reading its marker from the disk and through each NFS address.
 
-    It also records whether such a read updates the access time.
+    It also records whether such a read updates the access time, and measures the disk.
     """
     root, addresses = cache.on_disk(), set(filter(None, (mount.worker_address for mount in cache.mounts.all())))
     found: dict[str, Any] = {"health": Cache.Health.OK, "health_detail": ""}
@@ -213,6 +217,7 @@ def check(cache: Cache) -> None:
         root.check()
         with root.translating_errors():
             found["block_bytes"] = root.block_size()
+            disks.measure(cache)
             found["sees_reads"] = atime.atime_tracks_reads(root.export / MARKER, read_as_a_node)
     except WarmsetError as error:
         is_down = isinstance(error, TransientError) or error.code == "cache_unwritable"
