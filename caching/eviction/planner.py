@@ -76,6 +76,13 @@ def plan(
     return planner.for_fill(need) if need else planner.for_policy()
 
 
+def with_fill(ledger: list[Ledger], need: SpaceRequest) -> list[Ledger]:
+    """Return the ledger as it is once the fill has been admitted."""
+    sharers = set(need.split.holders)
+    joined = Ledger.merged([group for group in ledger if not sharers.isdisjoint(group.holders)])
+    return [*(group for group in ledger if sharers.isdisjoint(group.holders)), joined.with_holder(need.id, need.split)]
+
+
 class _Planner:
     def __init__(
         self, ledger: list[Ledger], items: list[CachedItem], policy: Policy, now: datetime, need: SpaceRequest | None
@@ -88,10 +95,7 @@ class _Planner:
         self._victims: dict[int, tuple[str, str]] = {}
         if need:
             # Add the fill to the ledger first, so that the blobs it reuses never count as freed by an eviction.
-            sharers = set(need.split.holders)
-            joined = Ledger.merged([group for group in ledger if not sharers.isdisjoint(group.holders)])
-            ledger = [group for group in ledger if sharers.isdisjoint(group.holders)]
-            ledger.append(joined.with_holder(need.id, need.split))
+            ledger = with_fill(ledger, need)
             self._teams[need.id], self._reserved[need.id] = need.team, need.unknown
         self._groups_of: dict[int, list[Ledger]] = {}
         self._ledger = ledger

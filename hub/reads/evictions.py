@@ -1,7 +1,7 @@
 """Building the eviction planner's input from a cache's rows, and describing its plan in words."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
@@ -9,7 +9,8 @@ from django.conf import settings
 from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
-from caching.eviction import planner
+from caching.eviction import forecast, planner
+from caching.eviction.forecast import Forecast
 from caching.eviction.planner import CachedItem, Decision, Plan, Policy, SpaceRequest
 from caching.units import count, format_size
 from caching.volume.space import DEFAULT_BLOCK_SIZE
@@ -26,6 +27,7 @@ class EvictionPlan:
     plan: Plan
     need: SpaceRequest | None = None
     inputs: object = None  # What the plan was made from, other than the time.
+    following: Forecast = field(default_factory=Forecast)  # Only if it was asked for.
 
     def victims(self) -> Iterator[tuple[Placement, Decision]]:
         """Yield each ready placement that the plan evicts, with the planner's decision."""
@@ -49,12 +51,18 @@ class EvictionPlan:
                 "kept_files": bool(kept),
             }
 
-        evict, keep = list(map(row, self.plan.evict)), [row(d) for d in self.plan.keep if d.id in self.placements]
+        evict, times = list(map(row, self.plan.evict)), {d.id: at.isoformat() for at, d in self.following.later}
+        present = self.placements.keys() | self.kept.keys()
+        later = [row(d) | {"at": times[d.id]} for _, d in self.following.later if d.id in present]
+        keep = [row(d) | {"until": times.get(d.id)} for d in self.plan.keep if d.id in self.placements]
         return {
             "cache": self.cache.name,
             "evict": evict,
             "keep": keep,
             "frees_bytes": sum(r["frees_bytes"] for r in evict),
+            "later": later,
+            "later_frees_bytes": sum(r["frees_bytes"] for r in later),
+            "over_bytes": self.following.over_bytes,
         }
 
     def obstacle(self, placement: Placement, need: SpaceRequest) -> str:
@@ -118,11 +126,19 @@ def plan_without_evictions(cache: Cache, need: SpaceRequest) -> EvictionPlan | N
 
 
 def eviction_plan(
-    cache: Cache, need: SpaceRequest | None = None, unheld: Collection[int] = (), earlier: EvictionPlan | None = None
+    cache: Cache,
+    need: SpaceRequest | None = None,
+    unheld: Collection[int] = (),
+    earlier: EvictionPlan | None = None,
+    *,
+    quotas: Mapping[int, int] | None = None,
+    look_ahead: bool = False,
 ) -> EvictionPlan:
     """Plan the cache's evictions, making room for `need` if given. Ignore last-copy holds on the ids in `unheld`.
 
     The decisions of an `earlier` plan are reused if only the time has changed, since time protects nothing new.
+    `quotas` stand in for the cache's own. `look_ahead` adds the evictions that will follow. A fill's plan then also has
+    those that the watermarks cause at once, so it is for a dry run only.
     """
     now = timezone.now()
     placements = {p.id: p for p in cache.placements.holding().select_related("version__dataset__team")}
@@ -151,12 +167,16 @@ def eviction_plan(
     kept_rows = cache.kept_files.filter(discarded=False).select_related("placement__version__dataset__team")
     kept = {each.holder: each for each in kept_rows}
     items += [CachedItem(name, k.team_id, k.created_at, k.created_at, kept_files=True) for name, k in kept.items()]
-    policy = policy_of(cache)
+    policy = policy_of(cache) if quotas is None else replace(policy_of(cache), quotas=dict(quotas))
     inputs = cache.ledger_revision, items, policy, need
     if earlier and earlier.inputs == inputs:
         return EvictionPlan(cache, placements, kept, earlier.plan, need, inputs)
-    plan = planner.plan([row.ledger for row in cache.shares.all()], items, policy, now, need)
-    return EvictionPlan(cache, placements, kept, plan, need, inputs)
+    ledger = [row.ledger for row in cache.shares.all()]
+    plan = planner.plan(ledger, items, policy, now, need)
+    following = forecast.after(plan, ledger, items, policy, now, need) if look_ahead else Forecast()
+    if soon := {decision.id for decision in following.soon}:
+        plan = replace(plan, evict=plan.evict + following.soon, keep=[d for d in plan.keep if d.id not in soon])
+    return EvictionPlan(cache, placements, kept, plan, need, inputs, following)
 
 
 def leases_on(cache: Cache) -> QuerySet[RunInput]:

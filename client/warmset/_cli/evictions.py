@@ -7,7 +7,7 @@ import click
 
 from warmset import _text
 from warmset._cli import complete
-from warmset._cli.output import CommandClient, Result, prints_result, table
+from warmset._cli.output import CommandClient, Result, local_time, prints_result, table
 from warmset._cli.states import shown_state
 from warmset._cli.where import where_options
 from warmset._waiting import kept_files_note
@@ -133,8 +133,22 @@ def keep(ref: str) -> Result:
 
 def plan_lines(plan: dict[str, Any], evict: str) -> Iterator[str]:
     rows = [[evict, row["ref"], _text.size(row["frees_bytes"]), row["reason"]] for row in plan["evict"]]
-    rows += [["keep", row["ref"], None, row["reason"]] for row in plan["keep"]]
+    later = plan.get("later", [])
+    rows += [
+        ["later", row["ref"], _text.size(row["frees_bytes"]), f"from {local_time(row['at'])}: {row['reason']}"]
+        for row in later
+    ]
+    rows += [["keep", row["ref"], None, row["reason"]] for row in plan["keep"] if not row.get("until")]
     yield from table(["PLAN", "VERSION", "FREES", "REASON"], rows)
+    if later:
+        yield (
+            f"Later, when the grace ends: {_text.count(len(later), 'version')}, "
+            f"{_text.size(plan['later_frees_bytes'])}. A version stays if it is used, pinned or the last copy."
+        )
+    if over := plan.get("over_bytes"):
+        yield f"What is in use, pinned or a last copy is {_text.size(over)} over the limit, and goes once released."
+    if warning := plan.get("warning"):
+        yield f"Warning: {warning}"
 
 
 COMMANDS = [pin, unpin, evict, cancel, verify, keep]

@@ -41,12 +41,15 @@ def checked_plan(
     *,
     dry_run: bool = False,
     policy: Mapping[str, Any] | None = None,
+    quotas: Mapping[int, int] | None = None,
     unheld: Iterable[int] = (),
+    look_ahead: bool = False,
 ) -> tuple[EvictionPlan, SafeVictims]:
     """Return an eviction plan whose victims have all passed their safety checks, and the results of those.
 
-    A victim fails if its access times show a recent read, or if it is a last copy. The plan is then made again. A dry
-    run may try out changes to the `policy`, and may name `unheld` last copies, whose sources are then checked again.
+    A victim fails if its access times show a recent read, or if it is a last copy. The plan is then made again. A
+    caller may try out changes to the `policy` and other `quotas`. A dry run may name `unheld` last copies, whose
+    sources are then checked again. A dry run always looks ahead, to the evictions that follow.
     """
     safe: SafeVictims = {}
     atimes_checked: set[int] = set()
@@ -55,7 +58,7 @@ def checked_plan(
         cache = caches.with_policy(Cache.objects.get(id=cache_id), policy or {})
         if need and not dry_run and (eviction := plan_without_evictions(cache, need)):
             return eviction, safe
-        eviction = eviction_plan(cache, need, unheld)
+        eviction = eviction_plan(cache, need, unheld, quotas=quotas, look_ahead=look_ahead or dry_run)
         for victim in attempt.ticking(victim for victim, _ in eviction.victims() if victim.id not in safe):
             if victim.id not in atimes_checked:
                 atimes_checked.add(victim.id)
