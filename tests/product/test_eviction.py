@@ -206,14 +206,14 @@ def test_cancelling_and_retrying(hub, cluster, lake, name):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("limit", ["size=1m", "nr_inodes=100"])
-def test_a_volume_that_really_runs_out(hub, tmp_path, limit):
+@pytest.mark.parametrize(("limit", "error"), [("size=1m", "ran out of space"), ("nr_inodes=100", "inodes, but the")])
+def test_a_volume_that_really_runs_out(hub, tmp_path, limit, error):
     (tmp_path / "cache").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", limit, "tmpfs", tmp_path / "cache"], check=True)
     try:
         cluster = Cluster(hub, tmp_path)
         resident, large = cluster.cached(10), cluster.push({f"{n}": os.urandom(10_000) for n in range(200)})
-        assert "ran out of space or inodes" in cluster.fails("warm", large, "--wait")
+        assert error in cluster.fails("warm", large, "--wait")
         assert (cluster.ready(), cluster.tree(large).exists()) == ({resident}, False)
         cluster.assert_accounted()
         cluster.cached(10)

@@ -17,11 +17,13 @@ from caching.fill.faults import Faults
 from caching.fill.plan import SliceWork
 from caching.fill.seeds.intake import may_supply
 from caching.fill.workdir import WorkDir
+from caching.io.full_disks import DiskFull
 from caching.manifests.manifest import Entry, Manifest
 from caching.volume.ledger import Ledger
-from hub.actions.caches import accounting, neighbours, peers, seeds, turns
+from hub.actions.caches import accounting, disks, neighbours, peers, seeds, turns
 from hub.actions.caches.accounting import Overlap
 from hub.actions.eviction import evictions, last_copies, removal
+from hub.actions.fills import inodes
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.jobs.retries import CONTENDED
@@ -56,12 +58,18 @@ def admit(
     eviction, safe = evictions.checked_plan(attempt, placement.cache_id, need)
     if eviction.plan.verdict == "never":
         raise WarmsetError("cache_full", eviction.obstacle(placement, need))
-    if eviction.plan.verdict == "wait":
+    verdict, obstacle = "wait", ""
+    if eviction.plan.verdict == "fits":
+        measured = disks.measure(placement.cache)
+        verdict, obstacle = inodes.verdict(measured, placement, planned, need, eviction, attempt.job)
+    if verdict == "never":
+        raise DiskFull("cache", obstacle)
+    if verdict == "wait":
         was_crowded, memo.crowded = memo.crowded, True
         _save_memo(attempt.job)
         if not was_crowded:
             turns.wake_next(placement.cache)
-        raise Postponed(eviction.obstacle(placement, need), 3)
+        raise Postponed(obstacle or eviction.obstacle(placement, need), 3)
     if eviction.plan.evict:
         _check_source_unless_recent(attempt, placement, workdir, planned)
     slices = list(fill_plan.slices(workdir, planned, shared=bool(settings.WARMSET.broker_url)))

@@ -10,13 +10,14 @@ from caching.fill import plan as fill_plan
 from caching.fill.workdir import WorkDir
 from caching.io import disk
 from caching.manifests.manifest import Manifest
-from hub.actions.caches import accounting, caches, exports, peers, placements, seeds
+from caching.units import format_size
+from hub.actions.caches import accounting, caches, disks, exports, peers, placements, seeds
 from hub.actions.eviction import evictions
-from hub.actions.fills import admission, planning, seeding
+from hub.actions.fills import admission, inodes, planning, seeding
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.jobs.running import Steps
-from hub.models import Dataset, Job, Placement, User, Version
+from hub.models import Cache, Dataset, Job, Placement, User, Version
 from hub.reads import seeds as seed_reports
 
 
@@ -54,10 +55,15 @@ def run_preview(attempt: Attempt) -> None:
         }
         result |= {"path": placement.path_on(mount), "nfs_url": placement.nfs_url_on(mount), "bytes": version.bytes}
         result |= {"verdict": "fits", "obstacle": "", "to_fetch_bytes": 0, "evict": [], "keep": [], "frees_bytes": 0}
+        result |= {"later": [], "later_frees_bytes": 0, "over_bytes": 0, "warning": ""}
         seed, figures = attempt.job.seed, attempt.job.fill_memo.seed_report
         with cache.on_disk().translating_errors():
             if placement.state in (Placement.State.READY, Placement.State.FILLING):
                 attempt.finish(result | {"seed": seed and seed_reports.unread(seed["folder"], placement.state)})
+            elif cache.draining:
+                obstacle = f"Cache {cache.name} is being drained, and takes no new versions. Use another."
+                refused = {"verdict": "never", "obstacle": obstacle, "to_fetch_bytes": version.bytes, "seed": None}
+                attempt.finish(result | refused)
             elif seed and not figures:
                 _begin_reading_seed(attempt, placement)
             else:
@@ -113,21 +119,39 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
         planned = Manifest(workdir.plan_file(attempt.number))
         overlap, unknown = admission.measure(attempt, placement, workdir, planned)
         parts = kept.reusable_parts(workdir, planned, (each.folder for each in overlap.kept))
+        in_parts = sum(part.bytes for _, _, part in parts)
         to_fetch = fill_plan.bytes_to_read(fill_plan.files_to_fetch(workdir, planned))
-        to_fetch -= sum(part.bytes for _, _, part in parts)
+        to_fetch -= in_parts
         if figures := attempt.job.fill_memo.seed_report:
             to_fetch = min(to_fetch, max(figures["fetched_bytes"] - attempt.job.fill_memo.seed_kept_bytes, 0))
         need = SpaceRequest(placement.id, placement.version.dataset.team_id, overlap.split, unknown)
         eviction, _ = evictions.checked_plan(attempt, placement.cache_id, need, dry_run=True)
-        if eviction.plan.evict:
+        cache, verdict, obstacle = disks.measure(placement.cache), eviction.plan.verdict, ""
+        if verdict == "fits":
+            verdict, obstacle = inodes.verdict(cache, placement, planned, need, eviction, attempt.job)
+        else:
+            obstacle = eviction.obstacle(placement, need)
+        if any(decision.cause == "room" for decision in eviction.plan.evict):
             attempt.job.fill_memo.peer = None if placement.version.unhashed else peers.find_peer_copy(placement)
             admission.check_source(attempt, placement, workdir, planned)
     finally:
         disk.remove_tree(workdir.work)
     overlap.require_current()
-    obstacle = "" if eviction.plan.verdict == "fits" else eviction.obstacle(placement, need)
-    return eviction.described(Dataset.objects.visible_to(attempt.job.user)) | {
-        "verdict": eviction.plan.verdict,
-        "obstacle": obstacle,
-        "to_fetch_bytes": to_fetch,
-    }
+    plan = eviction.described(Dataset.objects.visible_to(attempt.job.user))
+    if verdict == "never":
+        plan |= {"evict": [], "frees_bytes": 0, "later": [], "later_frees_bytes": 0, "over_bytes": 0}
+    elif not attempt.job.moves_seed:
+        new_bytes = need.split.unshared.bytes + need.unknown - in_parts
+        freed = plan["frees_bytes"] + (plan["later_frees_bytes"] if verdict == "wait" else 0)
+        plan["warning"] = _disk_warning(cache, placement.version, new_bytes, freed)
+    return plan | {"verdict": verdict, "obstacle": obstacle, "to_fetch_bytes": to_fetch}
+
+
+def _disk_warning(cache: Cache, version: Version, new_bytes: int, freed: int) -> str:
+    """Say so if the disk lacks the space. A fill starts anyway, since a disk that compresses may hold more."""
+    if cache.disk_free_bytes is None or new_bytes <= (free := cache.disk_free_bytes + cache.releasing_bytes + freed):
+        return ""
+    return (
+        f"{version.ref} needs {format_size(new_bytes)}, but the disk of cache {cache.name} would have only "
+        f"{format_size(free)} free, so the fill is likely to fail. Free some space there, or cache less."
+    )
