@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
+from django.core.validators import RegexValidator
 from django.db.models import QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from hub.errors import Forbidden
 from hub.models import Role, Team, User
+
+_BARE_NUMBER = r"(?i)^[\d\s.,_]*\d[\d\s.,_]*(/\s*s(ec)?|ps)?$"
 
 
 class _TextWithSuggestions(forms.TextInput):
@@ -35,6 +38,24 @@ def text(label: str, hint: str = "", *, suggest: Iterable[str] = (), limit: int 
 
 def optional(label: str, hint: str = "", **options: Any) -> forms.Field:
     return text(label, hint, required=False, **options)
+
+
+def size(label: str, hint: str = "", **options: Any) -> forms.Field:
+    return _with_unit(label, hint, "%(value)sGB or %(value)sTB", **options)
+
+
+def duration(label: str, hint: str = "", **options: Any) -> forms.Field:
+    return _with_unit(label, hint, "%(value)sd for days or %(value)sh for hours", **options)
+
+
+def rate(label: str, hint: str = "", **options: Any) -> forms.Field:
+    return _with_unit(label, hint, "200MB/s or 2Gbit/s", **options)
+
+
+def _with_unit(label: str, hint: str, examples: str, **options: Any) -> forms.Field:
+    """Refuse a bare number. The actions would take it as bytes or seconds, which a person at a form seldom means."""
+    message = f"Add a unit, as in {examples}."
+    return text(label, hint, validators=[RegexValidator(_BARE_NUMBER, message, inverse_match=True)], **options)
 
 
 def lines(label: str, hint: str = "", *, rows: int = 2, most: int = 1000, **options: Any) -> forms.Field:

@@ -57,7 +57,7 @@ def start_import(request: Request) -> HttpResponse:
         "links_url": fields.optional("Or the URL of such a list", limit=4096),
         "link_column": fields.optional("The list's column of addresses", "A heading or a number. Usually not needed."),
         "name_column": fields.optional("The list's column of file names", "Otherwise the addresses give the names."),
-        "follow": fields.optional("Follow it", "How often to look for changes, such as 1h or 1d."),
+        "follow": fields.duration("Follow it", "How often to look for changes, such as 1h or 1d.", required=False),
         "copy": fields.flag("Copy the files into the hub's store", "Then the source may change or go."),
         "skip_invalid": fields.flag("Skip what cannot be a file"),
     }

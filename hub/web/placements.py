@@ -80,8 +80,8 @@ def pin(request: Request) -> HttpResponse:
 
     form = {
         "reason": fields.optional("Reason", "For whoever wonders why it is still there.", limit=1000),
-        "until": fields.optional(
-            "Until", "A date such as 2031-03-03, or a time such as 7d. Empty: until you unpin it."
+        "until": fields.duration(
+            "Until", "A date such as 2031-03-03, or a time such as 7d. Empty: until you unpin it.", required=False
         ),
     }
     return _ask(

@@ -30,7 +30,7 @@ def create(request: Request) -> HttpResponse:
 
     form = {
         "name": fields.optional("What it is for", limit=100),
-        "expires": fields.text("Expires after", "Such as 90d, or never.", initial=credentials.DEFAULT_LIFETIME),
+        "expires": fields.duration("Expires after", "Such as 90d, or never.", initial=credentials.DEFAULT_LIFETIME),
     }
     lead = "The key can read every dataset that you can, and can change nothing."
     return ask(request, "New S3 key", do, form, button="Create key", back="/account/", lead=lead)

@@ -39,7 +39,7 @@ def create(request: Request) -> HttpResponse:
     form = {
         "name": fields.optional("What it is for", limit=100),
         "scope": fields.choice("Scope", _SCOPES, initial="write"),
-        "expires": fields.text("Expires after", "Such as 90d, or never.", initial=tokens.DEFAULT_LIFETIME),
+        "expires": fields.duration("Expires after", "Such as 90d, or never.", initial=tokens.DEFAULT_LIFETIME),
     }
     return ask(
         request, f"New token for {user or request.user.username}", do, form, button="Create token", back="/account/"
