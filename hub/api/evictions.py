@@ -7,7 +7,7 @@ from rest_framework import serializers
 from hub.actions.eviction import evictions, last_copies
 from hub.actions.maintenance import cycle, verification
 from hub.api.base import Input, PageQuery, View, operation, page, page_of
-from hub.api.caches import PolicyInput
+from hub.api.caches import PolicyInput, QuotaInput
 from hub.api.datasets import RefInput
 from hub.api.jobs import JobSerializer
 from hub.api.placements import PlacementInput
@@ -35,6 +35,7 @@ class VerifyInput(PlacementInput):
 class PruneInput(Input):
     dry_run = serializers.BooleanField(required=False)
     policy = PolicyInput(required=False, help_text="Changes to try out in a dry run.")
+    quota = QuotaInput(required=False, help_text="A quota to try out in a dry run.")
 
 
 class Evict(View):
@@ -66,7 +67,8 @@ class Prune(View):
     def post(self, name: str, **fields: Any) -> Job:
         """Apply a cache's eviction policy now.
 
-        The job's result lists placements under `evict` and `keep`, each with a reason.
+        The job's result lists placements under `evict` and `keep`, each with a reason. `later` lists those that go
+        when their grace ends, each with that time as `at`.
         """
         return cycle.start_prune(self.actor, name, **fields)
 

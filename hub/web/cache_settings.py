@@ -3,18 +3,17 @@
 from typing import Any
 
 from django import forms
-from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 
 from caching.units import format_duration, format_size
 from hub.actions.caches import caches
-from hub.actions.maintenance import cycle
-from hub.errors import Conflict
+from hub.actions.maintenance import cycle, policy_previews
 from hub.models import Cache, Cluster, Job, Team
 from hub.web import fields
 from hub.web.base import Request, admin_action, signed_in
 from hub.web.caches import find
-from hub.web.dialogs import Done, ask, finish
+from hub.web.dialogs import Done, ask
 
 
 @admin_action
@@ -23,7 +22,7 @@ def add(request: Request) -> HttpResponse:
         "name": fields.text("Name"),
         "cluster": fields.choice("Cluster", fields.names(Cluster.objects.all())),
         "root": fields.text("Root folder", "As the cache's workers see it. It needs hard links.", limit=1024),
-        "capacity": fields.text("Capacity", "Such as 500GB or 1.5TiB."),
+        "capacity": fields.size("Capacity", "Such as 500GB or 1.5TiB."),
         **_export_fields(),
     }
     return ask(
@@ -60,15 +59,14 @@ def policy(request: Request, name: str) -> HttpResponse:
 
 @signed_in("POST", admin=True)
 def apply(request: Request, id: int) -> HttpResponse:
-    """Save exactly the policy changes that a dry run tried."""
-    job = Job.objects.visible_to(request.user).numbered(id)
-    if job.kind != "prune" or not job.args["dry_run"] or not job.cache or job.cache.removed_at:
-        raise Conflict("not_a_preview", f"Job {id} is not the preview of a policy. Start from the cache's page.")
-    with transaction.atomic():
-        if job.args["policy"]:
-            caches.change_cache(request.user, job.cache.name, **job.args["policy"])
-        cycle.start_prune(request.user, job.cache.name)
-    return finish(request, Done(f"The policy of {job.cache.name} is applied.", job.cache.get_absolute_url()), "")
+    """Apply what a dry run tried, or show a new plan if that one no longer holds."""
+    job = policy_previews.start_apply(request.user, id)
+    if not request.htmx:
+        return HttpResponseRedirect(f"{job.get_absolute_url()}?follow")
+    assert job.cache
+    title = f"Set a quota on {job.cache.name}" if job.args["quota"] else f"Policy of {job.cache.name}"
+    context = {"title": title, "job": job, "back": job.cache.get_absolute_url(), "frame": "dialogs/bare.html"}
+    return render(request, "dialogs/job.html", context)
 
 
 @admin_action
@@ -90,17 +88,16 @@ def export(request: Request, name: str) -> HttpResponse:
 def quota(request: Request, name: str) -> HttpResponse:
     cache = find(request.user, name)
 
-    def do(team: str, size: str) -> Done:
-        caches.set_quota(request.user, cache.name, team, size)
-        return Done(f"The quota of {team} is {size}.")
+    def do(**typed: str) -> Job:
+        return cycle.start_prune(request.user, cache.name, dry_run=True, quota=typed)
 
     form = {
         "team": fields.choice("Team", fields.names(Team.objects.all())),
-        "size": fields.text("Quota", "Such as 2TB, or none."),
+        "size": fields.size("Quota", "Such as 2TB, or none."),
     }
-    lead = "If the team holds more, its least recently used versions are evicted."
+    lead = "If the team holds more, its least recently used versions are evicted. You see which first."
     return ask(
-        request, f"Set a quota on {cache.name}", do, form, button="Set quota", back=cache.get_absolute_url(), lead=lead
+        request, f"Set a quota on {cache.name}", do, form, button="Preview", back=cache.get_absolute_url(), lead=lead
     )
 
 
@@ -160,13 +157,13 @@ def _policy_fields(cache: Cache) -> dict[str, forms.Field]:
     grace = "auto" if cache.grace_seconds is None else format_duration(cache.grace_seconds)
     last_copy = {"hold": "Hold it", "keep": "Save it to the store, then evict"}
     return {
-        "capacity": fields.text("Capacity", "Such as 500GB or 1.5TiB.", initial=format_size(cache.capacity_bytes)),
-        "stale_after": fields.text(
+        "capacity": fields.size("Capacity", "Such as 500GB or 1.5TiB.", initial=format_size(cache.capacity_bytes)),
+        "stale_after": fields.duration(
             "Stale after", "Evict what is unused this long.", initial=format_duration(cache.stale_after_seconds)
         ),
         "high_watermark": fields.text("High watermark", "Above this, evict ...", initial=f"{cache.high_watermark}%"),
         "low_watermark": fields.text("Low watermark", "... down to this.", initial=f"{cache.low_watermark}%"),
-        "grace": fields.text("Grace", "Spare what was used this recently.", initial=grace),
+        "grace": fields.duration("Grace", "Spare what was used this recently.", initial=grace),
         "last_copy": fields.choice(
             "Last copy", last_copy, "One that its source cannot rebuild.", initial=cache.last_copy
         ),

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from caching.errors import WarmsetError
 from caching.units import count, format_size
 from hub.models import Job
-from hub.models.jobs import ROUTINE
+from hub.models.jobs import CANCELLED, ROUTINE
 from hub.web.base import Request, filters, page, paged
 from hub.web.dialogs import Done, finish
 
@@ -33,8 +33,9 @@ _KINDS = sorted(
 @page
 def job_list(request: Request) -> HttpResponse:
     chosen = filters(request, "kind", "state")
-    jobs = paged(request, Job.objects.visible_to(request.user).matching(**chosen).prefetch_related("user", "cache"))
-    context = {"page": jobs, "chosen": chosen, "kinds": _KINDS, "states": Job.State.values}
+    found = Job.objects.visible_to(request.user).matching(kind=chosen["kind"]).shown_as(chosen["state"])
+    jobs = paged(request, found.prefetch_related("user", "cache"))
+    context = {"page": jobs, "chosen": chosen, "kinds": _KINDS, "states": [*Job.State.values, CANCELLED]}
     return render(request, "jobs/list.html", context | {"in_progress": any(not job.finished_at for job in jobs)})
 
 
@@ -64,8 +65,12 @@ def _short_result(job: Job) -> Done | None:
         return Done(" ".join([result["detail"], *result["warnings"]]), "/admin/sources/")
     if job.kind == "webhook" and job.subject:
         return Done(result["detail"], f"/admin/webhooks/{job.subject}/deliveries/")
+    if job.kind == "prune" and job.args.get("approved") is not None and not job.args["dry_run"] and job.cache:
+        what = f"quota of {job.args['quota']['team']} on" if job.args["quota"] else "policy of"
+        later = f" It will evict {count(len(result['later']), 'version')} later." if result["later"] else ""
+        return Done(f"The {what} {job.cache.name} is applied.{later}", job.cache.get_absolute_url())
     if job.kind == "keep":
         return Done(f"{result['ref']} is in the store, and no longer needs its source.")
-    if job.kind == "check" and job.cache:
+    if job.kind == "check" and job.cache and not job.cache.capacity_warning:
         return Done(f"Cache {job.cache.name} is checked.", job.cache.get_absolute_url())
     return Done("The change is in force on every cache.") if job.kind == "access" else None

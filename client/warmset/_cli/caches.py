@@ -115,6 +115,7 @@ def add_cache(root: str, **fields: Any) -> Result:
     found = _await_check(hub, added["cache"]["name"], added["job"])
     if found["health_detail"]:
         print_message(f"Warning: {found['health_detail']}")
+    _warn_of_capacity(found)
     if found["external"] and not found["trusted"]:
         print_message(
             "Private datasets need a POSIX group here (warmset team set T --group GID), unless you add --trusted."
@@ -140,15 +141,24 @@ def add_cache(root: str, **fields: Any) -> Result:
     " saves it to the store and evicts it.",
 )
 @export_options
+@click.option("--dry-run", is_flag=True, help="Only show what the new capacity or policy would evict, and when.")
 @prints_result
-def change_cache(name: str, **fields: Any) -> Result:
+def change_cache(name: str, dry_run: bool, **fields: Any) -> Result:
     """Change a cache's capacity, eviction policy or export.
 
     \b
-    Example:
+    Examples:
       warmset cache set dgx-a --stale-after 7d --high-watermark 85%
+      warmset cache set dgx-a --capacity 1TB --dry-run
     """
-    return Result(Hub().send("PATCH", f"caches/{url_segment(name)}/", fields), [f"Changed cache {name}."])
+    if dry_run:
+        policy = {key: value for key, value in fields.items() if value is not None}
+        if policy.keys() & {"nfs", "nfs_version", "nfs_options", "mount", "trusted"}:
+            raise click.UsageError("--dry-run tries out only the capacity and the policy. Leave out the other options.")
+        return _prune(Hub(), name, dry_run=True, policy=policy)
+    changed = Hub().send("PATCH", f"caches/{url_segment(name)}/", fields)
+    _warn_of_capacity(changed)
+    return Result(changed, [f"Changed cache {name}."])
 
 
 @cache.command("ls")
@@ -166,12 +176,15 @@ def list_caches(mounts: bool) -> Result:
         "CLUSTER": lambda row: ",".join(mount["cluster"] for mount in row["mounts"]),
         "USED": lambda row: _text.size(row["used_bytes"]),
         "CAPACITY": lambda row: _text.size(row["capacity_bytes"]),
+        "DISK FREE": lambda row: None if row.get("disk_free_bytes") is None else _text.size(row["disk_free_bytes"]),
+        "INODES FREE": lambda row: None if row.get("disk_free_inodes") is None else f"{row['disk_free_inodes']:,}",
         "HEALTH": lambda row: row["health"] + (", draining" if row["draining"] else ""),
         "DIRECT READS": lambda row: "detected" if row["sees_reads"] else "not seen",
         "NFS": lambda row: ",".join(mount["nfs"] or "" for mount in row["mounts"]),
     }
     result = listing(Hub().rows("caches/"), columns, "No caches.")
     lines = [*result.lines, *(row["health_detail"] for row in result.value if row["health_detail"])]
+    lines += [f"Warning: {row['capacity_warning']}" for row in result.value if row.get("capacity_warning")]
     lines += [
         f"Cache {row['name']} keeps {_text.size(row['kept_bytes'])} from failed fills, until it needs the room."
         for row in result.value
@@ -201,6 +214,7 @@ def check_cache(name: str) -> Result:
         raise client_error(
             f"The health of cache {name} is unknown. {detail}" if found["health"] == "unknown" else detail
         )
+    _warn_of_capacity(found)
     return Result(found, [f"Cache {name} is ok."])
 
 
@@ -277,16 +291,22 @@ def remove(name: str, force: bool) -> Result:
 @cache.command("quota")
 @click.argument("name", shell_complete=complete.caches)
 @click.argument("change", metavar="[TEAM SIZE]", nargs=2, required=False, shell_complete=complete.teams)
+@click.option("--dry-run", is_flag=True, help="Only show what the quota would evict, and when.")
 @prints_result
-def quota(name: str, change: tuple[str, str] | None) -> Result:
+def quota(name: str, change: tuple[str, str] | None, dry_run: bool) -> Result:
     """List a cache's quotas, or set a team's quota.
 
     The size `none` removes the team's quota.
 
     \b
-    Example:
+    Examples:
+      warmset cache quota dgx-a vision 2TB --dry-run
       warmset cache quota dgx-a vision 2TB
     """
+    if dry_run:
+        if not change:
+            raise click.UsageError("--dry-run needs a team and a size.")
+        return _prune(Hub(), name, dry_run=True, quota={"team": change[0], "size": change[1]})
     hub, route = Hub(), f"caches/{url_segment(name)}/quotas/"
     if change:
         hub.post(route, team=change[0], size=change[1])
@@ -351,10 +371,17 @@ def history(name: str) -> Result:
     return listing(Hub().get(f"caches/{url_segment(name)}/evictions/")["results"], columns, "Nothing was evicted.")
 
 
-def _prune(hub: Hub, name: str, *, dry_run: bool) -> Result:
-    plan = run_job(hub, f"caches/{url_segment(name)}/prune/", f"Pruning {name}", dry_run=dry_run)
-    total = f"{'Would free' if dry_run else 'Freed'} {_text.size(plan['frees_bytes'])}."
+def _prune(hub: Hub, name: str, *, dry_run: bool, **changes: Any) -> Result:
+    label = f"Planning for {name}" if dry_run else f"Pruning {name}"
+    plan = run_job(hub, f"caches/{url_segment(name)}/prune/", label, dry_run=dry_run, **changes)
+    later = f" now, and {_text.size(plan['later_frees_bytes'])} goes later" if plan.get("later") else ""
+    total = f"{'Would free' if dry_run else 'Freed'} {_text.size(plan['frees_bytes'])}{later}."
     return Result(plan, [*plan_lines(plan, "evict"), total])
+
+
+def _warn_of_capacity(found: dict[str, Any]) -> None:
+    if found.get("capacity_warning"):
+        print_message(f"Warning: {found['capacity_warning']}")
 
 
 def _await_check(hub: Hub, name: str, job: dict[str, Any]) -> dict[str, Any]:

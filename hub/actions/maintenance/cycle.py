@@ -5,6 +5,7 @@ folder permissions, sends warnings, starts scrubs and writes indexes.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -13,30 +14,41 @@ from django.db.models import F
 from django.utils import timezone
 
 from caching.errors import WarmsetError
+from caching.eviction.forecast import MAINTENANCE_EVERY
 from caching.units import format_duration, format_size
 from hub.actions import audit, webhooks
-from hub.actions.caches import accounting, caches, exports, ledger, neighbours, usage
+from hub.actions.caches import accounting, caches, disks, exports, ledger, neighbours, usage
 from hub.actions.eviction import evictions
-from hub.actions.maintenance import reconciliation, verification
+from hub.actions.maintenance import policy_previews, reconciliation, verification
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Event, Eviction, Job, Pin, Placement, User
-from hub.reads.evictions import EvictionPlan, leases_on
+from hub.reads.evictions import leases_on
 
 
 @transaction.atomic
-def start_prune(actor: User, name: str, *, dry_run: bool = False, policy: Mapping[str, Any] | None = None) -> Job:
+def start_prune(
+    actor: User,
+    name: str,
+    *,
+    dry_run: bool = False,
+    policy: Mapping[str, Any] | None = None,
+    quota: Mapping[str, str] | None = None,
+) -> Job:
     """Queue a job that applies the cache's eviction policy now.
 
-    A dry run may pass changes to the `policy`, in the form that `change_cache` takes, to see what they would do.
+    A dry run may pass changes to the `policy`, in the form that `change_cache` takes, or a `quota`, in the form that
+    `set_quota` takes, to see what they would do.
     """
     actor.require_admin("prune a cache")
-    cache = caches.with_policy(Cache.objects.named(name), policy or {})
-    if policy and not dry_run:
-        raise WarmsetError("invalid_request", "Only a dry run takes a policy. To apply one, change the cache.")
-    if not dry_run:
-        audit.record(actor, "cache.prune", cache.name)
-    args = {"dry_run": dry_run, "policy": dict(policy or {})}
+    cache = Cache.objects.named(name)
+    if dry_run:
+        return policy_previews.start(actor, cache, policy or {}, quota)
+    if policy or quota:
+        detail = "Only a dry run takes a policy or a quota. To apply one, change the cache."
+        raise WarmsetError("invalid_request", detail)
+    audit.record(actor, "cache.prune", cache.name)
+    args = {"dry_run": False, "policy": {}}
     return queue.enqueue("prune", queue=cache.queue, cache=cache, user=actor, priority=queue.URGENT, args=args)
 
 
@@ -47,7 +59,7 @@ def start_due_maintenance() -> None:
         # Run several times within the policy's shortest period, since a direct read shows only at the next
         # sample of access times.
         shortest = min(cache.stale_after_seconds, cache.effective_grace_seconds or cache.stale_after_seconds)
-        every = timedelta(seconds=min(max(shortest / 4, 1), 60))
+        every = min(timedelta(seconds=max(shortest / 4, 1)), MAINTENANCE_EVERY)
         due = not cache.tended_at or now - cache.tended_at > every
         if due and Cache.objects.filter(id=cache.id, tended_at=cache.tended_at).update(tended_at=now):
             queue.enqueue("tend", queue=cache.queue, cache=cache, priority=queue.AWAITED)
@@ -57,6 +69,7 @@ def run_maintenance(attempt: Attempt) -> None:
     attempt.lower_priority(queue.HOUSEKEEPING)
     cache = _mounted_cache(attempt)
     with cache.on_disk().translating_errors():
+        disks.measure(cache)
         exports.apply_all(cache.id)
         reconciliation.reconcile(attempt, cache, thorough=False)
         _sample_atimes(attempt, cache)
@@ -70,18 +83,16 @@ def run_maintenance(attempt: Attempt) -> None:
 
 def run_prune(attempt: Attempt) -> None:
     cache = _mounted_cache(attempt)
-    # A person asked for this prune, so check these last copies' sources again.
-    held = cache.placements.exclude(hold="")
     with cache.on_disk().translating_errors():
+        disks.measure(cache)
         _sample_atimes(attempt, cache)
-        if not attempt.job.args["dry_run"]:
-            held.update(held_until=None)
-            reconciliation.reconcile(attempt, cache, thorough=True)
-            _apply_policy(attempt, cache)
+        if attempt.job.args["dry_run"]:
+            policy_previews.run(attempt, cache)
             return
-        policy, unheld = attempt.job.args["policy"], held.values_list("id", flat=True)
-        eviction, _ = evictions.checked_plan(attempt, cache.id, None, dry_run=True, policy=policy, unheld=unheld)
-    attempt.finish(_described(eviction))
+        # A person asked for this prune, so check the last copies' sources again.
+        cache.placements.exclude(hold="").update(held_until=None)
+        reconciliation.reconcile(attempt, cache, thorough=True)
+        _apply_policy(attempt, cache)
 
 
 def _mounted_cache(attempt: Attempt) -> Cache:
@@ -106,10 +117,10 @@ def _sample_atimes(attempt: Attempt, cache: Cache) -> None:
 
 def _apply_policy(attempt: Attempt, cache: Cache) -> None:
     def apply() -> None:
-        checked, safe = evictions.checked_plan(attempt, cache.id, None)
+        checked, safe = evictions.checked_plan(attempt, cache.id, None, look_ahead=attempt.job.kind == "prune")
         with accounting.finishing_on_cache(attempt, cache.id) as (job, locked):
-            eviction = evictions.confirm_plan(locked, checked, safe)
-            plan = _with_recent_evictions(_described(eviction), job) if job.kind == "prune" else {}
+            eviction = replace(evictions.confirm_plan(locked, checked, safe), following=checked.following)
+            plan = _with_recent_evictions(policy_previews.described(eviction), job) if job.kind == "prune" else {}
             evictions.begin_planned(eviction, safe)
             if job.kind == "prune":
                 evicting = locked.placements.filter(state=Placement.State.EVICTING).values_list("id", flat=True)
@@ -117,17 +128,6 @@ def _apply_policy(attempt: Attempt, cache: Cache) -> None:
                 evictions.finish_after(job, [*evicting, *discarding], plan)
 
     accounting.retry_if_outdated(apply)
-
-
-def _described(eviction: EvictionPlan) -> dict[str, Any]:
-    """Return the plan as a job's result. It leaves out what fills would evict for themselves, and says so."""
-    plan = eviction.described()
-    queued = Job.objects.filter(placements__cache=eviction.cache, placements__state=Placement.State.QUEUED)
-    if any(job.fill_memo.crowded for job in queued):
-        for row in plan["keep"]:
-            if row["cause"] == "not_needed":
-                row["reason"] = "the policy keeps it, but a fill that waits for room may evict it"
-    return plan
 
 
 def _with_recent_evictions(plan: dict[str, Any], job: Job) -> dict[str, Any]:
