@@ -37,6 +37,16 @@ document.addEventListener("htmx:afterSwap", (event) => {
   order.map((selector) => body.querySelector(selector)).find(Boolean)?.focus();
 });
 
+// A form that shows a plan cannot be sent until the plan has arrived, nor if the plan says that it would fail.
+function followPlan() {
+  const plan = document.getElementById("plan");
+  const submit = plan?.closest("form").querySelector("[type=submit]");
+  if (submit) submit.disabled = Boolean(plan.querySelector("[aria-busy], .note.bad"));
+}
+document.addEventListener("htmx:afterSwap", followPlan);
+document.addEventListener("htmx:afterSettle", followPlan);
+followPlan();
+
 document.addEventListener("htmx:configRequest", (event) => {
   if (modal?.open) event.detail.headers["Warmset-Dialog"] = "open";
   if (event.detail.formData.has("csrfmiddlewaretoken")) event.detail.formData.set("csrfmiddlewaretoken", csrfToken());

@@ -331,6 +331,12 @@ class PlannedEviction(Record):
     frees_bytes: int
 
 
+class LaterEviction(PlannedEviction):
+    """A version that would be evicted once its grace ends, which is `at` this time."""
+
+    at: str
+
+
 class WarmPlan(Record):
     """What warming a version would do. Unless `verdict` is "fits", `obstacle` says what is in the way."""
 
@@ -340,7 +346,9 @@ class WarmPlan(Record):
     to_fetch_bytes: int
     verdict: str
     obstacle: str
+    warning: str
     evict: list[PlannedEviction]
+    later: list[LaterEviction]
     seed: SeedReport | None
 
 

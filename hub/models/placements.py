@@ -19,7 +19,7 @@ from caching.volume.ledger import Ledger
 from caching.volume.space import Space
 from hub.models.caches import Cache, Cluster, Mount
 from hub.models.datasets import Dataset, Version
-from hub.models.jobs import Job
+from hub.models.jobs import CANCELLED, Job
 from hub.models.people import Team, User
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
     def shown_as(self, state: str) -> Self:
         """Filter by `shown_state`."""
         unavailable = Q(state__in=_NEED_THEIR_CACHE) & ~Q(cache__in=Cache.objects.up())
-        return self.filter(unavailable) if state == UNAVAILABLE else self.filter(~unavailable, state=state)
+        cancelled = Q(state=Placement.State.FAILED, job__in=Job.objects.filter(error__code=CANCELLED))
+        only_shown = {UNAVAILABLE: unavailable, CANCELLED: cancelled}
+        return self.filter(only_shown.get(state) or ~unavailable & ~cancelled & Q(state=state))
 
     def on(self, user: User, cluster: str, cache: str) -> Self:
         """Filter by the names of a cluster and a cache that the user may see. An empty name matches all."""
@@ -123,6 +125,8 @@ class Placement(models.Model):
     @property
     def shown_state(self) -> str:
         """Return the state to show to people. A cache that is down can neither serve a version nor fill one."""
+        if self.state == self.State.FAILED and self.job and self.job.is_cancelled:
+            return CANCELLED
         return UNAVAILABLE if self.state in _NEED_THEIR_CACHE and self.cache.is_down else self.state
 
     @property

@@ -10,7 +10,7 @@ from hub.models import Binding, Experiment, Mount, Placement, Tag, User, Version
 from hub.models.placements import UNAVAILABLE
 from hub.reads import placements
 
-_ORDER = ["missing", UNAVAILABLE, "failed", "cold", "evicting", "queued", "filling", "ready"]
+_ORDER = ["missing", UNAVAILABLE, "failed", "cancelled", "cold", "evicting", "queued", "filling", "ready"]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from hub.models import Cache, Placement, Slice, User, Webhook
-from hub.models.jobs import HUB_QUEUE
+from hub.models import Cache, Job, Placement, Slice, User, Webhook
+from hub.models.jobs import CANCELLED, HUB_QUEUE
 
 _UNSERVED = timedelta(seconds=30)
 _MAX_PLACEMENTS = 10
@@ -38,7 +38,8 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
             Concern(f"Cache {cache.name} {news}", detail, cache)
             for news, detail in _cache_concerns(cache, user, unserved)
         )
-    troubled = Q(state=Placement.State.FAILED) | Q(state=Placement.State.READY) & (Q(damaged=True) | ~Q(hold=""))
+    failed = Q(state=Placement.State.FAILED) & ~Q(job__in=Job.objects.shown_as(CANCELLED))
+    troubled = failed | Q(state=Placement.State.READY) & (Q(damaged=True) | ~Q(hold=""))
     placements = Placement.objects.visible_to(user).filter(troubled, cache__in=caches)
     for found in placements.select_related("version__dataset__team", "cache", "job")[:_MAX_PLACEMENTS]:
         where = f"{found.version.ref} on {found.cache.name}"
@@ -79,5 +80,7 @@ def _cache_concerns(cache: Cache, user: User, unserved: set[str]) -> Iterator[tu
         yield "has no free worker", f"If none is running, start one: warmset-server worker --cache {cache.name}"
     if cache.nearly_full:
         yield "is nearly full", "It is above its high watermark, and what it holds cannot be evicted now."
+    if cache.capacity_warning:
+        yield "has more capacity than disk", cache.capacity_warning
     if cache.gate_problem and user.is_admin:
         yield "cannot set a folder's group", cache.gate_problem

@@ -148,9 +148,10 @@ def _fields(source: Source) -> dict[str, forms.Field]:
         "sas_token": fields.secret("Azure SAS token", required=False),
         "token": fields.secret("Hugging Face or bearer token", required=False),
         "region": fields.optional("Region", limit=64, initial=source.region),
-        "bandwidth": fields.optional(
+        "bandwidth": fields.rate(
             "Bandwidth limit",
             "For all workers together, such as 200MB/s or 2Gbit/s.",
+            required=False,
             initial=f"{source.bandwidth_limit / 1e6:.6f}".rstrip("0").rstrip(".") + "MB/s"
             if source.bandwidth_limit
             else "",

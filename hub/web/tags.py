@@ -28,6 +28,7 @@ register.filter("words", lambda name: name.replace("_", " "))
 register.filter("query", lambda values: urlencode(values))
 register.filter("pairs", lambda values: values.items())  # In a template, `.items` could be a user's key.
 register.filter("plain", lambda value: ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+register.filter("moment", lambda text: datetime.fromisoformat(text))
 register.filter("shown", quoted)
 register.filter("with_links", next_steps.with_links)
 register.filter("path", lambda placement: placement.path_on(placement.mount_for()))

@@ -169,6 +169,8 @@ def _named(paths: list[LeftPath], total: int) -> Iterator[str]:
 
 
 def _state(placement: Placement) -> str:
+    if placement.error and placement.error.code == "cancelled":
+        return "cancelled"
     if placement.cache_down or placement.state != "filling" or not placement.bytes or not placement.progress:
         return str(shown_state(placement.state, placement.cache_down))
     return f"filling {min(placement.progress.done_bytes / placement.bytes, 1):.0%}"

@@ -81,7 +81,8 @@ def _mark_failed(job: Job, cache: Cache, placement: Placement) -> None:
         placement.refresh_from_db()
         placements.start_fill(job.user, placement, job.priority, from_source=True, seed=job.seed)
     else:
-        webhooks.emit_for_placement(Event.FAILED, placement, f"failed. {failure['detail']}", code=failure["code"])
+        news = "was cancelled" if job.is_cancelled else "failed"
+        webhooks.emit_for_placement(Event.FAILED, placement, f"{news}. {failure['detail']}", code=failure["code"])
 
 
 def _clean_up_files(
