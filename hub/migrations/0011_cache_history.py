@@ -1,4 +1,41 @@
-from django.db import migrations
+from itertools import islice
+
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+def copy_known_events(apps, schema_editor):
+    """Copy the fills that still have a job, and the warms in the audit log, so that advice need not wait for more."""
+    event = apps.get_model("hub", "PlacementEvent")
+    names = "version__dataset__team__name", "version__dataset__name", "version__number"
+    for cache in apps.get_model("hub", "Cache").objects.filter(removed_at=None):
+        rows = cache.placements.values_list("id", *names)
+        placements = {f"{team}/{name}@v{number}": placement for placement, team, name, number in rows}
+
+        def events(cache=cache, placements=placements):
+            for job in cache.jobs.filter(kind="fill").exclude(finished_at=None).iterator():
+                got_room_at = job.started_at if job.memo.get("crowded") else None
+                if job.error and (job.error["code"] == "cache_full" or (got_room_at and not job.fetched_bytes)):
+                    got_room_at = job.finished_at
+                yield event(
+                    placement_id=placements.get(job.subject),
+                    kind="failed_fill" if job.error else "fill",
+                    start=job.created_at,
+                    end=job.finished_at,
+                    got_room_at=got_room_at,
+                    fetched_bytes=job.fetched_bytes,
+                    unhashed=bool(job.memo.get("plan")) and not job.memo.get("hashed"),
+                )
+            warms = apps.get_model("hub", "AuditEntry").objects.filter(
+                action="placement.warm", at__gte=cache.created_at
+            )
+            for at, ref, details in warms.values_list("at", "subject", "details").iterator():
+                if details.get("cache") == cache.name:
+                    yield event(placement_id=placements.get(ref), kind="use", start=at, end=at)
+
+        known = (each for each in events() if each.placement_id)
+        while batch := list(islice(known, 1000)):
+            event.objects.bulk_create(batch)
 
 
 class Migration(migrations.Migration):
@@ -6,4 +43,70 @@ class Migration(migrations.Migration):
         ("hub", "0010_s3_keys"),
     ]
 
-    operations = []
+    operations = [
+        migrations.CreateModel(
+            name="VersionFootprint",
+            fields=[
+                (
+                    "version",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="footprint",
+                        serialize=False,
+                        to="hub.version",
+                    ),
+                ),
+                ("unhashed", models.BigIntegerField()),
+                ("packed", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PlacementEvent",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("use", "Use"),
+                            ("pin", "Pin"),
+                            ("hold", "Hold"),
+                            ("fill", "Fill"),
+                            ("failed_fill", "Failed Fill"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("start", models.DateTimeField()),
+                ("end", models.DateTimeField(db_index=True)),
+                ("got_room_at", models.DateTimeField(null=True)),
+                ("fetched_bytes", models.BigIntegerField(default=0)),
+                ("unhashed", models.BooleanField(default=False)),
+                (
+                    "placement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="events", to="hub.placement"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PolicyRecord",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField()),
+                ("policy", models.JSONField()),
+                (
+                    "cache",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="policy_records", to="hub.cache"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.RunPython(copy_known_events, migrations.RunPython.noop),
+    ]

@@ -8,7 +8,7 @@ from django.utils import timezone
 from caching.errors import WarmsetError
 from caching.units import count
 from hub.actions import audit
-from hub.actions.caches import exports, seeds
+from hub.actions.caches import exports, history, seeds
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, Placement, Role, Team, User, Version
@@ -33,6 +33,7 @@ def warm(
         raise Conflict("cache_full", obstacle)
     placement.last_used_at = timezone.now()
     placement.save(update_fields=["last_used_at"])
+    history.record_use(placement)
     audit.record(actor, "placement.warm", placement, seed=asked and asked["folder"], move=move or None)
     return placement, mount
 
@@ -70,7 +71,8 @@ def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | Non
     exports.require_private(version.dataset, mount.cache)
     placements = version.placements.filter(cache=Cache.objects.lock(mount.cache_id))
     if placements.filter(state=Placement.State.READY).update(last_used_at=timezone.now()):
-        return placements.get(), mount
+        history.record_use(placement := placements.get())
+        return placement, mount
     state = placements.present().values_list("state", flat=True).first() or "not cached"
     raise Conflict(
         "not_ready",

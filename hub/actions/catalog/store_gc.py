@@ -21,10 +21,11 @@ from caching.io.spill import scratch_db
 from caching.store import packs
 from caching.store.pack_index import index_of
 from hub import storage
+from hub.actions.caches import footprints
 from hub.actions.catalog import repacking, store_marks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Job, Push, Team
+from hub.models import Job, Placement, Push, Team
 from hub.models.jobs import HUB_QUEUE
 
 _LEFTOVER_AGE = timedelta(days=7)
@@ -65,6 +66,8 @@ def run_collection(attempt: Attempt) -> None:
     # An unfinished job may have saved a manifest that no row names yet, or be reading from a pack that was replaced.
     oldest_job = Job.objects.unfinished().exclude(kind__in=["collect", "webhook", "remove"]).order_by("id").first()
     job_cutoff = min(cutoff, oldest_job.created_at) if oldest_job else cutoff
+    # Advice needs to know what a deleted version shared with others, and its manifest may be about to go.
+    footprints.record_missing(attempt, Placement.objects.all())
     with scratch_db() as db:
         marks = store_marks.mark(attempt, db, cutoff, job_cutoff)
         storage.store().delete(_garbage(marks, "manifests", job_cutoff))

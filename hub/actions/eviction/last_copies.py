@@ -19,7 +19,7 @@ from caching.store.contents import Contents
 from caching.volume.trees import TreeReader
 from hub import storage
 from hub.actions import audit, webhooks
-from hub.actions.caches import holds
+from hub.actions.caches import history, holds
 from hub.actions.catalog import datasets, store_gc, store_repair
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
@@ -169,7 +169,8 @@ def _hold(placement: Placement, error: WarmsetError) -> None:
     is_transient = isinstance(error, TransientError) or error.code == "source_credentials"
     until = timezone.now() + timedelta(minutes=5 if is_transient else 60)
     rows = Placement.objects.filter(id=placement.id)
-    if rows.filter(hold="").update(hold=hold):
+    if is_new := rows.filter(hold="").update(hold=hold):
         webhooks.emit_for_placement(Event.LAST_COPY, placement, f"is held. {hold}")
     rows.update(hold=hold, held_until=until, rebuildable_at=None)
+    history.record_hold(placement, until, renewed=not is_new)
     placement.hold = hold
