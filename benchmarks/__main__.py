@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     accounting,
+    advice,
     cold_fill,
     epoch,
     memory,
@@ -55,6 +56,7 @@ CASES = {
     "warm-epoch": streaming.warm_epoch,
     "first-sample": streaming.first_sample,
     "pages": pages.run,
+    "advise": advice.year,
     "scale-out": scale_out.run,
     "huge-file": scale.huge_file,
     "many-files": scale.many_files,
