@@ -13,6 +13,7 @@ from django.utils import timezone
 from hub.actions import audit
 from hub.actions.access import sign_in
 from hub.actions.caches import caches, leases, rules, usage, waits
+from hub.actions.caches.history import forget_before
 from hub.actions.catalog import follows, pushes, store_gc
 from hub.actions.maintenance import cycle
 from hub.actions.runs import runs
@@ -68,6 +69,7 @@ def forget_old_rows() -> None:
     Pin.objects.filter(until__lt=now).delete()
     history = now - timedelta(seconds=settings.WARMSET.history_seconds)
     Eviction.objects.filter(created_at__lt=history).exclude(job__slices__isnull=False).delete()
+    forget_before(history)
     producers = RunOutput.objects.exclude(version=None).values("run")  # These runs are in their versions' lineage.
     while old := list(
         Run.objects.filter(finished_at__lt=history).exclude(id__in=producers).values_list("id", flat=True)[:1000]

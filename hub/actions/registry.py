@@ -7,7 +7,7 @@ from hub.actions.eviction import last_copies
 from hub.actions.eviction.steps import EVICTION_STEPS
 from hub.actions.fills import dry_runs
 from hub.actions.fills.steps import FILL_STEPS, SEED_STEPS
-from hub.actions.maintenance import after_restore, cycle, verification
+from hub.actions.maintenance import advice, after_restore, cycle, verification
 from hub.actions.runs import outputs
 from hub.jobs.running import Steps
 
@@ -32,6 +32,7 @@ STEPS: Steps = {
     "access": exports.await_access,  # Waits until a change of access is in force.
     "tend": cycle.run_maintenance,  # A cache's periodic maintenance.
     "prune": cycle.run_prune,
+    "advise": advice.run_advise,  # Replays a cache's history.
     "keep": last_copies.run_keep,  # Copies a version into the store.
     "check_files": verification.check_files,
     "mend": verification.repair,  # Repairs the damage that `check_files` found.

@@ -7,6 +7,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from rest_framework.negotiation import DefaultContentNegotiation
 
 from hub.api import (
+    advice,
     audit,
     caches,
     checksums,
@@ -119,6 +120,7 @@ urlpatterns = [
     path("caches/<name:name>/", caches.OneCache.as_view()),
     path("caches/<name:name>/check/", caches.Check.as_view()),
     path("caches/<name:name>/marker/", caches.Marker.as_view()),
+    path("caches/<name:name>/advise/", advice.Advise.as_view()),
     path("caches/<name:name>/prune/", evictions.Prune.as_view()),
     path("caches/<name:name>/evictions/", evictions.History.as_view()),
     path("caches/<name:name>/quotas/", caches.Quotas.as_view()),

@@ -1,6 +1,7 @@
 """The models, with one module for each subject. Reach anything that a team owns through its queryset's `visible_to`."""
 
 from hub.models.audit import AuditEntry
+from hub.models.cache_history import PlacementEvent, PolicyRecord, VersionFootprint
 from hub.models.caches import Cache, Cluster, Grant, Mount, Quota
 from hub.models.datasets import Card, Dataset, Tag, Version
 from hub.models.evictions import Eviction
@@ -50,6 +51,8 @@ __all__ = [
     "Node",
     "Pin",
     "Placement",
+    "PlacementEvent",
+    "PolicyRecord",
     "Price",
     "Push",
     "Quota",
@@ -75,6 +78,7 @@ __all__ = [
     "Usage",
     "User",
     "Version",
+    "VersionFootprint",
     "Wait",
     "Webhook",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ from hub.web.dialogs import Done, finish
 _KINDS = sorted(
     [
         "adopt",
+        "advise",
         "evict",
         "fill",
         "follow",
@@ -69,6 +70,8 @@ def _short_result(job: Job) -> Done | None:
         what = f"quota of {job.args['quota']['team']} on" if job.args["quota"] else "policy of"
         later = f" It will evict {count(len(result['later']), 'version')} later." if result["later"] else ""
         return Done(f"The {what} {job.cache.name} is applied.{later}", job.cache.get_absolute_url())
+    if job.kind == "advise" and job.cache:
+        return Done(result["recommendation"], f"{job.cache.get_absolute_url()}advice/")
     if job.kind == "keep":
         return Done(f"{result['ref']} is in the store, and no longer needs its source.")
     if job.kind == "check" and job.cache and not job.cache.capacity_warning:

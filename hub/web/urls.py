@@ -5,6 +5,7 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from hub.web import (
     account,
+    advice,
     audit,
     automation,
     cache_settings,
@@ -66,6 +67,8 @@ _dataset: list[URLPattern | URLResolver] = [
 _cache = [
     path("", caches.cache),
     path("evictions/", caches.evictions),
+    path("advice/", advice.card),
+    path("advice/replay/", advice.replay),
     path("policy/", cache_settings.policy),
     path("export/", cache_settings.export),
     path("quota/", cache_settings.quota),

@@ -30,6 +30,7 @@ cache check local
 cache prune local --dry-run
 evict default/pets
 cache history local
+cache advise local
 sweep default/grid train=default/pets --wait
 usage
 team add vision

@@ -7,6 +7,7 @@ import click
 
 from warmset import _text
 from warmset._cli import complete
+from warmset._cli.advice import advise
 from warmset._cli.evictions import plan_lines
 from warmset._cli.output import Result, listing, local_time, print_message, prints_result
 from warmset._client.base import absolute_address
@@ -406,4 +407,5 @@ def _mount_lines(found: dict[str, Any]) -> Iterator[str]:
             yield f"Cache {found['name']} has no NFS export: only machines that see {mount['folder']} can read it."
 
 
+cache.add_command(advise)
 COMMANDS = [cluster, cache]

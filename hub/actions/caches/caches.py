@@ -17,7 +17,7 @@ from caching.volume.blobs import Blobs
 from caching.volume.layout import MARKER
 from hub import names
 from hub.actions import audit
-from hub.actions.caches import accounting, disks, exports, kept_files, peers, usage
+from hub.actions.caches import accounting, disks, exports, history, kept_files, peers, usage
 from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
@@ -83,6 +83,7 @@ def change_cache(actor: User, name: str, **changes: Any) -> Cache:
         exports.start_update(actor, [cache])
     audit.record(actor, "cache.change", cache.name, **changes)
     usage.record_level(cache)
+    history.record_policy(cache.id)
     accounting.wake_waiting(cache)
     return cache
 
@@ -112,6 +113,7 @@ def set_quota(actor: User, name: str, team: str, size: str) -> Cache:
     Cache.objects.filter(id=cache.id).update(tended_at=None)
     cluster = cache.mounts.all()[0].cluster  # Only an owner who may see the cache sees the entry.
     audit.record(actor, "cache.quota", cache.name, team=owner, cluster=cluster, of=owner.name, size=size)
+    history.record_policy(cache.id)
     accounting.wake_waiting(cache)
     return cache
 

@@ -12,6 +12,7 @@ from caching.eviction import atime
 from caching.eviction.atime import FileRead, ReadsFound
 from caching.io.batches import batched
 from hub import storage
+from hub.actions.caches import history
 from hub.models import Cache, Level, Placement, RunInput, Traffic, Usage, prepared
 
 
@@ -100,6 +101,7 @@ def _record_reads(placement: Placement, reads: list[FileRead], *, max_files: int
     )
     Placement.objects.filter(id=placement.id).update(last_used_at=Greatest("last_used_at", used), quiet_since=quiet)
     placement.refresh_from_db(fields=["last_used_at", "quiet_since"])
+    history.record_reads(placement, quiet)
     atime.reset_atimes(reads, max_files=max_files, max_bytes=max_bytes)
 
 

@@ -16,7 +16,7 @@ from caching.io import disk
 from caching.manifests.manifest import Manifest
 from caching.volume.blobs import collect_unclaimed
 from hub.actions import webhooks
-from hub.actions.caches import accounting, kept_files, placements
+from hub.actions.caches import accounting, history, kept_files, placements
 from hub.actions.fills import egress
 from hub.actions.maintenance import verification
 from hub.jobs import queue
@@ -71,6 +71,7 @@ def _mark_failed(job: Job, cache: Cache, placement: Placement) -> None:
     """Free the placement's space and report the failure, or fill it again if a peer may be to blame."""
     placement.state, placement.reserved_bytes = Placement.State.FAILED, 0
     placement.save(update_fields=["state", "reserved_bytes"])
+    history.record_fill(placement, job, job.fetched_bytes)
     accounting.record(cache, placement, None)
     egress.count_fill(job, placement, egress.remote_share(placement.version))
     failure = job.error or {}

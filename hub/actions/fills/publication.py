@@ -14,7 +14,7 @@ from caching.manifests import diff, manifest
 from caching.manifests.manifest import Manifest
 from caching.units import format_size
 from hub.actions import webhooks
-from hub.actions.caches import accounting, exports, holds, kept_files, leases, ledger, neighbours, seeds, waits
+from hub.actions.caches import accounting, exports, history, holds, kept_files, leases, ledger, neighbours, seeds, waits
 from hub.actions.catalog import datasets
 from hub.actions.fills import egress, seed_removal
 from hub.actions.fills.advice import should_suggest_keep
@@ -66,6 +66,7 @@ def publish(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
         if should_suggest_keep(placement.version, fetched):
             Job.objects.filter(id=job.id).update(result={"suggest_keep": True})
         webhooks.emit_for_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")
+        history.record_fill(placement, job, fetched)
         if moves:
             seed_removal.queue_steps(job, placement, moved_groups)
     holds.release_holds(placement.version_id)

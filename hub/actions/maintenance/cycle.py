@@ -17,7 +17,7 @@ from caching.errors import WarmsetError
 from caching.eviction.forecast import MAINTENANCE_EVERY
 from caching.units import format_duration, format_size
 from hub.actions import audit, webhooks
-from hub.actions.caches import accounting, caches, disks, exports, ledger, neighbours, usage
+from hub.actions.caches import accounting, caches, disks, exports, history, ledger, neighbours, usage
 from hub.actions.eviction import evictions
 from hub.actions.maintenance import policy_previews, reconciliation, verification
 from hub.jobs import queue
@@ -76,6 +76,7 @@ def run_maintenance(attempt: Attempt) -> None:
         ledger.record_peaks(cache)
         _apply_policy(attempt, cache)
     _warn(cache.id)
+    history.record_policy(cache.id)
     verification.start_due_scrub(cache)
     with cache.on_disk().translating_errors():
         neighbours.maintain_indexes(attempt, cache)
