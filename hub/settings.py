@@ -130,6 +130,7 @@ SPECTACULAR_SETTINGS = {
         "JobState": "hub.models.Job.State",
         "PlacementState": "hub.models.Placement.State",
         "LastCopyPolicy": "hub.models.Cache.LastCopy",
+        "OrphanKind": "hub.models.Orphan.Kind",
         "OutputState": "hub.models.RunOutput.State",
         "RunState": "hub.models.Run.State",
     },

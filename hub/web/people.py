@@ -4,11 +4,12 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from hub.actions.access import people
+from hub.actions.access.handovers import Handover
 from hub.models import User
 from hub.origins import link_for
-from hub.web import fields
+from hub.web import fields, handovers
 from hub.web.base import Request, admin_action, admin_page, filters, paged
-from hub.web.dialogs import Done, Secret, ask
+from hub.web.dialogs import Secret, ask
 
 _BACK = "/admin/people/"
 
@@ -40,19 +41,25 @@ def invite(request: Request, username: str) -> HttpResponse:
 def change(request: Request, username: str) -> HttpResponse:
     user = User.objects.named(username, seen_by=request.user)
 
-    def do(is_admin: bool) -> Done:
-        people.set_admin(request.user, user.username, is_admin)
-        return Done(f"{user.username} is {'now' if is_admin else 'not'} an administrator.")
+    def do(handover: Handover, is_admin: bool = False) -> str:
+        people.set_admin(request.user, user.username, is_admin, handover=handover)
+        return f"{user.username} is {'now' if is_admin else 'not'} an administrator."
 
     form = {"is_admin": fields.flag("Administrator", "Sees and may change everything.", initial=user.is_admin)}
-    return ask(request, f"Change {user.username}", do, form, button="Save", back=_BACK)
+    heading = "What depends on their being an administrator" if user.is_admin else ""
+    return handovers.ask(request, f"Change {user.username}", user, do, form, button="Save", back=_BACK, heading=heading)
 
 
 @admin_action
 def remove(request: Request, username: str) -> HttpResponse:
-    def do() -> Done:
-        people.remove_user(request.user, username)
-        return Done(f"Removed {username}.")
+    user = User.objects.named(username, seen_by=request.user)
 
-    lead = "Their sessions, tokens, S3 keys, roles and pins end at once. Their name stays on what they did."
-    return ask(request, f"Remove {username}", do, button="Remove", back=_BACK, lead=lead, danger=True)
+    def do(handover: Handover) -> str:
+        people.remove_user(request.user, user.username, handover=handover)
+        return f"Removed {user.username}."
+
+    lead = "Their sessions, tokens, S3 keys and roles end at once. Their name stays on what they did."
+    if user.sso_identity:
+        lead += " Single sign-on does not bring them back."
+    title = f"Remove {user.username}"
+    return handovers.ask(request, title, user, do, button="Remove", back=_BACK, lead=lead, danger=True)

@@ -21,7 +21,7 @@ from hub.actions.eviction import evictions
 from hub.actions.fills import dry_runs
 from hub.actions.maintenance import cycle
 from hub.actions.runs import experiments, runs
-from hub.models import AuditEntry, Job, Scope, User
+from hub.models import AuditEntry, Job, Orphan, Scope, User
 from tests.harness.routes import ROLES, TABLE
 
 NAMES = {
@@ -38,7 +38,7 @@ NAMES = {
     "webhook": "secret-hook",
     "s3_key": "secret-key",
 }
-IDS = ("token", "push", "job", "dry_run", "placement", "run", "own_run", "node")
+IDS = ("token", "push", "job", "dry_run", "placement", "run", "own_run", "node", "orphan")
 UNREAL = {key: name.replace("secret", "unreal") for key, name in NAMES.items()} | dict.fromkeys(IDS, 987654)
 # These routes answer 404, since this hub has no single sign-on provider. `test_sso.py` tests them with one.
 NO_PROVIDER = ("/sso/", "/sso/callback/")
@@ -102,6 +102,10 @@ class Scene:
             placements.warm(person, ref, cluster="local")
             self.names["placement"] = placements.warm(person, ref, cache=cache)[0].id
         pins.pin(self.users["member"], refs[1], cache=cache, reason="secret-reason")
+        leaver = people.add_user(world.admin, "secret-leaver", NAMES["team"], "member")[0]
+        pins.pin(leaver, refs[1], cluster="local", reason="secret-reason")
+        people.remove_user(world.admin, leaver.username)
+        self.names["orphan"] = Orphan.objects.get().id
         world.work()
         evictions.start_evict(person, refs[0], cluster="local")
         dry_runs.start_preview(person, refs[2], cluster="local")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from warmset import _settings
-from warmset._cli import complete
+from warmset._cli import complete, handovers
 from warmset._cli.output import Result, listing, local_time, print_message, prints_result
 from warmset._http import Hub, url_segment
 
@@ -57,18 +57,23 @@ def user() -> None:
     help="Their role in the team.",
 )
 @click.option("--service", is_flag=True, help="Create a service account, which has tokens but cannot sign in.")
+@handovers.handover_options
 @prints_result
-def add_user(username: str, team: str, role: str, service: bool) -> Result:
+def add_user(username: str, team: str, role: str, service: bool, hand_to: str | None, dry_run: bool) -> Result:
     """Add someone to a team, or change their role.
 
-    For a new person, this prints an invitation link.
+    For a new person, this prints an invitation link. --hand-to and --dry-run are for lowering a role.
 
     \b
     Example:
       warmset user add ada --team vision --role owner
     """
-    added = Hub().post("users/", username=username, team=team, role=role, service=service)
-    print_message(f"{username} is now {role} of {team}.")
+    terms = {"hand_to": hand_to, "dry_run": dry_run}
+    added = Hub().send("POST", "users/", {"username": username, "team": team, "role": role, "service": service} | terms)
+    lines = handovers.report(added, hand_to, dry_run)
+    if dry_run:
+        return Result(added, [f"{username} would be {role} of {team}. Nothing was changed.", *lines])
+    print_message("\n".join([f"{username} is now {role} of {team}.", *lines]))
     return _invitation_result(added)
 
 
@@ -107,8 +112,9 @@ def list_users() -> Result:
 @user.command("set")
 @click.argument("username")
 @click.option("--admin/--no-admin", default=None, help="Whether the user is an administrator of the hub.")
+@handovers.handover_options
 @prints_result
-def change_user(username: str, admin: bool | None) -> Result:
+def change_user(username: str, admin: bool | None, hand_to: str | None, dry_run: bool) -> Result:
     """Make someone an administrator, or undo that.
 
     \b
@@ -117,27 +123,39 @@ def change_user(username: str, admin: bool | None) -> Result:
     """
     if admin is None:
         raise click.UsageError("Give --admin or --no-admin.")
-    changed = Hub().send("PATCH", f"users/{url_segment(username)}/", {"is_admin": admin})
-    return Result(changed, [f"{username} is {'now' if admin else 'no longer'} an administrator."])
+    request = {"is_admin": admin, "hand_to": hand_to, "dry_run": dry_run}
+    changed = Hub().send("PATCH", f"users/{url_segment(username)}/", request)
+    done = f"{username} is {'now' if admin else 'no longer'} an administrator."
+    planned = f"{username} would {'' if admin else 'not '}be an administrator. Nothing was changed."
+    return Result(changed, [planned if dry_run else done, *handovers.report(changed, hand_to, dry_run)])
 
 
 @user.command("rm")
 @click.argument("username")
 @click.option("--team", help="Only remove them from this team.", shell_complete=complete.teams)
+@click.option("--keep-out", is_flag=True, help="With --team: keep single sign-on from adding them to it again.")
+@handovers.handover_options
 @prints_result
-def remove_user(username: str, team: str | None) -> Result:
+def remove_user(username: str, team: str | None, keep_out: bool, hand_to: str | None, dry_run: bool) -> Result:
     """Remove someone from the hub, or from one team.
 
-    Removing them from the hub ends their sessions, tokens and pins at once.
+    Removing them from the hub ends their sessions and tokens at once. Unless you hand them over, their pins end too,
+    and their rules and follows stop.
 
     \b
     Example:
-      warmset user rm ada --team vision
+      warmset user rm ada --dry-run
+      warmset user rm ada --team vision --hand-to bob
     """
-    Hub().send(
-        "DELETE", f"{f'teams/{url_segment(team)}/members' if team is not None else 'users'}/{url_segment(username)}/"
-    )
-    return Result({"username": username, "team": team}, [f"Removed {username} from {team or 'the hub'}."])
+    request = {"team": team, "keep_out": keep_out, "hand_to": hand_to, "dry_run": dry_run}
+    reply = Hub().send("POST", f"users/{url_segment(username)}/removal/", request)
+    what = f"{username} from {team or 'the hub'}"
+    headline = f"This would remove {what}. Nothing was changed." if dry_run else f"Removed {what}."
+    return Result({"username": username, "team": team} | reply, [headline, *handovers.report(reply, hand_to, dry_run)])
+
+
+for _command in handovers.ORPHAN_COMMANDS:
+    user.add_command(_command)
 
 
 def _invitation_result(added: dict[str, Any]) -> Result:

@@ -9,9 +9,9 @@ from django.db import transaction
 
 from hub import crypto
 from hub.actions import audit
-from hub.actions.access import people
+from hub.actions.access import handovers, people
 from hub.errors import Conflict, Forbidden
-from hub.models import Membership, Pin, Role, Team, User
+from hub.models import Membership, Role, Team, User
 
 
 @transaction.atomic
@@ -39,7 +39,6 @@ def user_from_claims(claims: Mapping[str, Any], *, address: str, link_to: User |
         raise Forbidden("Your account was removed. Ask an administrator to add it again.")
     user.address = address
     _sync_roles(user, groups, roles)
-    user.save()
     return user
 
 
@@ -76,18 +75,30 @@ def _create_user(claims: Mapping[str, Any], identity: str) -> User:
 
 
 def _sync_roles(user: User, groups: set[str], roles: dict[Team, str]) -> None:
-    """Update the user's roles to match their groups. Roles that were given by hand stay as they are."""
+    """Update the user's roles to match their groups, and save the user. Roles that were given by hand stay."""
+    user.save()
     held = {membership.team: membership for membership in user.memberships.select_related("team")}
-    for team, membership in held.items():
-        if membership.from_sso and team not in roles:
-            membership.delete()
+    kept_out = set(user.kept_out_of.all())
+    ended = [team for team, membership in held.items() if membership.from_sso and team not in roles]
+    given = {
+        team: role
+        for team, role in roles.items()
+        if team not in kept_out and (team not in held or (held[team].from_sso and held[team].role != role))
+    }
+    in_admin_group = settings.WARMSET.oidc_admin_group in groups
+    admin_changes = in_admin_group != user.is_admin and (in_admin_group or user.admin_from_sso)
+    if not (ended or given or admin_changes):
+        return
+    handovers.lock_teams_of(user)
+    with handovers.changing_rights(None, user, handovers.Handover()):
+        for team in ended:
+            held[team].delete()
             audit.record(None, "user.leave", user.username, team=team, by="single sign-on")
-    for team, role in roles.items():
-        if team not in held or (held[team].from_sso and held[team].role != role):
+        for team, role in given.items():
             Membership.objects.update_or_create(user=user, team=team, defaults={"role": role, "from_sso": True})
             audit.record(None, "user.add", user.username, team=team, role=role, by="single sign-on")
-    in_admin_group = settings.WARMSET.oidc_admin_group in groups
-    if in_admin_group != user.is_admin and (in_admin_group or user.admin_from_sso):
-        user.is_admin = user.admin_from_sso = in_admin_group
-        audit.record(None, "user.change", user.username, admin=in_admin_group, by="single sign-on")
-    Pin.objects.filter(user=user).delete_invisible()
+        if admin_changes:
+            user.is_admin = user.admin_from_sso = in_admin_group
+            user.save()
+            audit.record(None, "user.change", user.username, admin=in_admin_group, by="single sign-on")
+    handovers.retry_stopped(user)

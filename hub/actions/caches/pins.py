@@ -13,7 +13,7 @@ from caching.units import parse_duration
 from hub.actions import audit
 from hub.actions.caches import placements
 from hub.errors import Conflict
-from hub.models import Mount, Placement, Role, User
+from hub.models import Mount, Orphan, Placement, Role, User
 
 
 @transaction.atomic
@@ -22,6 +22,7 @@ def pin(actor: User, ref: str, *, reason: str = "", until: str = "", **where: An
     end = _parse_end(until) if until else None
     placement, mount = placements.warm(actor, ref, **where)
     placement.pins.update_or_create(user=actor, rule=None, defaults={"reason": reason, "until": end})
+    Orphan.objects.filter(placement=placement).delete()
     audit.record(actor, "placement.pin", placement, reason=reason, until=end and end.isoformat())
     return placement, mount
 

@@ -8,11 +8,14 @@ from django.utils import timezone
 
 from caching.errors import WarmsetError
 from hub import names
-from hub.actions import audit
+from hub.actions import audit, orphaning
 from hub.actions.caches import placements
 from hub.errors import NotFound
 from hub.jobs import queue
-from hub.models import Cache, Cluster, Dataset, Pin, Placement, Role, Rule, User
+from hub.models import Cache, Cluster, Dataset, Orphan, Pin, Placement, Role, Rule, User
+from hub.reads import rights
+
+STOPPED = "The rule stops, and no longer caches or pins the tag's version."
 
 # Moving a tag makes its rules due at once. This interval catches every other change.
 _POLL_EVERY = timedelta(minutes=1)
@@ -30,7 +33,9 @@ def add(actor: User, ref: str, clusters: Sequence[str]) -> list[Rule]:
     for target_cluster in target_clusters:
         fields = {"user": actor, "due_at": timezone.now() + _POLL_EVERY, "problem": ""}
         added.append(rule := dataset.rules.update_or_create(tag=tag, cluster=target_cluster, defaults=fields)[0])
+        rule.pins.update(user=actor)
         _apply(rule, back_off=False)
+        Orphan.objects.filter(rule=rule).delete()
         audit.record(actor, "rule.add", rule.ref, dataset=dataset, cluster=target_cluster, on=target_cluster.name)
     return added
 
@@ -54,18 +59,45 @@ def remove(actor: User, ref: str, clusters: Sequence[str]) -> list[str]:
     return [rule.cluster.name for rule in found]
 
 
+def give(rule: Rule, user: User) -> None:
+    """Make the rule act for `user`, whose rights the caller has checked. Its version stays pinned throughout."""
+    rule.pins.update(user=user)
+    Rule.objects.filter(id=rule.id).update(user=user, due_at=timezone.now(), problem="")
+    Orphan.objects.filter(rule=rule).delete()
+
+
+@transaction.atomic
+def stop(actor: User | None, rule: Rule, lack: str) -> None:
+    """Make the rule an orphan, because its user lacks a right. It resumes if they get that back."""
+    _unpin(rule)
+    if Rule.objects.filter(id=rule.id, user=rule.user).update(problem=f"It acts for {rule.user.username}. {lack}"):
+        orphaning.record(actor, orphan_of(rule, f"{lack} {STOPPED}"))
+
+
+def orphan_of(rule: Rule, detail: str = "") -> Orphan:
+    where = {"team": rule.dataset.team, "dataset": rule.dataset, "cluster": rule.cluster}
+    name = f"{rule.ref} on {rule.cluster.name}"
+    return Orphan(kind=Orphan.Kind.RULE, name=name, user=rule.user, detail=detail, rule=rule, **where)
+
+
 def apply_due() -> None:
     now = timezone.now()
     for rule in Rule.objects.filter(due_at__lte=now).order_by():
-        row = Rule.objects.filter(id=rule.id)
+        row = Rule.objects.filter(id=rule.id, user=rule.user_id)  # It may be handed over meanwhile.
         # Claim the rule in a transaction of its own. Whoever moves a tag holds locks that come after the cache's in the
         # lock order.
-        if row.filter(due_at=rule.due_at).update(due_at=now + _POLL_EVERY):
-            try:
-                row.update(problem=_apply(rule, back_off=True))
-            except WarmsetError as error:
-                rule.pins.all().delete()
-                row.update(problem=f"It acts for {rule.user.username}. {error.detail}")
+        if not row.filter(due_at=rule.due_at).update(due_at=now + _POLL_EVERY):
+            continue
+        if lack := rights.lacks_for_rule(rule.user, rule):
+            stop(None, rule, lack)
+            continue
+        if rule.problem:
+            Orphan.objects.filter(rule=rule).delete()
+        try:
+            row.update(problem=_apply(rule, back_off=True))
+        except WarmsetError as error:
+            _unpin(rule)
+            row.update(problem=f"It acts for {rule.user.username}. {error.detail}")
 
 
 @transaction.atomic
@@ -85,9 +117,14 @@ def _apply(rule: Rule, *, back_off: bool) -> str:
         placement = placements.place_all(rule.user, {"": version}, target_cluster, queue.NORMAL)[""]
         # Unpin the old version at once, or a cache with room for only one would wait for ever.
         rule.pins.all().delete()
-        if Rule.objects.select_for_update().filter(id=rule.id).order_by().exists():
-            Pin.objects.create(placement=placement, user=rule.user, rule=rule, reason=f"Keeps @{rule.tag} warm")
+        if current := Rule.objects.select_for_update().filter(id=rule.id).order_by("id").first():
+            Pin.objects.create(placement=placement, user=current.user, rule=rule, reason=f"Keeps @{rule.tag} warm")
     return problem
+
+
+def _unpin(rule: Rule) -> None:
+    """Delete the rule's pin, unless the rule has been handed over since it was read."""
+    rule.pins.filter(rule__user=rule.user_id).delete()
 
 
 def _dataset_and_tag(actor: User, text: str) -> tuple[Dataset, str]:
