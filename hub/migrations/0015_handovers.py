@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
 
-def note_makers(apps, schema_editor):
+def note_makers(apps: Any, schema_editor: Any) -> None:
     """Take from the audit log who made each token and S3 key of a service account."""
     entries = apps.get_model("hub", "AuditEntry").objects.order_by("id")
     for model, action, field in (("Token", "token.create", "id"), ("S3Key", "s3_key.create", "access_key_id")):

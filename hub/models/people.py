@@ -1,7 +1,7 @@
 """Users, teams, roles, tokens, S3 keys and sign-in."""
 
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
@@ -60,7 +60,8 @@ class User(AbstractBaseUser):
     sso_identity = models.CharField(max_length=64, blank=True)  # A hash of the provider's issuer and subject.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)  # Runs refer to their user, so the row stays.
-    kept_out_of = models.ManyToManyField("Team", related_name="kept_out")  # Single sign-on gives no role in these.
+    # Single sign-on gives no role in these teams.
+    kept_out_of: "models.ManyToManyField[Team, Any]" = models.ManyToManyField("Team", related_name="kept_out")
 
     # The token and the client address of the current request. They are not stored.
     token: "Token | None" = None

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from django.db.models import QuerySet
-
 from hub.models import Orphan, User
+from hub.models.orphans import OrphanQuerySet
 
 _MOST_ON_OVERVIEW = 5
 
@@ -17,7 +16,7 @@ class OrphanConcern(NamedTuple):
     actions: list[tuple[str, str]]  # The label and address of each dialog that deals with it.
 
 
-def seen_by(user: User) -> QuerySet[Orphan]:
+def seen_by(user: User) -> OrphanQuerySet:
     return Orphan.objects.visible_to(user).unresolved().select_related("user", "team", "dataset__team")
 
 

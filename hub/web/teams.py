@@ -37,7 +37,7 @@ def team(request: Request, name: str) -> HttpResponse:
     tokens = Token.objects.visible_to(request.user).filter(user__is_service=True, user__memberships__team=found)
     context: dict[str, Any] = {"team": found, "page": members, "tokens": tokens.select_related("user")[:100]}
     if request.user.has_role(found, Role.OWNER):
-        context["kept_out"] = found.kept_out.filter(deleted_at=None).order_by("username")[:100]
+        context["kept_out"] = User.objects.filter(kept_out_of=found, deleted_at=None).order_by("username")[:100]
     return render(request, "teams/team.html", context | {"sso_groups": sorted(found.sso_groups.items())})
 
 
@@ -117,7 +117,7 @@ def change_role(request: Request, name: str, username: str) -> HttpResponse:
         raise WarmsetError("invalid_role", "This link names no role. Open the team's page, and choose Change role.")
 
     def do(handover: Handover) -> str:
-        people.add_user(request.user, user.username, found.name, role, handover=handover)
+        people.add_user(request.user, user.username, found.name, role, handover=handover, with_link=False)
         return f"{user.username} is now {role} of {found.name}."
 
     title = f"Make {user.username} {role} of {found.name}"

@@ -237,6 +237,8 @@ def test_to_an_outsider_what_is_private_answers_as_what_does_not_exist(scene):
                 wrong += (
                     [] if (status, real.replace("secret-", "unreal-")) == (unreal_status, unreal) else [(row, answers)]
                 )
+            if "{link}" in row.address:  # Whoever holds a sign-in link may know whose it is.
+                continue
             if "secret-" not in row.address.format(**scene.names_for("outsider")) + str(_filled(row.body, scene.names)):
                 wrong += [(row.address, found) for found in re.findall(r"secret-\w+", real)]
     assert wrong == []

@@ -5,14 +5,15 @@ from functools import partial
 import pytest
 
 from caching.errors import WarmsetError
-from hub.actions.access import people
-from hub.actions.caches import caches, pins, placements
+from hub.actions.access import orphans, people
+from hub.actions.access.handovers import Handover
+from hub.actions.caches import caches, pins, placements, rules
 from hub.actions.catalog import cards, datasets, imports, source_removal
 from hub.actions.eviction import evictions, last_copies
 from hub.actions.registry import STEPS
 from hub.actions.runs import runs
 from hub.jobs import running
-from hub.models import Card, Job, Membership, Placement, Run, Source, Version
+from hub.models import Card, Job, Membership, Orphan, Placement, Rule, Run, Source, Version
 from tests.harness.interruptions import state_of
 from tests.harness.races import overlapping
 from tests.harness.system import read_tree, write_tree
@@ -118,6 +119,39 @@ def test_the_team_lock_keeps_its_last_two_owners_from_both_leaving(world):
     with pytest.raises(WarmsetError, match="would have no owner"):
         later.result()
     assert Membership.objects.get().user.username == "bob"
+
+
+def test_the_team_lock_keeps_an_owner_from_leaving_while_the_other_is_removed_from_the_hub(world):
+    _, bob = (people.add_user(world.admin, name, "default", "owner")[0] for name in ("ada", "bob"))
+    Membership.objects.filter(user=world.admin).delete()
+    leave = partial(people.remove_member, bob, "bob", "default")
+    _, later = overlapping(partial(people.remove_user, world.admin, "ada"), leave)
+    with pytest.raises(WarmsetError, match="would have no owner"):
+        later.result()
+
+
+def test_the_user_lock_shows_a_removal_what_is_being_handed_to_that_user(world):
+    ada = people.add_user(world.admin, "ada", "default", "member")[0]
+    pins.pin(ada, world.version(FILES))
+    people.add_user(world.admin, "eve", "default", "viewer")
+    people.set_admin(world.admin, "eve", True)
+    people.remove_member(world.admin, "eve", "default")  # So that no team's lock covers her.
+    hand_over = partial(people.remove_member, world.admin, "ada", "default", handover=Handover("eve"))
+    _, later = overlapping(hand_over, partial(people.remove_user, world.admin, "eve"))
+    later.result()
+    assert Orphan.objects.get().user.username == "eve"
+
+
+def test_the_rule_lock_keeps_a_dismissal_from_removing_what_is_being_taken_over(world):
+    ada = people.add_user(world.admin, "ada", "default", "member")[0]
+    world.version(FILES)
+    rules.add(ada, "default/data", [])
+    people.remove_user(world.admin, "ada")
+    number = Orphan.objects.get().id
+    _, later = overlapping(*(partial(act, world.admin, number) for act in (orphans.take_over, orphans.dismiss)))
+    with pytest.raises(WarmsetError, match="dealt with it already"):
+        later.result()
+    assert Rule.objects.get().user == world.admin
 
 
 @pytest.mark.parametrize("first", ["import", "removal"])

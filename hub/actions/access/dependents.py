@@ -61,10 +61,11 @@ def of(user: User) -> Iterator[Dependent]:
     answers: _Answers = {}
     yield from (OwnPin(pin, answers) for pin in pins.prefetch_related("placement__cache__mounts__cluster"))
     made = Q(created_by=user, user__is_service=True)
-    for credential in (
+    credentials: tuple[Token | S3Key, ...] = (
         *Token.objects.live().filter(made | Q(user=user)).select_related("user"),
         *S3Key.objects.live().filter(made | Q(user=user) | Q(token__user=user)).select_related("user", "token"),
-    ):
+    )
+    for credential in credentials:
         yield (OwnCredential if credential.user == user else MadeCredential)(user, credential)
     yield from map(RunningRun, user.runs.filter(state=Run.State.RUNNING).select_related("experiment__team", "cluster"))
 
@@ -202,7 +203,7 @@ class _Credential(Dependent):
         owner = credential.user
         self.credential, self.orphan = credential, Orphan(user=user, team=team_of(owner), until=credential.expires_at)
         if isinstance(credential, Token):
-            self.orphan.kind, self.orphan.token, label = Kind.TOKEN, credential, str(credential.id)
+            self.orphan.kind, self.orphan.token, label = Kind.TOKEN, credential, f"#{credential.id}"
         else:
             self.orphan.kind, self.orphan.s3_key, label = Kind.S3_KEY, credential, credential.access_key_id
         self.orphan.name = f"{credential.name or label} of {owner.username}"

@@ -16,7 +16,14 @@ from hub.models import Membership, Pin, Role, Team, User
 
 
 def add_user(
-    actor: User, username: str, team: str, role: str, *, service: bool = False, handover: Handover | None = None
+    actor: User,
+    username: str,
+    team: str,
+    role: str,
+    *,
+    service: bool = False,
+    handover: Handover | None = None,
+    with_link: bool = True,
 ) -> tuple[User, str | None]:
     """Put someone in a team, or change their role there. Returns the user, and any invitation's secret."""
     handover = handover or Handover()
@@ -37,7 +44,7 @@ def add_user(
         if user.deleted_at:
             user.deleted_at = None
             user.save(update_fields=["deleted_at"])
-        secret = _invitation(actor, user, is_member, handover)
+        secret = _invitation(actor, user, is_member, handover) if with_link and not handover.dry_run else None
         with handovers.changing_rights(actor, user, handover):
             Membership.objects.update_or_create(user=user, team=owned, defaults={"role": Role(role), "from_sso": False})
             audit.record(actor, "user.add", user.username, team=owned, role=role, service=user.is_service or None)
@@ -52,7 +59,7 @@ def _invitation(actor: User, user: User, is_member: bool, handover: Handover) ->
     A link signs its holder in as that person in all their teams. So a team's owner gets one only for an account that
     is as good as new. A link that is on its way to someone in a team is never cancelled.
     """
-    if user.is_service or user.is_admin or user.has_usable_password() or user.sso_identity or handover.dry_run:
+    if user.is_service or user.is_admin or user.has_usable_password() or user.sso_identity:
         return None
     is_invited = user.sign_in_links.live().exists()
     if is_member and is_invited:
