@@ -16,6 +16,7 @@ ErrorCode = Literal[
     "invalid_price",
     # People and access
     "authentication_failed", "forbidden", "identity_taken", "invalid_password", "invalid_role", "last_owner",
+    "handover_refused",
     "not_authenticated", "not_granted", "not_in_force", "not_shared", "own_account", "service_account", "sso_failed",
     "sso_unreachable", "too_many_groups", "wrong_password",
     # Sources

@@ -11,6 +11,7 @@ from hub.models.follows import Follow
 from hub.models.jobs import Job, Schedule, Slice
 from hub.models.kept_files import KeptFiles
 from hub.models.lineage import Descent
+from hub.models.orphans import Orphan
 from hub.models.people import Membership, Role, S3Key, Scope, SignInLink, SignInTry, Team, Token, User
 from hub.models.pins import Pin
 from hub.models.placements import Placement, Share
@@ -49,6 +50,7 @@ __all__ = [
     "Mount",
     "NfsServer",
     "Node",
+    "Orphan",
     "Pin",
     "Placement",
     "PlacementEvent",

@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from hub.models import Cache, Job, Placement, Slice, User, Webhook
+from hub.models import Cache, Job, Orphan, Placement, Slice, User, Webhook
 from hub.models.jobs import CANCELLED, HUB_QUEUE
+from hub.reads import orphans
 
 _UNSERVED = timedelta(seconds=30)
 _MAX_PLACEMENTS = 10
@@ -18,7 +19,8 @@ _MAX_PLACEMENTS = 10
 class Concern:
     title: str
     detail: str
-    about: Cache | Placement | Webhook | None = None
+    about: Cache | Orphan | Placement | Webhook | None = None
+    actions: Sequence[tuple[str, str]] = ()  # The label and address of each dialog that deals with it.
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
             )
         else:
             yield Concern(f"{where} cannot be evicted", found.hold, found)
+    yield from (Concern(*found) for found in orphans.concerns(user))
     for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
         yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
 

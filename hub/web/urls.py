@@ -20,6 +20,7 @@ from hub.web import (
     jobs,
     lineage,
     markers,
+    orphans,
     overview,
     people,
     placements,
@@ -90,6 +91,7 @@ _team = [
     path("group/", teams.group),
     path("sso-group/", teams.sso_group),
     path("members/", teams.add_member),
+    path("members/<username:username>/role/", teams.change_role),
     path("members/<username:username>/remove/", teams.remove_member),
 ]
 _admin = [
@@ -146,6 +148,9 @@ urlpatterns = [
     path("jobs/", jobs.job_list, name="jobs"),
     path("jobs/<id:id>/", jobs.job),
     path("jobs/<id:id>/apply/", cache_settings.apply),
+    path("orphans/", orphans.orphan_list),
+    path("orphans/<id:id>/take-over/", orphans.take_over),
+    path("orphans/<id:id>/dismiss/", orphans.dismiss),
     path("teams/", teams.team_list, name="teams"),
     path("teams/<name:name>/", include(_team)),
     path("reports/", reports.report, name="reports"),

@@ -197,6 +197,7 @@ def test_an_administrator_sets_up_a_source_a_team_and_a_person(hub, browser, pag
 
     with watched_page(browser, hub.url) as theirs:
         theirs.goto(link)
+        click(theirs, "Sign in", "button")
         answer(theirs, "Save password", new="correct horse battery", again="correct horse battery")
         told(theirs, "password is saved")
         click(theirs, "Sign out", "button")

@@ -28,6 +28,7 @@ def create_key(
     secret = "wss_" + secrets.token_urlsafe(32)
     key = owner.s3_keys.create(
         name=name,
+        created_by=actor,
         access_key_id="WSK" + base64.b32encode(secrets.token_bytes(15)).decode()[:17],
         sealed=crypto.seal(secret),
         token=actor.token,

@@ -25,7 +25,9 @@ def create_token(
     owner, team = credentials.owner_for(actor, user, "a token")
     end = credentials.expiry_for(actor, expires, "A token")
     secret = "wst_" + secrets.token_urlsafe(32)
-    token = owner.tokens.create(name=name, fingerprint=crypto.fingerprint(secret), scope=scope, expires_at=end)
+    token = owner.tokens.create(
+        name=name, fingerprint=crypto.fingerprint(secret), scope=scope, expires_at=end, created_by=actor
+    )
     audit.record(actor, "token.create", owner, team=team, id=token.id, name=name, scope=scope)
     return token, secret
 
