@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from hub.actions.access import sharing
 from hub.actions.caches import placements, rules
+from hub.actions.maintenance import cycle
 from hub.actions.runs import experiments, runs
-from hub.models import AuditEntry, Cache, Job, Run, RunInput, Traffic, Usage
+from hub.models import AuditEntry, Balance, Cache, Job, Run, RunInput, Traffic, Usage
 from tests.harness.visitors import Visitor, visitor_in
 
 
@@ -65,25 +66,28 @@ def test_a_run_that_fails_for_its_cache_is_no_hit_even_if_the_hub_learns_late(wo
     ref = world.ready({"a": b"a" * 1000}).version.ref
     runs.start_run(world.admin, data={"a": ref})
     before = counted()
-    started = admin.api("runs/", {"data": {"a": ref}})
+    started = admin.api("runs/", {"data": {"a": ref, "again": ref}})
     with_hit = counted()
-    assert with_hit == (2, 0, before[2] + 1000)
+    assert with_hit == (3, 0, before[2] + 1000)
     Cache.objects.update(health="down" if goes_down else "ok")
     for _ in range(2):
         ended = admin.api(f"runs/{started['id']}/finish/", finish)
     assert ((ended["error"] or {}).get("code"), ended["data"]["a"]["hit"]) == (code, not code)
-    assert counted() == ((1, 1, before[2]) if code else with_hit)
+    assert counted() == ((1, 2, before[2]) if code else with_hit)
+    assert Balance.objects.get().net_bytes == counted()[2]
 
 
 def test_the_cause_of_a_failed_fill_outlasts_a_retry_and_the_job(world, admin):
     ref = world.version({"a": b"a"})
-    run = admin.api("runs/", {"data": {"a": ref}})
+    experiments.bind(world.admin, "default/plan", {"a": ref})
+    run = admin.api("runs/", {"experiment": "default/plan"})
     route, job = f"runs/{run['id']}/", Job.objects.get(kind="fill")
     assert (run["state"], run["waiting"], run["error"]) == ("running", True, None)
     assert ",waiting for data,," in admin.page("/runs/?csv&state=waiting for data")
     placements.cancel(world.admin, ref)
     world.work()
     cause = admin.api(route)["error"]
+    assert admin.api("experiments/")["results"][0]["state"] == "cancelled"
     assert (cause["code"], cause["job"]) == ("cancelled", job.id)
     world.warm(ref)  # Before the node has reported its end, as happens under Slurm.
     admin.api(route + "finish/", {"exit_code": 125})
@@ -157,3 +161,8 @@ def test_the_leases_of_a_placement_list_only_its_active_runs_and_count_hidden_on
     runs.start_run(world.admin, data={"a": ref})
     assert [run["id"] for run in member.api(f"runs/?leasing={ref}&cache=local")["results"]] == [active]
     assert "1 run that you may not see" in member.page(f"/runs/?leasing={ref}&cache=local")
+    plan = cycle.start_prune(world.admin, "local", dry_run=True)
+    world.work()
+    admin = Visitor(world.admin)
+    assert "Runs that lease it" in admin.page(plan.get_absolute_url())
+    assert f'href="/runs/?leasing={ref}"' in admin.page(f"/datasets/{ref.replace('@', '/')}/delete/", {}, 409)

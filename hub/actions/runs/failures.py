@@ -2,6 +2,7 @@
 
 from django.db.models import F
 
+from hub.actions.caches import savings
 from hub.models import Cache, Job, Placement, Run, RunInput, Traffic, Usage
 from hub.models.runs import Failure
 
@@ -47,13 +48,13 @@ def _failed_fill(run: Run, item: RunInput) -> Job | None:
 
 
 def _take_back_hits(run: Run, inputs: list[RunInput]) -> None:
-    """Turn these hits into misses, in the hour that counted them."""
+    """Turn these hits into misses, in the hour that counted them, and take back the traffic that they avoided."""
     Cache.objects.lock_all(item.placement.cache_id for item in inputs)
     hour = run.started_at.replace(minute=0, second=0, microsecond=0)
     for item in inputs:
         RunInput.objects.filter(id=item.id).update(hit=False)
-        size = item.version.bytes
         for rows in (Usage.objects.filter(dataset=item.dataset_id), Traffic.objects.all()):
-            rows.filter(cache=item.placement.cache_id, hour=hour, hits__gt=0).update(
-                hits=F("hits") - 1, misses=F("misses") + 1, saved_bytes=F("saved_bytes") - size
-            )
+            counted = rows.filter(cache=item.placement.cache_id, hour=hour, hits__gt=0)
+            counted.update(hits=F("hits") - 1, misses=F("misses") + 1)
+    for item in {item.version_id: item for item in inputs}.values():  # A version under two aliases was counted once.
+        savings.take_back_use(item.placement)
