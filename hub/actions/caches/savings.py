@@ -11,6 +11,11 @@ def count_use(placement: Placement, **amounts: int) -> None:
     _count(placement, _balance_of(placement), placement.version.bytes, amounts)
 
 
+def take_back_use(placement: Placement) -> None:
+    """Undo `count_use` for a run that could not read the version. The caller holds the cache's lock."""
+    _count(placement, _balance_of(placement), -placement.version.bytes, {})
+
+
 def count_fill(placement: Placement, fetched: int, egress: int, remote_share: float) -> None:
     """Count what a fill has fetched, whether or not it succeeded. The caller holds the cache's lock."""
     balance = _balance_of(placement)
