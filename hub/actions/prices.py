@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -38,7 +39,8 @@ def set_prices(actor: User, *, egress: str = "", storage: str = "", currency: st
         )
     Price.objects.filter(since__gt=start).delete()
     price, _ = Price.objects.update_or_create(since=start, defaults=values)
-    audit.record(actor, "price.set", "prices", since=start.isoformat(), **{k: str(v) for k, v in values.items()})
+    details: dict[str, Any] = {name: str(value) for name, value in values.items()}
+    audit.record(actor, "price.set", "prices", since=start.isoformat(), **details)
     return price
 
 

@@ -79,14 +79,14 @@ class Report:
 def report(user: User, by: str, period: Period, dataset: Dataset | None = None) -> Report:
     """Add up the period, for the datasets of the user's teams on the caches that they may use."""
     only = {"dataset": dataset} if dataset else {}
-    usage, holdings = (model.objects.visible_to(user).filter(**only) for model in (Usage, Holding))
+    usage, holdings = Usage.objects.visible_to(user).filter(**only), Holding.objects.visible_to(user).filter(**only)
     parts = list(_priced(period))
     prices = [price for _, price in parts if price]
     costs: dict[str, Any] = dict.fromkeys(("storage_cost", "egress_cost", "saved_cost"), 0.0 if prices else None)
     total, lines = Line(**costs), defaultdict[int, Line](lambda: Line(**costs))
     for part, price in parts:
         hours = usage.filter(hour__gte=part.start, hour__lt=part.end).order_by()
-        for key, *amounts in hours.values_list(GROUPS[by]).annotate(*map(Sum, _SUMMED)):
+        for key, *amounts in hours.values_list(GROUPS[by]).annotate(*(Sum(name) for name in _SUMMED)):
             if any(amounts):
                 lines[key].add_usage(amounts, price)
                 total.add_usage(amounts, price)

@@ -36,7 +36,7 @@ class Figures:
 
 def by_cache(caches: Sequence[Cache], period: Period) -> dict[int, Figures]:
     rows = Traffic.objects.filter(cache__in=caches, hour__gte=period.start, hour__lt=period.end)
-    sums = rows.values_list("cache").annotate(*map(Sum, _FIELDS))
+    sums = rows.values_list("cache").annotate(*(Sum(name) for name in _FIELDS))
     return defaultdict(Figures, {cache_id: Figures(*amounts) for cache_id, *amounts in sums})
 
 
@@ -44,7 +44,7 @@ def by_column(hours: QuerySet[Traffic] | QuerySet[Usage], edges: Sequence[dateti
     """Return the figures between each two edges, and their total."""
     columns, total = [Figures() for _ in edges[1:]], Figures()
     rows = hours.filter(hour__gte=edges[0], hour__lt=edges[-1]).order_by()
-    for hour, *amounts in rows.values_list("hour").annotate(*map(Sum, _FIELDS)):
+    for hour, *amounts in rows.values_list("hour").annotate(*(Sum(name) for name in _FIELDS)):
         for figures in (columns[bisect_right(edges, hour) - 1], total):
             figures.add(*amounts)
     return columns, total
