@@ -20,7 +20,7 @@ from hub.actions.access import people, teams
 from hub.actions.caches import caches, peers, waits
 from hub.actions.eviction import evictions
 from hub.actions.runs import runs
-from hub.models import Balance, Dataset, Holding, Price, Run, Traffic, Usage, Wait
+from hub.models import Balance, Cache, Dataset, Holding, Price, Run, Traffic, Usage, Wait
 from hub.reads import periods, reports, space
 from hub.reads.metrics import HubCollector
 
@@ -76,12 +76,9 @@ def counter(world):
 
 def saved(world):
     """Return the traffic avoided, after checking that the hourly rows and the report agree on it."""
+    ever = periods.Period(periods.EPOCH, timezone.now() + periods.HOUR)
     sums = {model.objects.aggregate(n=Sum("saved_bytes", default=0))["n"] for model in (Usage, Traffic)}
-    (only,) = sums | {
-        reports.report(
-            world.admin, "team", periods.Period(periods.EPOCH, datetime.max.replace(tzinfo=UTC))
-        ).total.saved_bytes
-    }
+    (only,) = sums | {reports.report(world.admin, "team", ever).total.saved_bytes}
     return only
 
 
@@ -136,7 +133,7 @@ def test_a_failed_fill_saves_nothing_and_its_run_waited(world, lake, clock):
     waits.count_ended(), waits.count_ended()
     assert (saved(world), report(world).total.waited_seconds) == (0, 30)
     lake.objects.update(objects)
-    run(world, ref), run(world, ref)
+    run(world, ref, key="job"), run(world, ref)
     assert (saved(world), report(world).total.waited_seconds) == (SIZE, 30)
 
 
@@ -165,6 +162,22 @@ def test_a_run_that_streamed_and_ended_before_its_fill_did_not_wait(world, clock
     world.work()
     run(world, ref)
     assert (saved(world), report(world).total.waited_seconds) == (SIZE, 0)
+
+
+def test_a_run_that_streams_through_its_fill_did_not_wait(world, clock):
+    runs.note_streaming(start(world, world.version(FILES)))
+    clock.skip(seconds=60)
+    world.work()
+    assert (Wait.objects.count(), report(world).total.waited_seconds) == (0, 0)
+
+
+def test_a_run_on_a_cache_that_is_down_saves_nothing(world):
+    ref = world.version(FILES)
+    run(world, ref)
+    Cache.objects.update(health="down")
+    runs.finish(world.admin, start(world, ref).id, exit_code=125)
+    waits.count_ended()
+    assert (saved(world), report(world).total.misses) == (0, 2)
 
 
 def test_space_is_exact_through_quiet_hours_sharing_and_eviction(world, clock):

@@ -28,9 +28,10 @@ def count_ended_on(cache: Cache) -> None:
     ended = _ended().filter(input__placement__cache=cache)
     for wait in list(ended.select_related("input__run", "input__placement__version")):
         item, run = wait.input, wait.input.run
-        # A run that succeeded without a lease was streaming, and so did not wait.
+        # A run that succeeded without a lease read its files during the fill.
         streamed = not item.ready_at and run.state == Run.State.SUCCEEDED
-        end = run.started_at if streamed or wait.timed else item.ready_at or run.finished_at or run.started_at
+        untimed = streamed or run.streams or wait.timed
+        end = run.started_at if untimed else item.ready_at or run.finished_at or run.started_at
         waited = round(1000 * max((end - run.started_at).total_seconds(), 0) / wait.parts)
         if item.ready_at or (streamed and item.placement.is_ready):
             savings.count_use(item.placement, waited_milliseconds=waited)
