@@ -158,7 +158,9 @@ def test_a_plan_is_made_again_under_the_lock_only_if_the_ledger_has_changed(worl
     if changed:
         checked_plan = evictions.checked_plan
         monkeypatch.setattr(
-            evictions, "checked_plan", lambda *args: (checked_plan(*args), ledger.update_totals(world.cache))[0]
+            evictions,
+            "checked_plan",
+            lambda *args, **options: (checked_plan(*args, **options), ledger.update_totals(world.cache))[0],
         )
     cycle.start_prune(world.admin, "local")
     world.work()
