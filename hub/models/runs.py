@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import takewhile
 from typing import Self, TypedDict
 
 from django.db import models
@@ -184,8 +185,9 @@ class Run(models.Model):
 
     @property
     def short_cause(self) -> str:
-        """Return the first sentence of its failure, which leaves out the advice."""
-        return re.split(r"(?<=\.) |\n", failure["detail"])[0] if (failure := self.failure) else ""
+        """Return its failure on one line, up to a list of files, or to advice that names a command or a flag."""
+        sentences = re.split(r"(?<=\.) |\n", failure["detail"]) if (failure := self.failure) else []
+        return " ".join(takewhile(lambda text: not re.search(r"^ |warmset[ -]|[ `]--", text), sentences)).rstrip(":")
 
     @property
     def outcome(self) -> str:

@@ -27,7 +27,7 @@ from hub.reads import experiments
 
 Row = TypeVar("Row", bound=Model)
 _MAX_NAMED = 10  # Of each kind. The others are counted.
-_MISSING = "It shows as missing, and its runs are refused, until someone binds it again."
+_MISSING = "That binding becomes missing, and runs are refused until someone binds it again."
 _BLOCKS = "Nothing can be deleted until that ends."
 
 

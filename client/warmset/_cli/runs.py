@@ -9,6 +9,7 @@ import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import click
@@ -239,7 +240,7 @@ def runs(run_id: int | None, limit: int, leasing: str | None) -> Result:
     }
     rows = [run.to_dict() for run in CommandClient().runs(limit=limit, leasing=leasing)]
     result = listing(rows, columns, f"No run that you may see leases {leasing}." if leasing else "No runs.")
-    causes = [f"Run {row['id']}: {cause[0]}" for row in rows if (cause := _cause(row))]
+    causes = [f"Run {row['id']}: {shorten(' '.join(cause), 240)}" for row in rows if (cause := _cause(row))]
     return result._replace(lines=[*result.lines, *[""] * bool(causes), *causes])
 
 
