@@ -1,15 +1,14 @@
 """The choices that a form starts with, so that submitting it as it is offered can work."""
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
-from hub.models import Cache, Cluster, Mount, Role, Source, Team, User
+from hub.models import Cluster, Role, Source, Team, User
+from hub.reads.placements import best_clusters
 
 
-def clusters_with_a_cache(user: User) -> QuerySet[Cluster]:
+def clusters_with_a_cache(user: User) -> list[Cluster]:
     """Return the user's clusters that have a cache. Those where one can take a fill now come first."""
-    mounts = Mount.objects.filter(cluster=OuterRef("id"), cache__removed_at=None)
-    takes_fills = Exists(mounts.filter(cache__in=Cache.objects.up().filter(draining=False)))
-    return Cluster.objects.visible_to(user).filter(Exists(mounts)).order_by(takes_fills.desc(), "name")
+    return [cluster for cluster in best_clusters(user) if vars(cluster)["has_cache"]]
 
 
 def importable_sources(user: User) -> QuerySet[Source]:

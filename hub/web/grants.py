@@ -44,7 +44,7 @@ def grant_cluster(request: Request) -> HttpResponse:
     hint = (
         "The addresses that may read the team's data from managed caches, as in 10.0.0.0/24; or none. Empty keeps them."
     )
-    usable = defaults.clusters_with_a_cache(request.user).first()
+    usable = next(iter(defaults.clusters_with_a_cache(request.user)), None)
     form = {
         "team": fields.choice("Team", fields.names(Team.objects.all())),
         "cluster": fields.choice("Cluster", fields.names(Cluster.objects.all()), initial=usable and usable.name),
