@@ -9,11 +9,16 @@ from tests.harness.services import ACCESS_KEY, SECRET_KEY
 from tests.harness.system import write_tree
 
 
+def sign_in(hub, page):
+    page.goto(hub.link_for("admin"))
+    page.wait_for_url(lambda url: "/sign-in/" not in url)
+
+
 def test_a_mistyped_source_is_corrected_given_keys_and_removed(hub, page, minio, name):
     typo, source, bucket = unique("0-lkae"), unique("0-lake"), minio.new_bucket()  # These are on the list's first page.
     minio.put(bucket, {"a": b"a"})
     keys, dialog = {"access_key_id": ACCESS_KEY, "secret_access_key": SECRET_KEY}, page.locator("#dialog")
-    page.goto(hub.link_for("admin"))
+    sign_in(hub, page)
     page.goto("/admin/sources/")
     click(page, "Add a source")
     answer(page, "Add and test", name=typo, url=f"s3://{bucket}x", endpoint=minio.endpoint, **keys)
@@ -57,7 +62,7 @@ def test_a_webhook_is_tested_and_lists_its_deliveries(hub, page):
     with Scripted(lambda request: (status[0], {}, b"")) as receiver:
         hub.cli("webhook", "add", webhook, f"{receiver.url}/hush-hush", "--event", "last_copy")
         try:
-            page.goto(hub.link_for("admin"))
+            sign_in(hub, page)
             page.goto("/admin/webhooks/")
             click(page.get_by_role("row").filter(has_text=webhook), "Test")
             expect(answer(page, "Send test").get_by_role("alert")).to_contain_text("It answered 500")
@@ -79,7 +84,7 @@ def test_a_webhook_is_tested_and_lists_its_deliveries(hub, page):
 def test_an_import_and_an_upload_whose_jobs_fail_lose_nothing(hub, page, name, tmp_path):
     team, dataset = name.split("/")
     hub.add_folder(folder := write_tree(tmp_path / "data", {"a.txt": b"a"}))
-    page.goto(hub.link_for("admin"))
+    sign_in(hub, page)
     page.goto("/datasets/")
     click(page, "Import")
     page.get_by_text("More options").click()
@@ -103,13 +108,13 @@ def test_an_import_and_an_upload_whose_jobs_fail_lose_nothing(hub, page, name, t
 
 def test_a_card_survives_a_conflict_and_the_end_of_the_session(hub, page, name):
     hub.api("POST", "datasets/", {"dataset": name})
-    page.goto(hub.link_for("admin"))
+    sign_in(hub, page)
     page.goto(f"/datasets/{name}/card/")
     page.context.clear_cookies(name="warmset_session")
     page.get_by_label("Markdown").fill("An hour of writing")
     click(page, "Save card", "button")
     expect(page.locator("#card-problem").get_by_role("link", name="Sign in in a new tab")).to_be_visible()
-    page.context.new_page().goto(hub.link_for("admin"))
+    sign_in(hub, page.context.new_page())
     hub.api("PUT", "datasets/card/", {"dataset": name, "text": "Theirs"})
     click(page, "Save card", "button")
     expect(page.get_by_role("link", name="Open theirs")).to_be_visible()
