@@ -40,16 +40,17 @@ def on_cluster(placements: Sequence[Placement], cluster: Cluster | None) -> list
 def best_clusters(user: User, ref: str = "") -> list[Cluster]:
     """Return the user's clusters, in the order in which a form offers them. Each has `has_cache`.
 
-    First come those where the version is ready, then those with a cache that is up, and then those with any cache.
+    First come those where the version is ready, then those with a cache that can take a fill, then those with any.
     """
     caches = Cache.objects.active().filter(mounts__cluster=OuterRef("pk"))
+    fillable = caches.up().filter(draining=False)
     try:
         version = Dataset.objects.visible_to(user).resolve(ref)
         holding = caches.up().filter(placements__version=version, placements__state=Placement.State.READY)
     except WarmsetError:
-        holding = caches.up()
+        holding = fillable
     clusters = Cluster.objects.visible_to(user).annotate(has_cache=Exists(caches))
-    return list(clusters.order_by(Exists(holding).desc(), Exists(caches.up()).desc(), "-has_cache", "name"))
+    return list(clusters.order_by(Exists(holding).desc(), Exists(fillable).desc(), "-has_cache", "name"))
 
 
 def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", state: str = "") -> QuerySet[Version]:
