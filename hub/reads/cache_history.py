@@ -80,7 +80,7 @@ def read(cache: Cache, start: datetime, since: datetime, until: datetime) -> Cac
 def _read_runs(cache: Cache, start: datetime, until: datetime, history: History, actual: Outcome) -> dict[int, float]:
     """Add the runs. For each placement that they read, return when its first run started, or infinity if it missed."""
     inputs = RunInput.objects.filter(placement__cache=cache, run__started_at__lte=until)
-    inputs = inputs.filter(Q(run__finished_at=None) | Q(run__finished_at__gte=start)).order_by("run_id")
+    inputs = inputs.filter(Q(run__finished_at=None) | Q(run__finished_at__gte=start)).order_by("run_id", "id")
     columns = "run", "placement", "hit", "ready_at", "run__started_at", "run__finished_at"
     lost = Run.objects.filter(state=Run.State.LOST).values_list("id", "expires_at", "lease_seconds")
     last_heard = {number: expires.timestamp() - lease for number, expires, lease in lost}

@@ -101,7 +101,7 @@ def _default_capacities(policy: Policy, working_set: int) -> list[int]:
     """Return the present capacity, the least at which space never forces an eviction, and some around those."""
     ample = working_set / policy.high
     wanted = [_tidy(ample * share) for share in (0.25, 0.5, 0.75, 1)] if working_set else []
-    wanted += [_tidy(policy.capacity * 1.5)] if policy.capacity * 2 > ample else []
+    wanted += [_tidy(1.5 * max(ample, policy.capacity))] if policy.capacity < 2 * ample else []
     return [policy.capacity, *(size for size in wanted if not 0.9 * size < policy.capacity <= size or size >= ample)]
 
 

@@ -7,8 +7,9 @@ one protected item for each team that stands for all the others. Its decisions a
 import math
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from heapq import merge
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from caching.volume.ledger import Ledger
 from caching.volume.space import Space
 
 ABSENT, QUEUED, FILLING, READY = range(4)
+_NO_RUN = 2**62
 _NEVER = datetime.fromtimestamp(0, UTC)
 
 
@@ -34,9 +36,19 @@ class Item:
         self.asked = self.ready_at = self.last_used = 0.0
         self.runs = self.pins = 0
         self.waiting: set[int] = set()  # The runs that want it, and do not have all their inputs yet.
+        self.oldest_run = _NO_RUN  # The first of those.
         self.surplus = 0  # The space that its fill has reserved beyond what it will turn out to take.
         self.idle_key: tuple[float, int] | None = None
         self.idle_at = 0.0
+
+    def add_waiting(self, run: int) -> None:
+        self.waiting.add(run)
+        self.oldest_run = min(self.oldest_run, run)
+
+    def remove_waiting(self, run: int) -> None:
+        self.waiting.discard(run)
+        if run == self.oldest_run:
+            self.oldest_run = min(self.waiting, default=_NO_RUN)
 
 
 class Need(NamedTuple):
@@ -130,24 +142,33 @@ class Contents:
 
     def plan_fill(self, item: Item, need: Need, run_inputs: Iterable[Item], now: float) -> planner.Plan:
         """Plan the evictions for a fill. `run_inputs` are those of the oldest run that waits for it."""
-        policy, run = self.policy, min(item.waiting, default=None)
+        policy, run = self.policy, item.oldest_run
         quota = policy.quotas.get(item.team, math.inf)
         over, over_quota = self.used + need.space - policy.capacity, self._used_by[item.team] + need.space - quota
         if over <= 0 and over_quota <= 0:
             return planner.Plan([], [])
-        for_quota, short_of_quota = self._oldest(over_quota, now, item.team, item)
-        for_room, short = self._oldest(over, now, None, item)
-        newer = (other for other in self.awaited if run is not None and min(other.waiting) > run)
-        takeable = [other for other in newer if other.last_used == other.ready_at or self._is_past_grace(other, now)]
+        # The fill of an older run may take what only newer runs wait for.
+        takeable = sorted(
+            (other.last_used, other.id)
+            for other in self.awaited
+            if other.oldest_run > run and (other.last_used == other.ready_at or now >= other.last_used + self.grace)
+        )
+        for_quota, short_of_quota = self._oldest(over_quota, now, item.team, item, takeable)
+        for_room, short = self._oldest(over, now, None, item, takeable)
         together = [other for other in run_inputs if other in self._cached]
         # A crowded cache refuses the same fills again and again, so spare the planner the hopeless ones.
-        unsure = takeable or (item.unhashed and (for_room or for_quota))
         most = need.unknown + sum(need.split.values()) + sum(other.space for other in together)
-        if max(short, short_of_quota) > 0 and not unsure and most <= min(quota, policy.capacity):
+        if item.unhashed:  # It fetches some files again that its victims hold, so they free more than was counted.
+            again = sum(space for holders, space, _ in item.parts if holders & self._masks[item.team])
+            again -= sum(need.split.values()) - need.split[0]
+            short, short_of_quota = short - again, short_of_quota - again
+        if max(short, short_of_quota) > 0 and most <= min(quota, policy.capacity):
             return planner.Plan([], [], "wait")
-        views = self._views({*for_quota, *for_room, *takeable, *together}, item.team)
-        request = SpaceRequest(item.id, item.team, views[item.team].ledger(need.split.items()), need.unknown, run)
-        return self._plan(views, now, request)
+        views = self._views({*for_quota, *for_room, *together}, item.team)
+        split = views[item.team].ledger(need.split.items())
+        return self._plan(
+            views, now, SpaceRequest(item.id, item.team, split, need.unknown, run if item.waiting else None)
+        )
 
     def plan_policy(self, now: float) -> planner.Plan:
         policy = self.policy
@@ -164,22 +185,31 @@ class Contents:
             latest = max(self._cached, key=lambda item: (_last_use(item, now), item.id))
         return self._plan(self._views(shown | {latest}), now, None)
 
-    def _oldest(self, over: float, now: float, team: int | None, fill: Item | None = None) -> tuple[list[Item], float]:
-        """Return the least recently used items that free `over` bytes, and by how much they fall short of that."""
+    def _oldest(
+        self,
+        over: float,
+        now: float,
+        team: int | None,
+        fill: Item | None = None,
+        more: Sequence[tuple[float, int]] = (),
+    ) -> tuple[list[Item], float]:
+        """Return the least recently used items that free `over` bytes, and by how much they fall short of that.
+
+        They are chosen from the idle items that are past their grace, and from `more`.
+        """
         chosen: list[Item] = []
         if over > 0:
             staying = self._masks | ({fill.team: self._masks[fill.team] | fill.bit} if fill else {})
-            for _, number in self.idle:
-                if over <= 0 or not self._is_past_grace(item := self.items[number], now):
-                    break
+            idle = takewhile(lambda key: now >= key[0] + self.grace, self.idle)
+            for _, number in merge(idle, more) if more else idle:
+                item = self.items[number]
                 if team in (None, item.team):
                     staying[item.team] &= ~item.bit
                     over -= _held_only_by(item, staying[item.team])
                     chosen.append(item)
+                    if over <= 0:
+                        break
         return chosen, over
-
-    def _is_past_grace(self, item: Item, now: float) -> bool:
-        return now >= item.last_used + self.grace
 
     def _views(self, shown: set[Item], *more_teams: int) -> dict[int, "_TeamView"]:
         by_team: dict[int, list[Item]] = {team: [] for team in more_teams}
@@ -189,7 +219,9 @@ class Contents:
 
     def _plan(self, views: dict[int, "_TeamView"], now: float, request: SpaceRequest | None) -> planner.Plan:
         ledgers = [view.ledger(view.shares(self._used_by[team])) for team, view in views.items()]
-        items = [_cached_item(item, now) for view in views.values() for item in view.items]
+        items = [
+            _cached_item(item, now, request.run if request else None) for view in views.values() for item in view.items
+        ]
         items += [CachedItem(-team, team, _NEVER, _NEVER, filling=True) for team in views]
         elsewhere = self.used - sum(self._used_by[team] for team in views)
         items.append(CachedItem(0, 0, _NEVER, _NEVER, filling=True, reserved=elsewhere))
@@ -242,7 +274,7 @@ def _last_use(item: Item, now: float) -> float:
     return now if item.runs else item.last_used  # Each heartbeat is a use.
 
 
-def _cached_item(item: Item, now: float) -> CachedItem:
+def _cached_item(item: Item, now: float, run: int | None) -> CachedItem:
     used = datetime.fromtimestamp(_last_use(item, now), UTC)
     return CachedItem(
         item.id,
@@ -251,7 +283,7 @@ def _cached_item(item: Item, now: float) -> CachedItem:
         used,
         filling=item.state != READY,
         runs=item.runs,
-        waiting_runs=frozenset(item.waiting),
+        waiting_runs=frozenset(item.waiting & {item.oldest_run, run}),
         unused=item.last_used == item.ready_at,
         pin="pinned" if item.pins else "",
     )

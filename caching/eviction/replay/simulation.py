@@ -16,6 +16,7 @@ from caching.eviction.replay.history import SAME_MOMENT, History, Outcome, Run, 
 
 PATIENCE = 7 * 86400  # A fill that has found no room this long after the grace period is given up, with its runs.
 _MAX_REFUSALS = 8  # After this many, the other waiting fills get their turn at the next change.
+_OVERLOADED = 20_000  # After this many refusals in all, each change gets one, which bounds the time of a replay.
 _NOTICE = 0.05  # A waiting fill polls for room, so it sees runs that end together as one change.
 
 
@@ -61,7 +62,7 @@ class _Replay:
         self._retry_at = self._maintain_at = math.inf
         self._maintained_at = -math.inf
         self._over_since: float | None = None  # Since when it has been over a limit, and changed since maintenance.
-        self._is_over = False
+        self._is_over, self._refusals = False, 0
 
     def play(self, policies: Sequence[tuple[float, Policy]], stop: float) -> Outcome:
         changes = [(at, _Replay.change_policy, policy) for at, policy in policies]
@@ -108,7 +109,7 @@ class _Replay:
         if hits < len(items):
             self._waiting.add(number)
             for item in items:
-                item.waiting.add(number)
+                item.add_waiting(number)
                 self._changed(item)
             hits += sum([self._request(item) for item in dict.fromkeys(items) if number in self._waiting])
             if run.got_data is None:
@@ -143,7 +144,7 @@ class _Replay:
         run = self._history.runs[number]
         items = [self._items[version] for version in run.versions]
         for item in items:
-            item.waiting.discard(number)
+            item.remove_waiting(number)
         return run, items
 
     def _end_unserved_run(self, number: int) -> None:
@@ -209,13 +210,15 @@ class _Replay:
 
     def _retry_fills(self) -> None:
         refusals, self._retry_at = 0, math.inf
+        most = _MAX_REFUSALS if self._refusals < _OVERLOADED else 1
         for item in list(self._queue):
-            if refusals == _MAX_REFUSALS:
+            if refusals == most:
                 break
             if item in self._queue and not self._has_to_wait_for_turn(item):
                 del self._queue[item]
                 if not self._admit(item):
                     self._queue[item], refusals = None, refusals + 1
+        self._refusals += refusals
         if self._queue:
             self._retry_at = min(self._retry_at, self._contents.next_end_of_grace(self._now))
 
@@ -232,7 +235,7 @@ class _Replay:
             coming = sum(space for holders, space in need.split.items() if holders and not holders & ~filling)
             if 100 * coming > need.space:
                 return False
-        inputs = self._history.runs[min(item.waiting)].versions if item.waiting else ()
+        inputs = self._history.runs[item.oldest_run].versions if item.waiting else ()
         plan = contents.plan_fill(item, need, (self._items[version] for version in inputs), self._now)
         if plan.verdict == "never":
             self.cancel(item.id)
