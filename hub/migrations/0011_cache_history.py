@@ -1,41 +1,41 @@
+from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import django.db.models.deletion
 from django.db import migrations, models
 
 
-def copy_known_events(apps, schema_editor):
+def copy_known_events(apps: Any, schema_editor: Any) -> None:
     """Copy the fills that still have a job, and the warms in the audit log, so that advice need not wait for more."""
     event = apps.get_model("hub", "PlacementEvent")
     names = "version__dataset__team__name", "version__dataset__name", "version__number"
     for cache in apps.get_model("hub", "Cache").objects.filter(removed_at=None):
-        rows = cache.placements.values_list("id", *names)
-        placements = {f"{team}/{name}@v{number}": placement for placement, team, name, number in rows}
-
-        def events(cache=cache, placements=placements):
-            for job in cache.jobs.filter(kind="fill").exclude(finished_at=None).iterator():
-                got_room_at = job.started_at if job.memo.get("crowded") else None
-                if job.error and (job.error["code"] == "cache_full" or (got_room_at and not job.fetched_bytes)):
-                    got_room_at = job.finished_at
-                yield event(
-                    placement_id=placements.get(job.subject),
-                    kind="failed_fill" if job.error else "fill",
-                    start=job.created_at,
-                    end=job.finished_at,
-                    got_room_at=got_room_at,
-                    fetched_bytes=job.fetched_bytes,
-                    unhashed=bool(job.memo.get("plan")) and not job.memo.get("hashed"),
-                )
-            warms = apps.get_model("hub", "AuditEntry").objects.filter(
-                action="placement.warm", at__gte=cache.created_at
-            )
-            for at, ref, details in warms.values_list("at", "subject", "details").iterator():
-                if details.get("cache") == cache.name:
-                    yield event(placement_id=placements.get(ref), kind="use", start=at, end=at)
-
-        known = (each for each in events() if each.placement_id)
-        while batch := list(islice(known, 1000)):
+        ids = {f"{team}/{name}@v{number}": n for n, team, name, number in cache.placements.values_list("id", *names)}
+        events = (event(placement_id=ids[ref], **fields) for ref, fields in _known_events(apps, cache) if ref in ids)
+        while batch := list(islice(events, 1000)):
             event.objects.bulk_create(batch)
+
+
+def _known_events(apps: Any, cache: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    for job in cache.jobs.filter(kind="fill").exclude(finished_at=None).iterator():
+        crowded = job.memo.get("crowded")
+        got_room_at = job.started_at if crowded else None
+        if job.error and (job.error["code"] == "cache_full" or (crowded and not job.fetched_bytes)):
+            got_room_at = job.finished_at
+        fill = {
+            "kind": "failed_fill" if job.error else "fill",
+            "start": job.created_at,
+            "end": job.finished_at,
+            "got_room_at": got_room_at,
+            "fetched_bytes": job.fetched_bytes,
+            "unhashed": bool(job.memo.get("plan")) and not job.memo.get("hashed"),
+        }
+        yield job.subject, fill
+    warms = apps.get_model("hub", "AuditEntry").objects.filter(action="placement.warm", at__gte=cache.created_at)
+    for at, ref, details in warms.values_list("at", "subject", "details").iterator():
+        if details.get("cache") == cache.name:
+            yield ref, {"kind": "use", "start": at, "end": at}
 
 
 class Migration(migrations.Migration):

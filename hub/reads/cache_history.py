@@ -137,7 +137,7 @@ def _read_evictions(cache: Cache, start: datetime, until: datetime, history: His
             history.maintenance.append(at.timestamp())
     # A larger cache may still have held a version that was deleted after its eviction.
     deleted = cache.placements.filter(version__deleted_at__range=(start, until))
-    history.removals += [Moment(at.timestamp(), n) for n, at in deleted.values_list("id", "version__deleted_at")]
+    history.removals += [Moment(at.timestamp(), n) for n, at in deleted.values_list("id", "version__deleted_at") if at]
 
 
 def _policies(cache: Cache, start: datetime) -> list[tuple[float, Policy]]:
