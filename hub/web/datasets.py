@@ -17,7 +17,7 @@ from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
 from hub.reads import dependents, lineage, placements
 from hub.reads.runs import with_job_links
-from hub.web import charts, defaults, fields, graphs, reports
+from hub.web import charts, fields, graphs, reports
 from hub.web.base import Request, action, filters, page, paged, render_error
 from hub.web.dialogs import Done, ask, finish
 
