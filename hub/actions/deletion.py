@@ -10,7 +10,6 @@ from hub.actions.caches import exports, kept_files
 from hub.actions.eviction import evictions
 from hub.actions.eviction.evictions import Victim
 from hub.actions.eviction.last_copies import Safety
-from hub.actions.runs import bindings
 from hub.errors import Conflict
 from hub.models import (
     Binding,
@@ -60,7 +59,7 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
     )
     for placement in rows.filter(in_use):
         _require_unused(actor, placement)
-    bindings.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED)
+    Binding.objects.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED)
     now = timezone.now()
     Version.objects.filter(id__in=[version.id for version in versions]).update(deleted_at=now)
     Tag.objects.filter(version__in=versions).delete()

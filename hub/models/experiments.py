@@ -1,10 +1,12 @@
 """Experiments, with their bindings and former names."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from django.db import models
 from django.db.models.functions import Lower
 
+from caching.io.batches import batched
 from hub import names
 from hub.errors import NotFound
 from hub.models.caches import Cluster
@@ -72,6 +74,13 @@ class FormerName(models.Model):
         constraints = [models.UniqueConstraint("team", Lower("name"), name="one_experiment_per_former_name")]
 
 
+class BindingQuerySet(models.QuerySet["Binding"]):
+    def mark_missing(self, ids: Iterable[int], cause: "Binding.Missing") -> None:
+        """The caller holds every cache's lock, so a binding that is being made either is among these or is refused."""
+        for batch in batched(ids, 500):
+            self.filter(id__in=batch).update(missing=cause)
+
+
 class Binding(models.Model):
     class Missing(models.TextChoices):
         DELETED = "deleted"
@@ -85,6 +94,8 @@ class Binding(models.Model):
     missing = models.CharField(max_length=8, choices=Missing, blank=True, db_default="")
 
     readable: bool  # From `detailed_for`. If it is false, the viewer must see neither `ref` nor `dataset`.
+
+    objects = BindingQuerySet.as_manager()
 
     class Meta:
         ordering = ["alias"]

@@ -6,7 +6,6 @@ from caching.errors import quoted
 from hub import names
 from hub.actions import audit
 from hub.actions.caches import exports
-from hub.actions.runs import bindings
 from hub.errors import Conflict, NotFound
 from hub.models import Binding, Cache, Dataset, Job, Pin, Role, Team, User
 from hub.reads.dependents import bindings_that_lose
@@ -44,7 +43,8 @@ def unshare(actor: User, name: str, audience: str = "") -> tuple[Dataset, Job | 
         if not (dataset.public if audience.lower() == names.EVERYONE else teams):
             raise Conflict("not_shared", f"{dataset.full_name} is not shared with {quoted(audience)}.")
     named = [team.name for team in teams]
-    bindings.mark_missing(bindings_that_lose(dataset, teams_that_lose(dataset, audience)), Binding.Missing.UNSHARED)
+    lost = bindings_that_lose(dataset, teams_that_lose(dataset, audience))
+    Binding.objects.mark_missing(lost, Binding.Missing.UNSHARED)
     dataset.shared_with.remove(*teams)
     dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
     dataset.gid = dataset.gid if dataset.shared_with.exists() else None

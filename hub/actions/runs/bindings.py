@@ -1,16 +1,7 @@
-"""Marking bindings as missing when their data goes, and refusing to use them until they are bound again."""
+"""Refusing to use a binding that is missing."""
 
-from collections.abc import Iterable
-
-from caching.io.batches import batched
 from hub.errors import NotFound
 from hub.models import Binding, Dataset, Experiment, User
-
-
-def mark_missing(ids: Iterable[int], cause: Binding.Missing) -> None:
-    """The caller holds every cache's lock, so a binding that is being made either is among these or is refused."""
-    for batch in batched(ids, 500):
-        Binding.objects.filter(id__in=batch).update(missing=cause)
 
 
 def refusal(actor: User, experiment: Experiment, binding: Binding) -> NotFound:
