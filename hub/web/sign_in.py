@@ -78,7 +78,7 @@ def form(request: HttpRequest, error: WarmsetError | None = None) -> HttpRespons
 def begin_session(request: HttpRequest, user: User, by: str) -> None:
     login(request, user)
     user.address = address_of(request)
-    audit.record(user, "sign_in.accept", user.username, by=by)
+    audit.record(user, "sign_in.accept", user, by=by)
 
 
 def came_by_link(request: HttpRequest) -> bool:

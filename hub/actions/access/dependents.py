@@ -218,10 +218,10 @@ class _Credential(Dependent):
         """Log its end. Closing the account is what deletes it."""
         row, team = self.credential, self.orphan.team
         if isinstance(row, Token):
-            audit.record(actor, "token.revoke", row.user.username, team=team, id=row.id, name=row.name)
+            audit.record(actor, "token.revoke", row.user, team=team, id=row.id, name=row.name)
         else:
             key = row.access_key_id
-            audit.record(actor, "s3_key.revoke", row.user.username, team=team, access_key_id=key, name=row.name)
+            audit.record(actor, "s3_key.revoke", row.user, team=team, access_key_id=key, name=row.name)
 
 
 class OwnCredential(_Credential):

@@ -145,7 +145,7 @@ def set_admin(actor: User, username: str, is_admin: bool, *, handover: Handover 
         with handovers.changing_rights(actor, user, handover):
             user.is_admin, user.admin_from_sso = is_admin, False
             user.save(update_fields=["is_admin", "admin_from_sso"])
-            audit.record(actor, "user.change", user.username, admin=is_admin)
+            audit.record(actor, "user.change", user, admin=is_admin)
         handovers.retry_stopped(user)
     return user
 
@@ -157,7 +157,7 @@ def invite(actor: User, username: str) -> tuple[User, str]:
     user = User.objects.named(username, seen_by=actor)
     if user.is_service:
         raise Conflict("service_account", f"{user.username} is a service account, which has tokens and cannot sign in.")
-    audit.record(actor, "user.invite", user.username)
+    audit.record(actor, "user.invite", user)
     return user, sign_in.new_link(user)
 
 
@@ -168,7 +168,7 @@ def recovery_link(username: str) -> str:
     if not user:
         admins = ", ".join(User.objects.filter(is_admin=True).order_by("id").values_list("username", flat=True)[:10])
         raise NotFound(f"There is no person {quoted(username)}. Give a name. The administrators are: {admins}.")
-    audit.record(None, "user.invite", user.username)
+    audit.record(None, "user.invite", user)
     return sign_in.new_link(user)
 
 

@@ -47,7 +47,7 @@ def check_password(username: str, password: str, address: str) -> User:
     if not isinstance(user, User):
         if known := User.objects.filter(username__iexact=username).first():
             known.address = address
-            audit.record(known, "sign_in.refuse", known.username)
+            audit.record(known, "sign_in.refuse", known)
         raise WarmsetError("wrong_password", "That name and password do not match. Check both, and try again.")
     SignInTry.objects.filter(pair).delete()
     return user
@@ -59,7 +59,7 @@ def set_password(actor: User, password: str) -> None:
     actor.set_password(password)
     actor.save(update_fields=["password"])
     SignInTry.objects.filter(name=_hashed(actor.username)).delete()
-    audit.record(actor, "user.password", actor.username)
+    audit.record(actor, "user.password", actor)
 
 
 def new_link(user: User, *, replace: bool = True) -> str:

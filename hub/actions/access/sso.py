@@ -100,5 +100,5 @@ def _sync_roles(user: User, groups: set[str], roles: dict[Team, str]) -> None:
         if admin_changes:
             user.is_admin = user.admin_from_sso = in_admin_group
             user.save()
-            audit.record(None, "user.change", user.username, admin=in_admin_group, by="single sign-on")
+            audit.record(None, "user.change", user, admin=in_admin_group, by="single sign-on")
     handovers.retry_stopped(user)
