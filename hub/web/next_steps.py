@@ -50,6 +50,7 @@ _STEPS = [
     _Step(f"experiment rename {_DATASET}", "Rename", "/experiments/{dataset}/rename/?free_old_names=on"),
     _page(f"runs --leasing {_VERSION}", "Runs that lease it", "/runs/?leasing={dataset}@v{number}"),
     _Step("bind", "New experiment", "/experiments/new/"),
+    _Step(f"experiment rename (?P<experiment>{NAME}/{NAME})", "Rename", "/experiments/{experiment}/rename/"),
     _page("runs", "Runs", "/runs/"),
     _Step(f"cache add NAME --cluster (?P<cluster>{NAME})", "Add a cache", "/admin/caches/add/?cluster={cluster}", True),
     _Step(f"cache set {_CACHE} --trusted", "Change export", "/caches/{cache}/export/", True),

@@ -1,0 +1,102 @@
+"""An error on a page offers a link where its text names a terminal command."""
+
+import ast
+import html
+import re
+from types import SimpleNamespace
+
+import pytest
+from django.urls import resolve
+
+from hub.web import next_steps
+from hub.web.next_steps import with_links
+from tests.harness.system import PROJECT
+
+ADMIN, MEMBER = SimpleNamespace(is_admin=True), SimpleNamespace(is_admin=False)
+_COMMAND = re.compile(r"[`(]warmset|: warmset(-server)? (?!never)|\bsudo |warmset-server (worker|up)")
+# The errors of these never reach a page: they stop the server's start, or answer an S3 client.
+_NOT_ON_PAGES = ("hub/config.py", "hub/s3/", "hub/migrations/", "hub/web/next_steps.py")
+
+
+def _example(expression):
+    code = ast.unparse(expression)
+    examples = {r"ref\b|base": "vision/pets@v3", "full_name|^current$": "vision/pets", "^flag$": "", "": "one"}
+    return next(example for pattern, example in examples.items() if re.search(pattern, code))
+
+
+def _texts(node):
+    """Yield the string literals in some code, with examples in their gaps, and without docstrings."""
+    if isinstance(node, ast.JoinedStr):
+        yield "".join(part.value if isinstance(part, ast.Constant) else _example(part.value) for part in node.values)
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield f"Do this: {node.value}" if node.value.startswith("sudo ") else node.value
+    elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+        for child in ast.iter_child_nodes(node):
+            yield from _texts(child)
+
+
+def test_every_command_that_a_message_names_becomes_a_link_to_a_page():
+    files = [file for folder in ("hub", "caching") for file in (PROJECT / folder).rglob("*.py")]
+    texts = [
+        re.sub(r"^warmset (?=cache )", "Do this: warmset ", text.replace("{source}", "one").replace("{ref}", "a/b@v1"))
+        for file in files
+        if not str(file.relative_to(PROJECT)).startswith(_NOT_ON_PAGES)
+        for text in _texts(ast.parse(file.read_text()))
+    ]
+    shown = [with_links(text, ADMIN) for text in texts if _COMMAND.search(text)]
+    assert len(shown) > 50
+    assert [text for text in shown if _COMMAND.search(text)] == []
+    for address in {found for text in shown for found in re.findall(r'href="([^"?#]*)', text)}:
+        assert resolve(address)
+
+
+def test_no_template_shows_an_error_without_its_links():
+    errors = re.compile(r"\{\{ (?:\S*[. ])?(?:detail|last_error|problem|hold|warning|waiting_for|caution)\b.*?}}")
+    found = [
+        (file.name, shown) for file in PROJECT.glob("templates/**/*.html") for shown in errors.findall(file.read_text())
+    ]
+    assert len(found) > 15
+    assert [(name, shown) for name, shown in found if "with_links" not in shown and name != "busy.html"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "user", "expected"),
+    [
+        (
+            "It is being cached. To stop that: warmset cancel a/b@v2 --cache dgx",
+            MEMBER,
+            'It is being cached. To stop that: <a class="step" href="/placements/cancel/?ref=a/b@v2&amp;cache=dgx" '
+            "data-dialog>Stop caching</a>",
+        ),
+        ("See them with `warmset cache ls`.", MEMBER, 'See them under <a class="step" href="/caches/">Caches</a>.'),
+        (
+            "Raise that: warmset cache set dgx --capacity SIZE",
+            MEMBER,
+            "Raise that: “Change policy” (for administrators)",
+        ),
+        ("Unpin it first, or use --force.", MEMBER, "Unpin it first, or tick “Force”."),
+        ("Bad:\n  `warmset ls` --extract\n<b>", ADMIN, "Bad:\n  `warmset ls` --extract\n&lt;b&gt;"),
+        ('No file `warmset share a/b"><i>`.', ADMIN, "No file `warmset share a/b&quot;&gt;&lt;i&gt;`."),
+    ],
+)
+def test_the_rest_of_a_message_stays_text(text, user, expected):
+    assert with_links(text, user) == expected
+
+
+def test_the_fields_that_stand_for_flags_exist(world, client):
+    placement = world.ready({"a": b"a"})
+    client.force_login(world.admin)
+    dialogs = ["/datasets/import/", "/admin/sources/add/", "/admin/sources/data/change/", "/admin/caches/add/"]
+    dialogs.append(f"/placements/evict/?ref={placement.version.ref}&cache=local")
+    forms = html.unescape("".join(client.get(address).text for address in dialogs))
+    labels = set(re.findall("“(.*?)”", " ".join(next_steps._FIELDS.values())))
+    assert {label for label in labels if f">{label}</" not in forms} == set()
+
+
+def test_the_link_in_a_refusal_opens_the_dialog_that_ends_it(world, client):
+    world.ready({"a": b"a"})
+    client.force_login(world.admin)
+    refused = client.post("/caches/local/remove/")
+    assert refused.status_code == 409
+    (address,) = re.findall(r'class="step" href="(.*?)"', refused.text)
+    assert re.search(r'name="draining"[^>]* checked', client.get(address).text)
