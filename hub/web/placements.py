@@ -114,6 +114,9 @@ def evict(request: Request) -> HttpResponse:
     def do(ref: str, **options: Any) -> Outcome:
         return evictions.start_evict(request.user, ref, **options)
 
+    if _find(request, placements.find, "Evict").state == Placement.State.FAILED:
+        lead = "The fill that did not finish is no longer listed, and the files that it kept are deleted."
+        return _ask(request, placements.find, "Dismiss", do, lead=lead, danger=True)
     form = {
         "force": fields.flag("Force", "Even if it is pinned, or the last copy; for administrators, even if in use.")
     }
@@ -132,6 +135,11 @@ def verify(request: Request) -> HttpResponse:
     )
 
 
+def _find(request: Request, find: Callable[..., Placement], verb: str) -> Placement:
+    asked = filters(request, "ref", "cache")
+    return find(request.user, asked["ref"], f"{verb.lower()} a version", cache=asked["cache"])
+
+
 def _ask(
     request: Request,
     find: Callable[..., Placement],
@@ -140,8 +148,7 @@ def _ask(
     form: Any = None,
     **options: Any,
 ) -> HttpResponse:
-    asked = filters(request, "ref", "cache")
-    found = find(request.user, asked["ref"], f"{verb.lower()} a version", cache=asked["cache"])
+    found = _find(request, find, verb)
     ref, cache = found.version.ref, found.cache.name
     title, back = f"{verb} {ref} on {cache}", found.get_absolute_url()
     return ask(request, title, lambda **typed: do(ref, cache=cache, **typed), form, button=verb, back=back, **options)

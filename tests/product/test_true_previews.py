@@ -111,7 +111,7 @@ def test_bytes_in_flight_count_and_a_cancelled_fill_is_not_a_failure(hub, cluste
     expect(cell).to_contain_text(re.compile(r"10.0 MiB of 20.0 MiB.*/s.*left", re.DOTALL))
     assert "filling 50%" in hub.cli("status", ref).stdout
 
-    click(cell, "Cancel")
+    click(cell, "Stop caching")
     answer(page, "Stop caching")
     release.set()
     eventually(lambda: cluster.rows()[ref]["state"] == "failed")
