@@ -15,8 +15,8 @@ from tests.harness.forms import Form
 from tests.harness.routes import PAGES
 from tests.jobs.test_routes import Scene
 
-# The two that are left out have no input: one leads to a provider, and the other is a card that refreshes itself.
-_OPENED = {row.address for row in PAGES if row.method == "GET"} - {"/account/sso/", "/caches/{cache}/advice/"}
+_NO_INPUT = {"/account/sso/", "/caches/{cache}/advice/", "/sign-in/{link}/"}  # They post, but are not dialogs.
+_OPENED = {row.address for row in PAGES if row.method == "GET"} - _NO_INPUT
 FORMS = [row for row in PAGES if row.method == "POST" and row.address in _OPENED]
 DIALOG = {"HX-Request": "true", "HX-Target": "dialog"}
 # Their own scripts or fragments show an error beside the form, which stays in the browser.
