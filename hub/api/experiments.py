@@ -51,15 +51,15 @@ class CloneInput(Input):
     cluster = optional()
 
 
-class NameInput(Input):
+class ExperimentInput(Input):
     name = text()
 
 
-class UnbindInput(NameInput):
+class UnbindInput(ExperimentInput):
     alias = text()
 
 
-class RenameInput(NameInput):
+class RenameInput(ExperimentInput):
     new_name = text(help_text="With or without the team, which stays the same.")
     free_old_names = serializers.BooleanField(default=False, help_text="Runs then no longer find it by those.")
 
@@ -112,14 +112,14 @@ class Rename(ExperimentView):
 
 
 class Archive(ExperimentView):
-    @operation("archive_experiment", body=NameInput, reply=ExperimentSerializer)
+    @operation("archive_experiment", body=ExperimentInput, reply=ExperimentSerializer)
     def post(self, name: str) -> Readiness:
         """Hide an experiment from the lists, and refuse new runs of it. The runs that have started go on."""
         return self.detailed(experiments.set_archived(self.actor, name, archived=True))
 
 
 class Unarchive(ExperimentView):
-    @operation("unarchive_experiment", body=NameInput, reply=ExperimentSerializer)
+    @operation("unarchive_experiment", body=ExperimentInput, reply=ExperimentSerializer)
     def post(self, name: str) -> Readiness:
         """Put an archived experiment back in use."""
         return self.detailed(experiments.set_archived(self.actor, name, archived=False))
