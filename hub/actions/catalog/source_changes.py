@@ -86,8 +86,8 @@ def _test(source: Source, cache: str, changes: dict[str, Any]) -> list[Check]:
             raise WarmsetError("source_denied", detail)
     except WarmsetError as error:
         cause = error.detail.partition(" An administrator can give it new keys")[0]  # That is what was just tried.
-        detail = f"Nothing was changed, because the new settings failed their test. {cause}\nTo save it anyway, use --no-test."
-        raise WarmsetError(error.code, detail) from None
+        detail = f"Nothing was changed, because the new settings failed their test. {cause}"
+        raise WarmsetError(error.code, f"{detail}\nTo save it anyway, use --no-test.") from None
     return checks
 
 
