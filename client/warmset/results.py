@@ -394,6 +394,7 @@ class Rule(Record):
     version: str | None
     state: str | None
     cache_down: bool
+    cancelled: bool
     problem: str
 
 

@@ -7,6 +7,7 @@ from rest_framework import serializers
 from hub.actions.caches import rules
 from hub.api.base import Input, PageQuery, View, operation, page, page_of, text
 from hub.models import Rule
+from hub.models.jobs import CANCELLED
 
 
 class RuleSerializer(serializers.Serializer):
@@ -16,6 +17,7 @@ class RuleSerializer(serializers.Serializer):
     version = serializers.SerializerMethodField(help_text="What it holds now.")
     state = serializers.SerializerMethodField(help_text="Of that version's placement.")
     cache_down = serializers.SerializerMethodField(help_text="If so, that placement may not be readable.")
+    cancelled = serializers.SerializerMethodField(help_text="Whether it is `failed` only because someone stopped it.")
     problem = serializers.CharField()
 
     def get_version(self, rule: Rule) -> str | None:
@@ -26,6 +28,9 @@ class RuleSerializer(serializers.Serializer):
 
     def get_cache_down(self, rule: Rule) -> bool:
         return any(pin.placement.cache.is_down for pin in rule.pins.all())
+
+    def get_cancelled(self, rule: Rule) -> bool:
+        return any(pin.placement.shown_state == CANCELLED for pin in rule.pins.all())
 
 
 class AddedRulesSerializer(serializers.Serializer):
@@ -45,7 +50,8 @@ class Rules(View):
     @operation("list_rules", query=PageQuery, reply=page_of(RuleSerializer))
     def get(self, **paging: int) -> Any:
         """List the rules that keep tags warm."""
-        return page(Rule.objects.visible_to(self.actor).detailed().prefetch_related("pins__placement__cache"), **paging)
+        found = Rule.objects.visible_to(self.actor).detailed()
+        return page(found.prefetch_related("pins__placement__cache", "pins__placement__job"), **paging)
 
     @operation("add_rule", body=RuleInput, reply=AddedRulesSerializer)
     def post(self, **fields: Any) -> Any:

@@ -7,19 +7,19 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from hub.models import Cache, Job, Orphan, Placement, Slice, User, Webhook
+from hub.models import Binding, Cache, Experiment, Job, Orphan, Placement, Slice, User, Webhook
 from hub.models.jobs import CANCELLED, HUB_QUEUE
 from hub.reads import orphans
 
 _UNSERVED = timedelta(seconds=30)
-_MAX_PLACEMENTS = 10
+_MAX_PLACEMENTS, _MAX_EXPERIMENTS = 10, 5
 
 
 @dataclass(frozen=True)
 class Concern:
     title: str
     detail: str
-    about: Cache | Orphan | Placement | Webhook | None = None
+    about: Cache | Experiment | Orphan | Placement | Webhook | None = None
     actions: Sequence[tuple[str, str]] = ()  # The label and address of each dialog that deals with it.
 
 
@@ -55,6 +55,11 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
             )
         else:
             yield Concern(f"{where} cannot be evicted", found.hold, found)
+    missing = Binding.objects.exclude(missing="").values("experiment")
+    stopped = Experiment.objects.visible_to(user).filter(archived_at=None, id__in=missing).select_related("team")
+    for experiment in stopped[:_MAX_EXPERIMENTS]:
+        detail = "Data that it is bound to was deleted or unshared. Bind it again, or archive the experiment."
+        yield Concern(f"Experiment {experiment.full_name} cannot run", detail, experiment)
     yield from (Concern(*found) for found in orphans.concerns(user))
     for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
         yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
@@ -82,7 +87,8 @@ def _cache_concerns(cache: Cache, user: User, unserved: set[str]) -> Iterator[tu
     if cache.queue in unserved:
         yield "has no free worker", f"If none is running, start one: warmset-server worker --cache {cache.name}"
     if cache.nearly_full:
-        yield "is nearly full", "It is above its high watermark, and what it holds cannot be evicted now."
+        soon = "Versions that are not in use or pinned are evicted as their grace ends."
+        yield "is nearly full", f"It is above its high watermark, and what it holds cannot be evicted now. {soon}"
     if cache.capacity_warning:
         yield "has more capacity than disk", cache.capacity_warning
     if cache.gate_problem and user.is_admin:

@@ -9,6 +9,7 @@ from hub.actions.caches import pins, rules
 from hub.actions.catalog import datasets, pushes
 from hub.actions.runs import experiments, runs, sweeps
 from hub.models import Binding, Version
+from hub.reads import health
 from tests.harness.visitors import Visitor, visitor_in
 
 
@@ -27,9 +28,11 @@ def assert_refused_until_bound_again(user, name, cause):
             use()
     (listed,) = Visitor(user).api("experiments/")["results"]
     assert (listed["state"], cause in listed["missing"]["train"]) == ("missing", True)
+    assert f"Experiment {name} cannot run" in [concern.title for concern in health.concerns(user, [])]
     assert runs.start_run(user, data={"train": "default/data"}, experiment=name), "it is named on purpose"
     experiments.bind(user, name, {"train": "default/data"})
     assert runs.start_run(user, data={}, experiment=name).run.inputs.count() == 1
+    assert list(health.concerns(user, [])) == []
 
 
 @pytest.mark.parametrize("which", ["", "@gold"])

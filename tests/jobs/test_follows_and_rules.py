@@ -9,10 +9,11 @@ from caching.errors import WarmsetError
 from caching.io import disk
 from hub.actions import deletion
 from hub.actions.access import people, teams
-from hub.actions.caches import pins, rules
+from hub.actions.caches import pins, placements, rules
 from hub.actions.catalog import datasets, follows, imports
 from hub.models import AuditEntry, Follow, Job, Pin, Placement, Rule, Tag, Version
 from tests.harness.system import write_tree
+from tests.harness.visitors import Visitor
 
 NAME = "default/data"
 
@@ -105,3 +106,13 @@ def test_a_rule_waits_before_trying_a_failed_fill_again_and_ends_with_its_users_
     people.add_user(world.admin, "member", "default", "viewer")
     world.version({"b": b"b"})
     assert (held(world), "acts for member" in Rule.objects.get().problem) == ([], True)
+
+
+def test_a_rule_says_that_its_fill_was_cancelled(world):
+    ref = world.version({"a": b"a"})
+    rules.add(world.admin, "default/data", ["local"])
+    assert Visitor(world.admin).api("rules/")["results"][0]["cancelled"] is False
+    placements.cancel(world.admin, ref)
+    world.work()
+    (rule,) = Visitor(world.admin).api("rules/")["results"]
+    assert (rule["state"], rule["cancelled"]) == ("failed", True)

@@ -121,3 +121,30 @@ def test_a_card_survives_a_conflict_and_the_end_of_the_session(hub, page, name):
     click(page, "Save card", "button")
     told(page, "The card is saved")
     expect(page.get_by_text("An hour of writing")).to_be_visible()
+
+
+def test_an_outage_and_a_lost_object_show_inside_the_dialog_and_keep_what_was_typed(hub, page, tmp_path):
+    cache, dialog = hub.add_cluster(tmp_path / "cache"), page.locator("#dialog")
+    sign_in(hub, page)
+    page.goto(f"/caches/{cache}/")
+    click(page, "Set a quota")
+    expect(dialog.get_by_label("Quota")).to_be_visible()
+    page.route("**/quota/", lambda route: route.abort())
+    expect(answer(page, "Preview", size="5GB").get_by_role("alert")).to_contain_text("The hub did not answer")
+    page.unroute("**/quota/")
+    hub.api("DELETE", f"caches/{cache}/")
+    expect(answer(page, "Preview").get_by_role("alert")).to_contain_text(f"There is no cache {cache}")
+    expect(dialog.get_by_label("Quota")).to_have_value("5GB")
+
+
+def test_a_refusal_links_to_the_dialog_that_ends_it(hub, page, tmp_path, name):
+    cache, dialog = hub.add_cluster(tmp_path / "cache"), page.locator("#dialog")
+    hub.warm(hub.json("push", name, write_tree(tmp_path / "data", {"a": b"a"}))["ref"], "--cache", cache)
+    sign_in(hub, page)
+    page.goto(f"/caches/{cache}/")
+    click(page, "Remove cache")
+    expect(answer(page, "Remove cache").get_by_role("alert")).to_have_text(
+        f"Cache {cache} still holds 1 version. First: Change policy"
+    )
+    click(dialog, "Change policy")
+    expect(dialog.get_by_label("Drain")).to_be_checked()

@@ -131,7 +131,7 @@ def list_rules() -> Result:
         "KEEPS": lambda row: row.ref,
         "CLUSTER": lambda row: row.cluster,
         "VERSION": lambda row: row.version,
-        "STATE": lambda row: shown_state(row.state, row.cache_down),
+        "STATE": lambda row: "cancelled" if row.cancelled else shown_state(row.state, row.cache_down),
         "BY": lambda row: row.user,
         "PROBLEM": lambda row: row.problem.partition("\n")[0],
     }
