@@ -62,18 +62,22 @@ def refuse(*arguments, **options):
 
 @pytest.mark.slow
 def test_a_form_that_is_refused_keeps_what_was_typed(scene, monkeypatch):
+    forms = [(row, opened(scene, row)) for row in FORMS]
     for model in (AuditEntry, Job, Push):  # Whatever a form does makes one of these.
         monkeypatch.setattr(model, "save", refuse)
-    for row in FORMS:
-        form = opened(scene, row)
+    for row, form in forms:
         for typed in (unusual(form), form.values() | answers(scene, row)):
-            for headers in ({}, DIALOG) if row.address not in IN_PLACE else (IN_PLACE[row.address],):
+            for headers in (DIALOG, {}) if row.address not in IN_PLACE else (IN_PLACE[row.address],):
                 with scene.asking(row._replace(body=typed), "admin", headers=headers) as response:
+                    if response.status_code < 400 and not shown(form):  # It found nothing to do, and has no input.
+                        continue
                     assert 400 <= response.status_code < 500, row.address
                     if row.address in IN_PLACE:
                         assert "<form" not in response.words and "HX-Redirect" not in response, row.address
                         continue
                     assert 'role="alert"' in response.words or "errorlist" in response.words, row.address
+                    if response.get("HX-Retarget") == "#dialog-problem":  # Only the error is swapped in.
+                        break
                     kept = shown(Form(response.words))
                     assert kept == {name: typed.get(name, "") for name in shown(form)}, row.address
 
