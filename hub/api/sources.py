@@ -117,8 +117,8 @@ class Sources(View):
 class OneSource(View):
     @operation("change_source", body=SourceChangeInput, reply=SavedSourceSerializer, scope=Scope.ADMIN)
     def patch(self, name: str, **access: Any) -> Source:
-        """Change a source at once, with no test. A source with keys needs them again for another endpoint."""
-        return _with_warnings(source := sources.change_source(self.actor, name, **access), source)
+        """Change a source at once, with no test."""
+        return _with_warnings(source := sources.change_source(self.actor, name, reuse_keys=True, **access), source)
 
     @operation("remove_source", status=204, scope=Scope.ADMIN)
     def delete(self, name: str) -> None:
@@ -150,7 +150,7 @@ class OwnAccess(View):
     @operation("set_cache_access", body=AccessInput, reply=SavedSourceSerializer, scope=Scope.ADMIN)
     def patch(self, name: str, cache: str, **access: Any) -> Source:
         """Give one cache's workers their own credentials for a source, or their own endpoint."""
-        source = sources.set_cache_access(self.actor, name, cache, **access)
+        source = sources.set_cache_access(self.actor, name, cache, reuse_keys=True, **access)
         return _with_warnings(source, source.accesses.get(cache=Cache.objects.named(cache)))
 
     @operation("drop_cache_access", reply=SourceSerializer, scope=Scope.ADMIN)

@@ -178,6 +178,6 @@ def _naming_key_fields(url: str) -> Iterator[None]:
     except WarmsetError as error:
         if error.code != "keys_needed":
             raise
-        cause = "Stored keys are never sent to another server" if error.facts else "This source needs keys"
+        cause = "Stored keys are not sent to another server" if error.facts else "This source needs keys"
         detail = f"{cause}. Fill in {_KEY_FIELDS[parse_address(url).kind]}, or choose other credentials."
         raise WarmsetError("keys_needed", detail) from None

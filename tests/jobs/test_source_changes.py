@@ -80,13 +80,9 @@ def test_stored_keys_never_go_to_another_server(world, lake, api):
     sources.set_cache_access(world.admin, "lake", "local", keys=keys("own-key"))
     with Lake(bucket=lake.bucket) as other:
         moved = {"endpoint": other.endpoint}
-        routes = [
-            ("PATCH", "sources/lake/"),
-            ("POST", "sources/lake/changes/"),
-            ("PATCH", "sources/lake/caches/local/"),
-        ]
-        assert {api(*route, moved).json()["code"] for route in routes} == {"keys_needed"}
-        refusal = api("PATCH", "sources/lake/", moved | {"keys": keys("typed-again")}).json()
+        assert api("POST", "sources/lake/changes/", moved).json()["code"] == "keys_needed"
+        assert api("POST", "sources/lake/changes/", moved | {"cache": "local"}).json()["code"] == "keys_needed"
+        refusal = api("POST", "sources/lake/changes/", moved | {"keys": keys("typed-again")}).json()
         assert "Cache local has its own credentials" in refusal["detail"]
         sources.drop_cache_access(world.admin, "lake", "local")
         assert change(world, api, **moved, keys=keys("typed-again"))["state"] == "done"
@@ -95,6 +91,12 @@ def test_stored_keys_never_go_to_another_server(world, lake, api):
     for url in ("http://127.0.0.1:2/a", "s3://bucket"):
         assert api("PATCH", "sources/web/", {"url": url}).json()["code"] == "keys_needed"
     assert api("PATCH", "sources/web/", {"url": "http://127.0.0.1:1/b"}).json()["credentials"] == "env"
+
+
+@pytest.mark.parametrize("route", ["sources/lake/", "sources/lake/caches/local/"])
+def test_the_released_routes_still_keep_the_keys_for_a_new_endpoint(world, lake, api, route):
+    sources.set_cache_access(world.admin, "lake", "local", keys=keys("its-own"))
+    assert api("PATCH", route, {"endpoint": "http://127.0.0.1:1"}).status_code == 200
 
 
 def test_an_endpoint_that_lacks_the_imported_files_is_refused(world, lake, api):

@@ -30,7 +30,7 @@ def test_a_mistyped_source_is_corrected_given_keys_and_removed(hub, page, minio,
 
     click(row := page.get_by_role("row").filter(has_text=source), "Change")
     answer(page, "Save", endpoint=minio.endpoint.replace("127.0.0.1", "localhost"))
-    expect(dialog.get_by_role("alert")).to_contain_text("never sent to another server. Fill in “Access key ID”")
+    expect(dialog.get_by_role("alert")).to_contain_text("not sent to another server. Fill in “Access key ID”")
     answer(page, "Save", endpoint=minio.endpoint, **keys | {"secret_access_key": "wrong"})
     expect(dialog.get_by_role("alert")).to_contain_text("Nothing was changed")
     hub.cli("import", name, f"s3://{bucket}")
@@ -45,11 +45,13 @@ def test_a_mistyped_source_is_corrected_given_keys_and_removed(hub, page, minio,
     expect(row).to_have_count(0)
 
 
-def test_the_command_tests_a_change_before_it_saves_it(hub, tmp_path):
+def test_the_command_tests_a_change_before_or_after_it_saves_it(hub, tmp_path):
     typo, source, folder = unique("nsa"), unique("nas"), write_tree(tmp_path / "data", {"a": b"a"})
     hub.cli("source", "add", typo, tmp_path / "dtaa")
-    assert "use --no-test" in hub.fails("source", "set", typo, "--name", source, "--url", tmp_path / "wrong")
-    changed = hub.json("source", "set", typo, "--name", source, "--url", folder)
+    wrong = ["source", "set", typo, "--url", tmp_path / "wrong"]
+    assert "Nothing was changed" in hub.fails(*wrong, "--name", source, "--test-first")
+    assert "Warning: The change is saved, but it failed its test" in hub.cli(*wrong).stderr
+    changed = hub.json("source", "set", typo, "--name", source, "--url", folder, "--test-first")
     assert (changed["name"], changed["url"], changed["warnings"]) == (source, str(folder), [])
     assert hub.json("source", "set", source, "--url", tmp_path / "down", "--no-test")["url"] == str(tmp_path / "down")
     hub.cli("grant", team := hub.add_team(), "--source", source)

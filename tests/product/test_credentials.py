@@ -99,7 +99,7 @@ def test_temporary_keys_are_warned_of_with_their_end(hub, lake, tmp_path):
     assert "WARNING  keys: The keys are temporary" in hub.cli("source", "test", source).stdout
     replace = ["source", "set", source, "--credentials", "env"]
     assert "a time that they do not state" in hub.cli(*replace, env={"AWS_SESSION_TOKEN": "token"}).stderr
-    assert ("Warning" in hub.cli(*replace).stderr, hub.json(*replace)["keys_expire_at"]) == (False, None)
+    assert (hub.cli(*replace).stderr, hub.json(*replace)["keys_expire_at"]) == ("", None)
     azure = ["source", "add", unique("az"), f"az://{unique('c')}", "--endpoint", f"{lake.endpoint}/account"]
     assert (
         "ended on 2020-01-02"

@@ -92,8 +92,7 @@ def test_azures_reason_is_passed_on(request, hub, cluster, name, code, skew, cau
     hub.cli("import", name, place.url)
     with Scripted(lambda request: (403, {"x-ms-error-code": code}, b"")) as server:
         server.clock = lambda: time.time() + skew + 30
-        moved = ["--endpoint", f"{server.url}/account", "--credentials", "env", "--no-test"]
-        hub.cli("source", "set", source, *moved, env=place.keys)
+        hub.cli("source", "set", source, "--endpoint", f"{server.url}/account")
         assert all(cause in error for error in everywhere(hub, cluster, source, name, place.url))
 
 

@@ -67,10 +67,9 @@ def test_a_cache_can_have_its_own_credentials(hub, cluster, minio, name):
     source = hub.add_lake(minio.endpoint, bucket)
     hub.cli("import", name, f"s3://{bucket}")
     own = ["source", "set", source, "--cache", cluster.name]
-    hub.cli("source", "set", source, "--credentials", "anonymous", "--no-test")
+    hub.cli("source", "set", source, "--credentials", "anonymous")
     assert "denied" in cluster.fails("warm", name, "--wait").lower()
-    assert "Nothing was changed" in hub.fails(*own, "--credentials", "env", env={"AWS_SECRET_ACCESS_KEY": "wrong"})
-    hub.cli(*own, "--credentials", "env", "--no-test", env={"AWS_SECRET_ACCESS_KEY": "wrong"})
+    hub.cli(*own, "--credentials", "env", env={"AWS_SECRET_ACCESS_KEY": "wrong"})
     assert f"warmset source set {source} --cache {cluster.name} --credentials env" in cluster.fails(
         "warm", name, "--wait"
     )

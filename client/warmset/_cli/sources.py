@@ -1,5 +1,6 @@
 """The `source` commands."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,9 @@ from warmset._cli import complete, source_keys
 from warmset._cli.output import Result, listing, local_time, print_message, prints_result
 from warmset._client.base import absolute_address
 from warmset._http import Hub, url_segment
-from warmset._waiting import run_job
+from warmset._waiting import poll, run_job
 
+_TEST_SECONDS = 20
 _bandwidth = click.option(
     "--bandwidth", metavar="RATE", help="A limit for all workers together, such as 200MB/s or 2Gbit/s, or `none`."
 )
@@ -88,18 +90,21 @@ def add(name: str, url: str, profile: str | None, **fields: Any) -> Result:
     help="List it from this cache's workers, or with '' from any.",
     shell_complete=complete.caches,
 )
-@click.option("--no-test", is_flag=True, help="Save the change without testing it first.")
+@click.option("--test-first", is_flag=True, help="Save the change only if it passes its test.")
+@click.option("--no-test", is_flag=True, help="Do not test the change.")
 @prints_result
-def change(name: str, cache: str | None, reset: bool, no_test: bool, profile: str | None, **fields: Any) -> Result:
+def change(
+    name: str, cache: str | None, reset: bool, test_first: bool, no_test: bool, profile: str | None, **fields: Any
+) -> Result:
     """Change a source's keys, address, endpoint or name.
 
-    A worker first tests new keys or a new place, and the old settings stay if that fails. Stored keys are never sent to
-    another endpoint, so give them again with it. Once a source has been imported from, its address can change only to
-    a shorter prefix of the same bucket.
+    A worker tests new keys or a new place once they are saved, and you get a warning if they do not work. With
+    --test-first, the old settings stay unless the test passes. Once a source has been imported from, its address can
+    change only to a shorter prefix of the same bucket.
 
     \b
     Examples:
-      warmset source set lake --credentials env --bandwidth 200MB/s
+      warmset source set lake --credentials env --test-first
       warmset source set lkae --name lake --url s3://my-bucket/datasets
     """
     if reset and not cache:
@@ -114,13 +119,31 @@ def change(name: str, cache: str | None, reset: bool, no_test: bool, profile: st
         url = fields["url"] or _listed(hub, name).get("url", "")
         fields |= {"credentials": "env", **source_keys.keys_for(url, profile)}
     fields = {field: value for field, value in fields.items() if value is not None}
-    if not (reset or no_test) and fields.keys() & {"credentials", "endpoint", "region", "url", "via"}:
+    tested = not (reset or no_test) and fields.keys() & {"credentials", "endpoint", "region", "url", "via"}
+    if tested and test_first:
         found = run_job(hub, f"{route}changes/", f"Testing {name}", cache=cache, **fields)
         changed = _listed(hub, found["source"]) | {"warnings": found["warnings"]}
         return Result(_print_warnings(changed), [found["detail"]])
     route += f"caches/{url_segment(cache)}/" if cache else ""
     changed = hub.send("DELETE", route) if reset else _print_warnings(hub.send("PATCH", route, fields))
+    if tested and (problem := _test_saved(hub, changed["name"], cache)):
+        print_message(f"Warning: {problem}")
+        changed["warnings"] = [*changed.get("warnings", ()), problem]
     return Result(changed, [f"Changed source {changed['name']}."])
+
+
+def _test_saved(hub: Hub, name: str, cache: str | None) -> str:
+    """Return why a source fails its test, or an empty text. It gives up in time, because no worker may be running."""
+    job, deadline = hub.post(f"sources/{url_segment(name)}/test/", cache=cache), time.monotonic() + _TEST_SECONDS
+    states = poll(hub, f"jobs/{job['id']}/", job)
+    job = next(state for state in states if state["state"] in ("done", "failed") or time.monotonic() > deadline)
+    if job["error"]:
+        return f"The change is saved, but it failed its test. {job['error']['detail']}"
+    if job["state"] != "done":
+        return (
+            f"The change is saved, but its test did not end in {_TEST_SECONDS} s. Try again: warmset source test {name}"
+        )
+    return ""
 
 
 @source.command("rm")

@@ -89,11 +89,13 @@ def edit_source(
     via: str | None = None,
     bandwidth: str | None = None,
     requester_pays: bool | None = None,
+    reuse_keys: bool = False,
     **access: Any,
 ) -> None:
     """Validate these changes and make them in memory. `access` has the `endpoint`, `region`, `credentials` and `keys`.
 
-    An argument of None leaves that setting as it is.
+    An argument of None leaves that setting as it is. Stored keys go to a new endpoint only with `reuse_keys`, and never
+    to the server of a new address.
     """
     old, destination = parse_address(source.url), _destination(source, source)
     new = parse_address(url) if url else old
@@ -109,7 +111,7 @@ def edit_source(
     _set_access(source, source, **access)
     if not source.covers(new):
         raise WarmsetError("invalid_endpoint", "The endpoint is another storage account's. Leave it out.")
-    if _destination(source, source) != destination:
+    if _destination(source, source) != destination and not (reuse_keys and new == old):
         _require_new_keys(source, sealed)
         _require_no_followers(source, everywhere=new.kind != old.kind)
     _set_payer(source, source.requester_pays if requester_pays is None else requester_pays)
@@ -123,7 +125,7 @@ def edit_source(
             raise _name_taken(new_name)
 
 
-def edit_cache_access(source: Source, cache: str, **access: Any) -> CacheAccess:
+def edit_cache_access(source: Source, cache: str, *, reuse_keys: bool = False, **access: Any) -> CacheAccess:
     """Return the cache's own settings for the source with these changes, which are validated but not saved."""
     found_cache = Cache.objects.named(cache)
     if not source.credentials:
@@ -131,7 +133,7 @@ def edit_cache_access(source: Source, cache: str, **access: Any) -> CacheAccess:
     override = source.accesses.filter(cache=found_cache).first() or CacheAccess(source=source, cache=found_cache)
     destination, sealed = _destination(source, override), override.sealed_keys
     _set_access(source, override, **access)
-    if _destination(source, override) != destination:
+    if _destination(source, override) != destination and not reuse_keys:
         _require_new_keys(override, sealed)
     return override
 
@@ -229,7 +231,7 @@ def _destination(source: Source, access: Access) -> tuple[str, str]:
 
 def _require_new_keys(access: Access, sealed_before: str) -> None:
     if sealed_before and access.sealed_keys == sealed_before:
-        detail = "Stored keys are never sent to another server. Give the keys again, with --credentials env."
+        detail = "Stored keys are not sent to another server. Give the keys again, with --credentials env."
         raise WarmsetError("keys_needed", detail, stored=True)
 
 
@@ -239,7 +241,7 @@ def _require_no_followers(source: Source, *, everywhere: bool) -> None:
         if everywhere or (own.sealed_keys and not own.endpoint):
             raise Conflict(
                 "in_use",
-                f"Cache {own.cache.name} has its own credentials for source {source.name}, which are never sent to "
+                f"Cache {own.cache.name} has its own credentials for source {source.name}, which are not sent to "
                 f"another server. Remove them first: warmset source set {source.name} --cache {own.cache.name} --reset",
             )
 
