@@ -50,9 +50,9 @@ def setup(bare: bool) -> None:
 @home_option
 @click.argument("username", default="admin")
 def sign_in_link(username: str) -> None:
-    """Print a link that signs someone in once, and lets them choose a password.
+    """Print a link that signs someone in once.
 
-    Use it when no administrator can sign in.
+    The link also lets them choose a password. Use it when no administrator can sign in.
     """
     with with_django():
         from django.urls import reverse

@@ -33,7 +33,7 @@ _FIGURES = ["HIT RATE", "LAKE TRAFFIC", "WAITING", "RUNS WITHOUT DATA"]
 @click.option("--since", metavar="DURATION", help="How far back to look, such as 90d. [default: all the history]")
 @prints_result
 def advise(name: str, **fields: Any) -> Result:
-    """Replay a cache's history at other capacities, and recommend one.
+    """Recommend a capacity, from a replay of the history.
 
     It shows the hit rate, lake traffic and waiting that each capacity would have given. It changes nothing.
 
