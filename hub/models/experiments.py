@@ -76,7 +76,7 @@ class FormerName(models.Model):
 
 class BindingQuerySet(models.QuerySet["Binding"]):
     def mark_missing(self, ids: Iterable[int], cause: "Binding.Missing") -> None:
-        """The caller holds every cache's lock, so a binding that is being made either is among these or is refused."""
+        """The caller holds the locks that a new binding takes, so that one is either among these or refused."""
         for batch in batched(ids, 500):
             self.filter(id__in=batch).update(missing=cause)
 

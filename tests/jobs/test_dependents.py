@@ -1,6 +1,9 @@
 """What deleting or unsharing a dataset does to the things that depend on it."""
 
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from caching.errors import WarmsetError
 from hub.actions import deletion
@@ -117,3 +120,13 @@ def test_the_list_names_what_the_viewer_may_see_and_counts_the_rest(world):
     assert f"warmset runs --leasing {ref}" in refusal["detail"]
     assert not Binding.objects.exclude(missing="").exists(), "a refused deletion changes nothing"
     assert not Version.objects.exclude(deleted_at=None).exists()
+
+
+def test_an_upgrade_marks_the_bindings_of_datasets_that_were_deleted_before(world):
+    bound(
+        world, world.admin, "default/plan", train=world.version({"a": b"a"}), val=world.version({"b": b""}, "default/b")
+    )
+    deletion.delete_dataset(world.admin, "default/data")
+    Binding.objects.update(missing="")
+    import_module("hub.migrations.0014_experiment_states").mark_bindings_of_deleted_datasets(apps, None)
+    assert dict(Binding.objects.values_list("alias", "missing")) == {"train": "deleted", "val": ""}

@@ -5,15 +5,16 @@ from functools import partial
 import pytest
 
 from caching.errors import WarmsetError
+from hub.actions import deletion
 from hub.actions.access import orphans, people
 from hub.actions.access.handovers import Handover
 from hub.actions.caches import caches, pins, placements, rules
 from hub.actions.catalog import cards, datasets, imports, source_removal
 from hub.actions.eviction import evictions, last_copies
 from hub.actions.registry import STEPS
-from hub.actions.runs import runs
+from hub.actions.runs import experiments, runs
 from hub.jobs import running
-from hub.models import Card, Job, Membership, Orphan, Placement, Rule, Run, Source, Version
+from hub.models import Binding, Card, Job, Membership, Orphan, Placement, Rule, Run, Source, Version
 from tests.harness.interruptions import state_of
 from tests.harness.races import overlapping
 from tests.harness.system import read_tree, write_tree
@@ -164,3 +165,15 @@ def test_the_team_lock_keeps_an_import_from_using_a_source_that_is_being_removed
     with pytest.raises(WarmsetError):
         later.result()
     assert Job.objects.filter(kind="import").count() == Source.objects.count() == (first == "import")
+
+
+@pytest.mark.parametrize("cluster", ["local", "no-cache"])
+@pytest.mark.parametrize("first", ["bind", "delete"])
+def test_the_cache_or_version_lock_leaves_no_usable_binding_to_a_deleted_version(world, cluster, first):
+    ref = world.ready(FILES).version.ref
+    caches.add_cluster(world.admin, "no-cache")
+    bind = partial(experiments.bind, world.admin, "default/plan", {"train": ref}, cluster)
+    delete = partial(deletion.delete_version, world.admin, ref)
+    _, later = overlapping(bind, delete) if first == "bind" else overlapping(delete, bind)
+    assert isinstance(later.exception(), WarmsetError) == (first == "delete")
+    assert [binding.missing for binding in Binding.objects.all()] == ["deleted"] * (first == "bind")

@@ -11,6 +11,7 @@ from hub.actions.caches import placements, rules
 from hub.actions.maintenance import cycle
 from hub.actions.runs import experiments, runs
 from hub.models import AuditEntry, Balance, Cache, Job, Run, RunInput, Traffic, Usage
+from hub.reads.metrics import HubCollector
 from tests.harness.visitors import Visitor, visitor_in
 
 
@@ -36,6 +37,8 @@ def test_what_is_on_a_cache_that_is_down_is_unavailable_and_keeps_its_state(worl
     assert (placement["state"], placement["available"]) == ("ready", False)
     assert admin.api("experiments/")["results"][0]["state"] == "unavailable"
     assert admin.api("rules/")["results"][0]["cache_down"]
+    gauges = {metric.name: metric.samples for metric in HubCollector(world.admin).collect()}
+    assert [sample.value for sample in gauges["warmset_unavailable_placements"]] == [1]
     assert ref in admin.page("/placements/?state=unavailable")
     assert ref not in admin.page("/placements/?state=ready")
     assert "No dataset matches" in admin.page("/datasets/?cluster=local")
