@@ -125,7 +125,8 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_PATCH": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    # With this many routes, Swagger UI renders only those on the screen. Folding them by subject keeps each findable.
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "docExpansion": "none", "filter": True, "validatorUrl": None},
     "ENUM_NAME_OVERRIDES": {
         "JobState": "hub.models.Job.State",
         "PlacementState": "hub.models.Placement.State",

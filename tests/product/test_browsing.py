@@ -83,5 +83,7 @@ def test_a_form_from_another_site_is_refused(signed_in):
 
 def test_the_api_reference_is_served_locally(page):
     page.goto("/api/v1/docs/")
+    page.get_by_placeholder("Filter by tag").fill("runs")
+    page.get_by_role("link", name="runs", exact=True).click()
     page.get_by_text("/api/v1/runs/{id}/heartbeat/").click()
     expect(page.get_by_text("Renew a run's lease")).to_be_visible()
