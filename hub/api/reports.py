@@ -57,7 +57,9 @@ class PriceInput(Input):
     egress = optional(help_text="The price of one GB, such as `0.09`.")
     storage = optional(help_text="The price of one GB for a month.")
     currency = optional(help_text="A code such as `EUR`.")
-    since = optional(help_text=f"{_MOMENT} Later prices are replaced. The default is the current hour.")
+    since = optional(
+        help_text=f"{_MOMENT} The given prices replace their later values. The default is the current hour."
+    )
 
 
 class Report(View):

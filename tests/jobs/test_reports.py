@@ -275,7 +275,9 @@ def test_each_hour_keeps_its_price_until_it_is_corrected(world, lake, clock):
     with pytest.raises(WarmsetError, match="earlier prices are in EUR"):
         prices.set_prices(world.admin, currency="USD")
     prices.set_prices(world.admin, storage="0", currency="USD", since="2000-01-01")
-    assert (costs(), report(world).currency) == (pytest.approx((0.018, 0.036, 0)), "USD")
+    assert (costs(), report(world).currency) == (pytest.approx((0.009, 0.027, 0)), "USD"), "egress is as it was"
+    prices.set_prices(world.admin, egress="2000", since="2000-01-01")
+    assert (costs(), Price.objects.count()) == (pytest.approx((0.018, 0.036, 0)), 1)
 
 
 def test_bad_prices_and_periods_are_refused(world):
