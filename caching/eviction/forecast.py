@@ -16,7 +16,7 @@ _MAX_STEPS = 50  # Each is a whole plan. With more times than this, neighbouring
 class Forecast:
     soon: list[Decision] = field(default_factory=list)  # What the watermarks evict as soon as a fill has started.
     later: list[tuple[datetime, Decision]] = field(default_factory=list)  # Each with the earliest time for it.
-    over_bytes: int = 0  # By how much protected items still exceed the capacity or the quotas after that.
+    over_bytes: int = 0  # By how much protected items still exceed the limits after that. A drain allows nothing.
 
 
 def after(
@@ -44,6 +44,17 @@ def after(
     return replace(rest, later=[*((start, decision) for decision in (*room.evict, *soon)), *rest.later])
 
 
+def with_stale(
+    found: Forecast, first: Plan, ledger: list[Ledger], items: list[CachedItem], policy: Policy, now: datetime
+) -> Forecast:
+    """Add everything else that will go stale. A shorter stale-after brings all of that forward."""
+    left = _without(items, [*first.evict, *(decision for _, decision in found.later)])
+    lifetime = {False: policy.stale_after, True: policy.kept_files_ttl}
+    due = {item.id: item.quiet_since + lifetime[item.kept_files] for item in left}
+    stale = [(due[victim.id], victim) for victim in _plan(ledger, left, policy, now + policy.stale_after)]
+    return replace(found, later=sorted([*found.later, *stale], key=lambda pair: pair[0]))
+
+
 def _as_graces_end(ledger: list[Ledger], items: list[CachedItem], policy: Policy, now: datetime) -> Forecast:
     """Apply the policy each time that a grace ends, until the cache is within its limits."""
     later: list[tuple[datetime, Decision]] = []
@@ -63,7 +74,8 @@ def _as_graces_end(ledger: list[Ledger], items: list[CachedItem], policy: Policy
             else:
                 later.append((min(joined[-1], idle[victim.id] + policy.stale_after), victim))
         items = _without(items, victims)
-    return Forecast(later=sorted(later, key=lambda pair: pair[0]), over_bytes=_excess(ledger, items, policy, 1))
+    over_bytes = _excess(ledger, items, policy, 0 if policy.draining else 1)
+    return Forecast(later=sorted(later, key=lambda pair: pair[0]), over_bytes=over_bytes)
 
 
 def _plan(ledger: list[Ledger], items: list[CachedItem], policy: Policy, at: datetime) -> list[Decision]:

@@ -174,6 +174,8 @@ def eviction_plan(
     ledger = [row.ledger for row in cache.shares.all()]
     plan = planner.plan(ledger, items, policy, now, need)
     following = forecast.after(plan, ledger, items, policy, now, need) if look_ahead else Forecast()
+    if look_ahead and Cache.objects.filter(id=cache.id, stale_after_seconds__gt=cache.stale_after_seconds).exists():
+        following = forecast.with_stale(following, plan, ledger, items, policy, now)
     if soon := {decision.id for decision in following.soon}:
         plan = replace(plan, evict=plan.evict + following.soon, keep=[d for d in plan.keep if d.id not in soon])
     return EvictionPlan(cache, placements, kept, plan, need, inputs, following)

@@ -142,7 +142,7 @@ def plan_lines(plan: dict[str, Any], evict: str) -> Iterator[str]:
     yield from table(["PLAN", "VERSION", "FREES", "REASON"], rows)
     if later:
         yield (
-            f"Later, when the grace ends: {_text.count(len(later), 'version')}, "
+            f"Later: {_text.count(len(later), 'version')}, "
             f"{_text.size(plan['later_frees_bytes'])}. A version stays if it is used, pinned or the last copy."
         )
     if over := plan.get("over_bytes"):

@@ -11,6 +11,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from caching.units import format_duration, format_size
 from hub.actions import audit
 from hub.actions.caches import accounting, caches
 from hub.actions.caches.accounting import Outdated
@@ -29,8 +30,8 @@ def start(
 ) -> Job:
     """Queue a dry run of changes to the `policy`, and of a `quota`, which has a `team` and a `size`."""
     args |= {"dry_run": True, "policy": dict(policy), "quota": quota and dict(quota), "settings": _settings(cache)}
-    caches.with_policy(cache, policy)  # These two refuse bad input now, rather than in the job.
-    _quotas(cache, quota)
+    _quotas(cache, quota)  # This and `with_policy` refuse bad input now, rather than in the job.
+    args["shown"] = _as_understood(caches.with_policy(cache, policy), policy, quota)
     return queue.enqueue("prune", queue=cache.queue, cache=cache, user=actor, priority=queue.URGENT, args=args)
 
 
@@ -38,8 +39,10 @@ def start_apply(actor: User, job_id: int) -> Job:
     """Queue a job that applies what a dry run tried. If that dry run is old, the job only makes a new plan."""
     actor.require_admin("apply a policy")
     seen = Job.objects.visible_to(actor).numbered(job_id)
-    if seen.kind != "prune" or not seen.args["dry_run"] or not seen.cache or seen.cache.removed_at:
+    if seen.kind != "prune" or not seen.args["dry_run"] or not seen.cache:
         raise Conflict("not_a_preview", f"Job {job_id} is not the preview of a policy. Start from the cache's page.")
+    if seen.cache.removed_at:
+        raise Conflict("not_a_preview", f"Nothing was applied, because cache {seen.cache.name} has been removed.")
     approved = None
     is_recent = seen.finished_at and timezone.now() - seen.finished_at < PREVIEW_LASTS
     if seen.result and is_recent and seen.args.get("settings") == _settings(seen.cache):
@@ -109,6 +112,21 @@ def _is_approved(plan: dict[str, Any], job: Job) -> bool:
         return False
     due = {name for name, at in approved.items() if not at or datetime.fromisoformat(at) <= timezone.now()}
     return all(_name(row) in due for row in plan["evict"]) and all(_name(row) in approved for row in plan["later"])
+
+
+def _as_understood(changed: Cache, policy: Mapping[str, Any], quota: Mapping[str, str] | None) -> list[tuple[str, str]]:
+    """Return each change's label and value, with its unit in full. What was typed, such as `5m`, may be ambiguous."""
+    values = {
+        "capacity": format_size(changed.capacity_bytes),
+        "stale_after": format_duration(changed.stale_after_seconds),
+        "grace": format_duration(changed.effective_grace_seconds),
+        "draining": "yes" if changed.draining else "no",
+    }
+    shown = [(name.replace("_", " ").capitalize(), values.get(name, str(typed))) for name, typed in policy.items()]
+    if quota:
+        size = caches.parse_quota(quota["size"])
+        shown.append((f"Quota of {quota['team']}", "none" if size is None else format_size(size)))
+    return shown
 
 
 def _name(row: dict[str, Any]) -> str:
