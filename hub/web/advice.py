@@ -12,7 +12,7 @@ from caching.units import format_duration, format_size
 from hub.actions.maintenance import advice
 from hub.models import Cache, Job, RunInput
 from hub.web import fields, plots
-from hub.web.base import Request, admin_action
+from hub.web.base import Request, admin_action, number
 from hub.web.dialogs import ask
 
 _LASTS, _LASTS_IF_UNSURE = timedelta(days=1), timedelta(minutes=15)
@@ -25,13 +25,20 @@ _CHARTS = [
 
 @admin_action
 def card(request: Request, name: str) -> HttpResponse:
-    """Show the latest advice. If that is out of date, the card posts to this view, which starts a replay."""
+    """Show the latest advice. If that is out of date, the card posts to this view, which starts a replay.
+
+    A replay with other values is shown only if `?job=` names it.
+    """
     cache = Cache.objects.named(name)
-    jobs = cache.jobs.filter(kind="advise")
-    if request.method == "POST" and _is_due(cache, jobs.first()):
+    jobs, chosen = cache.jobs.filter(kind="advise"), number(request, "job")
+    jobs = (
+        jobs.filter(id=chosen) if chosen else jobs.filter(args__capacities=[], args__stale_afters=[], args__since=None)
+    )
+    if request.method == "POST" and not chosen and _is_due(cache, jobs.first()):
         advice.start_advise(request.user, name)
     latest, done = jobs.first(), jobs.filter(state=Job.State.DONE).first()
-    context: dict[str, Any] = {"cache": cache, "latest": latest, "done": done, "is_due": _is_due(cache, latest)}
+    context: dict[str, Any] = {"cache": cache, "latest": latest, "done": done, "chosen": chosen}
+    context["is_due"] = not chosen and _is_due(cache, latest)
     if done and done.result:
         context |= _shown(done.result) | {"is_outdated": _policy_changed(cache, done)}
     return render(request, "caches/advice_card.html" if request.htmx else "caches/advice.html", context)
@@ -103,12 +110,15 @@ def _shown(result: dict[str, Any]) -> dict[str, Any]:
     titles = [
         row["label"] + " (now)" * row["is_current"] + " (recommended)" * row["is_recommended"] for row in by_capacity
     ]
+    # Runs that got no data fetch nothing and wait for nothing, which would make such a capacity look best.
+    fewest = min(row["unserved_runs"] for row in by_capacity)
+    served = [row if row["unserved_runs"] == fewest else {"hit_rate": row["hit_rate"]} for row in by_capacity]
     charts = [
         plots.plot(
             f"advice-{kind}",
             f"{name} against capacity",
             titles,
-            [plots.Series(kind, name, [row[key] for row in by_capacity])],
+            [plots.Series(kind, f"{name}, by capacity", [row.get(key) for row in served])],
             scale,
             labels,
         )
@@ -118,6 +128,7 @@ def _shown(result: dict[str, Any]) -> dict[str, Any]:
         "advice": result,
         "since": datetime.fromisoformat(result["since"]),
         "charts": charts,
+        "has_gaps": served != by_capacity,
         "by_capacity": by_capacity,
         "by_stale_after": rows("stale_after_curve", "stale_after_seconds", format_duration),
         "check": [result["actual"] | {"label": "What happened"}, result["replayed"] | {"label": "Its replay"}],

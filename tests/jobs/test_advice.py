@@ -16,6 +16,7 @@ from hub.actions.maintenance import advice
 from hub.actions.runs import runs
 from hub.models import Cache, Job, PlacementEvent, PolicyRecord, Run, Version, VersionFootprint
 from tests.harness.clock import Clock
+from tests.harness.visitors import Visitor
 from tests.jobs.test_replayed_histories import advised, figures, what_happened
 
 A, B, C = (bytes([n]) * 40_960 for n in range(3))
@@ -239,3 +240,14 @@ def test_the_card_starts_one_replay_and_says_when_its_advice_is_outdated(world, 
     world.configure(capacity=TWO)
     assert "The policy has changed" in browser.get(address).text
     assert "Add a unit to 14" in browser.post(f"{address}replay/", {"stale_afters": "7d\n14"}).text
+
+
+def test_a_replay_with_other_values_leaves_the_card_as_it_was(world, run):
+    run(world.push({"a": A}))
+    advice.start_advise(world.admin, "local")
+    other = advice.start_advise(world.admin, "local", capacities=["7TiB", "4096B"])
+    world.work()
+    admin = Visitor(world.admin)
+    usual, chosen = admin.page("/caches/local/advice/"), admin.page(f"/caches/local/advice/?job={other.id}")
+    assert ("The working set is" in usual, "7.0 TiB" in usual, "7.0 TiB" in chosen) == (True, False, True)
+    assert "Lake traffic, by capacity: none" in chosen, "at 4 KiB the run got no data"
