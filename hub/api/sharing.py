@@ -5,12 +5,12 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions.access import sharing
+from hub.actions.access.lost_access import Affected
 from hub.api.base import View, operation, optional, text
 from hub.api.datasets import DatasetInput, DependentsSerializer
 from hub.api.jobs import InForceSerializer
 from hub.models import Dataset, Job, Role, Scope
-from hub.reads import dependents
-from hub.reads.sharing import access_warnings, teams_that_lose, who_can_still_read
+from hub.reads.sharing import access_warnings, who_can_still_read
 
 
 class SharingSerializer(InForceSerializer):
@@ -64,10 +64,8 @@ class Unshare(SharingView):
     @operation("unshare", body=UnshareInput, reply=UnsharedSerializer, scope=Scope.ADMIN)
     def post(self, dataset: str, audience: str = "") -> Any:
         """Stop sharing a dataset with a team, or with everyone."""
-        found = Dataset.objects.visible_to(self.actor).named(dataset)
-        lost = dependents.bindings_that_lose(found, teams_that_lose(found, audience))
-        found, job = sharing.unshare(self.actor, dataset, audience)
+        found, job = sharing.unshare(self.actor, dataset, audience, affected := Affected())
         return self.described(found, job) | {
             "readers": who_can_still_read(found, audience),
-            "dependents": list(map(str, dependents.of_bindings(self.actor, lost))),
+            "dependents": list(map(str, affected)),
         }

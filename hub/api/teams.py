@@ -5,7 +5,9 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions.access import teams
+from hub.actions.access.lost_access import Affected
 from hub.api.base import Input, NameInput, PageQuery, TextMap, View, operation, page, page_of, text
+from hub.api.datasets import DependentsSerializer
 from hub.api.jobs import InForceSerializer
 from hub.api.sources import SourceSerializer
 from hub.models import Scope, Source, Team
@@ -39,6 +41,14 @@ class TeamChangeInput(Input):
         max_length=teams.MAX_SSO_GROUPS,
         help_text="A role for each group, or `none` to drop one.",
     )
+
+
+class RevokedSourceSerializer(SourceSerializer, DependentsSerializer):
+    pass
+
+
+class RevokedClusterSerializer(ChangedTeamSerializer, DependentsSerializer):
+    pass
 
 
 class SourceGrantInput(Input):
@@ -82,10 +92,12 @@ class SourceGrants(View):
 
 
 class SourceGrant(View):
-    @operation("revoke_source", reply=SourceSerializer, scope=Scope.ADMIN)
+    @operation("revoke_source", reply=RevokedSourceSerializer, scope=Scope.ADMIN)
     def delete(self, name: str, team: str) -> Source:
         """Stop a team from importing from a source. What it has already imported stays readable."""
-        return teams.set_source_grant(self.actor, name, team, granted=False)
+        source = teams.set_source_grant(self.actor, name, team, granted=False, affected=(affected := Affected()))
+        vars(source)["dependents"] = list(map(str, affected))
+        return source
 
 
 class ClusterGrants(View):
@@ -97,8 +109,8 @@ class ClusterGrants(View):
 
 
 class ClusterGrant(View):
-    @operation("revoke_cluster", reply=ChangedTeamSerializer, scope=Scope.ADMIN)
+    @operation("revoke_cluster", reply=RevokedClusterSerializer, scope=Scope.ADMIN)
     def delete(self, name: str, team: str) -> Any:
         """Stop a team from using a cluster."""
-        job = teams.revoke_cluster(self.actor, name, team)
-        return {"team": Team.objects.named(team), "job": job}
+        job = teams.revoke_cluster(self.actor, name, team, affected := Affected())
+        return {"team": Team.objects.named(team), "job": job, "dependents": list(map(str, affected))}

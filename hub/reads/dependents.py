@@ -1,4 +1,4 @@
-"""What depends on a dataset or a version, and what deleting or unsharing it would do to each."""
+"""What depends on a dataset, a version or a grant, and what removing that would do to each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ from caching.units import count
 from hub import names
 from hub.models import (
     Binding,
+    Cluster,
     Dataset,
     Descent,
+    Experiment,
     Follow,
     Pin,
     Placement,
@@ -36,6 +38,10 @@ class Dependent:
     subject: str
     effect: str
     url: str = ""
+
+    @property
+    def blocks(self) -> bool:
+        return self.effect.startswith(_BLOCKS)
 
     def __str__(self) -> str:
         return f"{self.subject}. {self.effect}"
@@ -73,6 +79,16 @@ def of_bindings(viewer: User, ids: list[int], effect: str = _MISSING) -> Iterato
 
     visible = Binding.objects.filter(id__in=ids, experiment__team__in=Team.objects.visible_to(viewer))
     return _listed(visible.select_related("experiment__team").order_by("id"), len(ids), describe, "binding", effect)
+
+
+def of_cluster_grant(viewer: User, team: Team, cluster: Cluster) -> Iterator[Dependent]:
+    effect = "Its runs need another cluster."
+
+    def describe(experiment: Experiment) -> Dependent:
+        return Dependent(f"Experiment {experiment.full_name} runs there", effect, experiment.get_absolute_url())
+
+    bound = Experiment.objects.filter(team=team, cluster=cluster, archived_at=None)
+    return _listed(bound.visible_to(viewer).select_related("team"), bound.count(), describe, "experiment", effect)
 
 
 def of_deletion(viewer: User, dataset: Dataset, version: Version | None = None) -> list[Dependent]:
@@ -118,11 +134,14 @@ def _runs(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
 def _pins(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
     def describe(pin: Pin) -> Dependent:
         subject = f"v{pin.placement.version.number} is {pin.summary} on {pin.placement.cache.name}"
+        if pin.rule:
+            page = pin.placement.version.dataset.get_absolute_url()
+            return Dependent(subject, f"{_BLOCKS} Remove the rule for @{pin.rule.tag} first.", page)
         return Dependent(subject, _BLOCKS, pin.placement.get_absolute_url())
 
     pins = Pin.objects.in_force().filter(placement__in=Placement.objects.present().filter(version__in=doomed))
     visible = pins.filter(placement__in=Placement.objects.visible_to(viewer))
-    related = ("user", "placement__cache", "placement__version__dataset__team")
+    related = ("user", "rule", "placement__cache", "placement__version__dataset__team")
     return _listed(visible.select_related(*related), pins.count(), describe, "pin", _BLOCKS)
 
 
@@ -142,7 +161,7 @@ def _rules(viewer: User, dataset: Dataset, doomed: QuerySet[Version], *, is_whol
     def describe(rule: Rule) -> Dependent:
         return Dependent(f"A rule keeps @{rule.tag} warm on {rule.cluster.name}", effect, dataset.get_absolute_url())
 
-    rules = Rule.objects.filter(dataset=dataset)
+    rules = Rule.objects.filter(dataset=dataset).exclude(pins__placement__version__in=doomed)  # `_pins` has those.
     rules = rules if is_whole else rules.filter(tag__in=dataset.tags.filter(version__in=doomed).values("name"))
     return _listed(rules.visible_to(viewer).select_related("cluster"), rules.count(), describe, "rule", effect)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -12,7 +13,7 @@ from hub import traffic
 from hub.actions import deletion
 from hub.actions.catalog import cards, datasets
 from hub.errors import status_of
-from hub.models import Cache, Card, Cluster, Dataset, Follow, Placement, Role, Rule, Run, Team, User
+from hub.models import Cache, Card, Cluster, Dataset, Follow, Orphan, Placement, Role, Rule, Run, Team, User
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
 from hub.reads import dependents, lineage, placements
@@ -83,8 +84,11 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
         bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
         context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
         context["cluster"] = next(iter(placements.best_clusters(request.user, versions[0].ref)), None)
-        context["follow"] = Follow.objects.visible_to(request.user).filter(dataset=dataset).first()
-        context["rules"] = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")
+        follows = Follow.objects.visible_to(request.user).filter(dataset=dataset)
+        rules = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")
+        orphan_ids = Orphan.objects.values("id")
+        context["follow"] = follows.annotate(orphan=Subquery(orphan_ids.filter(follow=OuterRef("id")))).first()
+        context["rules"] = rules.annotate(orphan=Subquery(orphan_ids.filter(rule=OuterRef("id"))))
         if (relatives := lineage.around(request.user, versions[0], 1)).edges:
             context |= {"lineage": relatives, "graph": graphs.layout(relatives)}
     return tab(request, dataset, "about", **context)
@@ -153,8 +157,9 @@ def delete(request: Request, team: str, name: str) -> HttpResponse:
     form = {"confirm": fields.text(f"Type {dataset.full_name} to confirm")}
     lead = "All its versions, uploaded files and cached copies go for good. Its sources are not touched."
     title, back = f"Delete {dataset.full_name}", dataset.get_absolute_url()
-    options: dict[str, Any] = {"template": "datasets/delete.html", "lead": lead, "danger": True}
-    options["dependents"] = dependents.of_deletion(request.user, dataset)
+    options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
+    options["dependents"] = found = dependents.of_deletion(request.user, dataset)
+    options["blocked"] = any(each.blocks for each in found)
     return ask(request, title, do, form, button="Delete dataset", back=back, **options)
 
 

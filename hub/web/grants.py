@@ -1,8 +1,12 @@
 """Dialogs that grant sources and clusters to teams."""
 
+from collections.abc import Callable
+from typing import Any
+
 from django.http import HttpResponse
 
 from hub.actions.access import teams
+from hub.actions.access.lost_access import Affected, preview
 from hub.errors import NotFound
 from hub.models import Cluster, Source, Team
 from hub.web import defaults, fields
@@ -27,12 +31,12 @@ def grant_source(request: Request) -> HttpResponse:
 def revoke_source(request: Request) -> HttpResponse:
     team, source = filters(request, "team", "source").values()
 
-    def do() -> Done:
-        teams.set_source_grant(request.user, source, team, granted=False)
+    def do(affected: Affected | None = None) -> Done:
+        teams.set_source_grant(request.user, source, team, granted=False, affected=affected)
         return Done(f"Team {team} may no longer import from {source}.")
 
-    title, lead = f"Take source {source} from {team}", "What the team has imported stays readable."
-    return ask(request, title, do, button="Revoke", back="/admin/sources/", lead=lead, danger=True)
+    title, lead = f"Revoke source {source} from {team}", "What the team has imported stays readable."
+    return _ask_to_revoke(request, title, do, lead=lead, back="/admin/sources/")
 
 
 @admin_action
@@ -56,12 +60,15 @@ def grant_cluster(request: Request) -> HttpResponse:
 @admin_action
 def revoke_cluster(request: Request) -> HttpResponse:
     team, cluster = filters(request, "team", "cluster").values()
-    return ask(
-        request,
-        f"Take cluster {cluster} from {team}",
-        lambda: teams.revoke_cluster(request.user, cluster, team) or Done(f"Team {team} may no longer use {cluster}."),
-        button="Revoke",
-        back="/admin/clusters/",
-        lead="The team's nodes lose its cached data at once, so running jobs may fail. Its pins there are removed.",
-        danger=True,
-    )
+
+    def do(affected: Affected | None = None) -> Outcome:
+        job = teams.revoke_cluster(request.user, cluster, team, affected)
+        return job or Done(f"Team {team} may no longer use {cluster}.")
+
+    lead = "The team's nodes lose its cached data at once, so running jobs may fail."
+    return _ask_to_revoke(request, f"Revoke cluster {cluster} from {team}", do, lead=lead, back="/admin/clusters/")
+
+
+def _ask_to_revoke(request: Request, title: str, do: Callable[..., Outcome], *, lead: str, back: str) -> HttpResponse:
+    options: dict[str, Any] = {"template": "dialogs/dependents.html", "dependents": preview(do), "danger": True}
+    return ask(request, title, do, button="Revoke", back=back, lead=lead, **options)

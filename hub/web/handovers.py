@@ -39,7 +39,9 @@ def ask(
     if any(each.movable for each in preview.affected) or request.POST.get("hand_to"):
         nobody = {} if preview.needs_successor else {"": "Nobody"}
         hint = "It then acts with their rights. What breaks and is not handed over shows under Needs attention."
-        form["hand_to"] = fields.choice("Hand over to", nobody | _successors(request.user, user, team), hint)
+        owns = any(each.kind == Orphan.Kind.OWNERSHIP for each in preview.affected)
+        successors = _successors(request.user, user, team, people_only=owns)
+        form["hand_to"] = fields.choice("Hand over to", nobody | successors, hint)
 
     def do(hand_to: str = "", **typed: Any) -> dialogs.Done:
         handover = Handover(hand_to)
@@ -47,7 +49,10 @@ def ask(
 
     options |= {
         "heading": heading,
-        "rows": [(Orphan.Kind(each.kind).label, each) for each in preview.affected[:_MOST_ROWS]],
+        "rows": [
+            (Orphan.Kind(each.kind).label, each.name.removeprefix(f"{each.kind} "), each)
+            for each in preview.affected[:_MOST_ROWS]
+        ],
         "more_rows": len(preview.affected[_MOST_ROWS:]),
         "warnings": preview.warnings,
     }
@@ -64,13 +69,13 @@ def summary(message: str, handover: Handover) -> str:
     return " ".join(sentences + handover.warnings)
 
 
-def _successors(actor: User, user: User, team: Team | None) -> dict[str, str]:
+def _successors(actor: User, user: User, team: Team | None, *, people_only: bool) -> dict[str, str]:
     """Return the user's teammates and the administrators, each with a label that gives their roles."""
     teams = [team.id] if team else list(user.roles)
     teammates = Membership.objects.filter(team__in=teams).values("user")
     people = User.objects.with_roles_for(actor).filter(Q(id__in=teammates) | Q(is_admin=True)).exclude(id=user.id)
     labels = {}
-    for person in people[:_MOST_SUCCESSORS]:
+    for person in (people.filter(is_service=False) if people_only else people)[:_MOST_SUCCESSORS]:
         roles = [f"{held.role} of {held.team.name}" for held in person.memberships.all() if held.team_id in teams]
         kind = ["administrator"] * person.is_admin + ["service account"] * person.is_service
         labels[person.username] = f"{person.username} ({', '.join(kind + roles)})"

@@ -1,15 +1,15 @@
 """A dataset's Access tab, and the dialogs that share it."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 
 from hub import names
-from hub.actions.access import sharing
+from hub.actions.access import lost_access, sharing
 from hub.models import Dataset, Role, Team
-from hub.reads import dependents
-from hub.reads.sharing import access_warnings, teams_that_lose, who_can_still_read
+from hub.reads.sharing import access_warnings, who_can_still_read
 from hub.web import fields
 from hub.web.base import Request, action, filters, page
 from hub.web.datasets import find, tab
@@ -55,11 +55,11 @@ def unshare(request: Request, team: str, name: str) -> HttpResponse:
             messages.success(request, readers)
         return job or Done(f"Stopped sharing with {audience or 'anyone'}. {readers}")
 
-    losing, lead = teams_that_lose(dataset, audience), who_can_still_read(dataset, audience)
+    lead = who_can_still_read(dataset, audience)
     if not dataset.public or audience.lower() in ("", names.EVERYONE):
         lead += " Everyone else loses it at once, also on the caches: their running jobs may fail, and their pins go."
-    options: dict[str, Any] = {"template": "datasets/delete.html", "lead": lead, "danger": True}
-    options["dependents"] = list(dependents.of_bindings(request.user, dependents.bindings_that_lose(dataset, losing)))
+    options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
+    options["dependents"] = lost_access.preview(partial(sharing.unshare, request.user, dataset.full_name, audience))
     title = f"Stop sharing with {audience or 'anyone'}"
     return ask(request, title, do, button="Stop sharing", back=_back(dataset), **options)
 

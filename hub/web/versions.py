@@ -103,8 +103,9 @@ def delete(request: Request, team: str, name: str, number: int) -> HttpResponse:
 
     lead = "It goes for good, with its tags and cached copies. Its source is not touched."
     lead += " It is the only version, so the dataset and its card go too." * is_last
-    options: dict[str, Any] = {"template": "datasets/delete.html", "lead": lead, "danger": True}
-    options["dependents"] = dependents.of_deletion(request.user, version.dataset, version)
+    options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
+    options["dependents"] = found = dependents.of_deletion(request.user, version.dataset, version)
+    options["blocked"] = any(each.blocks for each in found)
     return ask(request, f"Delete {version.ref}", do, button="Delete version", back=_back(version), **options)
 
 

@@ -19,9 +19,10 @@ class Visitor:
         assert reply.status_code == status, text
         return " ".join(text.split())
 
-    def api(self, route, body=None, status=None):
-        address = f"/api/v1/{route}"
-        reply = self._api.get(address) if body is None else self._api.post(address, body, "application/json")
+    def api(self, route, body=None, status=None, method=None):
+        address, method = f"/api/v1/{route}", method or ("GET" if body is None else "POST")
+        send = getattr(self._api, method.lower())
+        reply = send(address) if body is None else send(address, body, "application/json")
         assert reply.status_code == status if status else reply.status_code < 300, reply.content
         return reply.json()
 

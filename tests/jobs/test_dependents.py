@@ -107,11 +107,11 @@ def test_the_list_names_what_the_viewer_may_see_and_counts_the_rest(world):
         pushes.start_subset(user, ref, f"{team}/{name}-part", {}, keep=["a"], remove=[])
         world.work()
     text = owner.page("/datasets/default/data/delete/")
-    for named in ("default/own-plan has train=", "pinned by default-owner on local", "keeps @latest warm on local"):
+    for named in ("default/own-plan has train=", "pinned by default-owner on local", "the rule for @latest first"):
         assert named in text
     for named in ("default/own-part@v1 was made", "The dataset follows", "shared with team guests", "holds a lease"):
         assert named in text
-    for counted in ("1 binding", "2 pins", "1 rule", "1 active run", "1 derived version"):
+    for counted in ("1 binding", "2 pins", "1 active run", "1 derived version"):
         assert f"{counted} that you may not see" in text
     assert "hidden-" not in text.partition("What depends on it")[2]
     assert "guests-member" not in text

@@ -17,7 +17,7 @@ from hub.actions.access.handovers import Handover
 from hub.actions.caches import pins, rules
 from hub.actions.catalog import follows, imports
 from hub.actions.runs import runs
-from hub.models import AuditEntry, Follow, Membership, Orphan, Pin, Rule, Run, S3Key, Tag, Token, User
+from hub.models import AuditEntry, Dataset, Follow, Membership, Orphan, Pin, Rule, Run, S3Key, Tag, Token, User
 from hub.reads import health
 from tests.harness.system import write_tree
 from tests.jobs.test_people import arrive
@@ -283,7 +283,7 @@ def test_the_scheduler_finds_a_rule_whose_dataset_was_unshared(world, team):
     add_team(world, "speech")
     sharing.share(team.ada, DATA, "speech")
     rules.add(add(world, "sam", "member", "speech"), DATA, ["local"])
-    sharing.unshare(team.ada, DATA)
+    Dataset.shared_with.through.objects.all().delete()  # As an earlier release did, which left the rule as it was.
     tick(world)
     tick(world)
     assert (attention("ada"), attention("sam")) == ([f"The rule for {DATA}@latest on local has stopped"], [])

@@ -132,7 +132,8 @@ def revoke(team: str, source: str | None, cluster: str | None) -> Result:
       warmset revoke vision --cluster dgx
     """
     revoked = change_access(Hub(), "DELETE", f"{_grants_route(source, cluster)}{url_segment(team)}/", None)
-    return Result(revoked.get("team", revoked), [f"Team {team} may no longer use {source or cluster}."])
+    lines = [f"Team {team} may no longer use {source or cluster}.", *revoked.get("dependents", ())]
+    return Result(revoked.get("team", revoked), lines)
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 from django.db.models import Q
 
@@ -10,6 +11,7 @@ from hub.actions.access.credentials import team_of
 from hub.actions.caches import rules
 from hub.actions.catalog import follows
 from hub.models import Follow, Membership, Orphan, Pin, Placement, Role, Rule, Run, S3Key, Team, Token, User
+from hub.models.pins import PinQuerySet
 from hub.reads import rights
 
 Kind = Orphan.Kind
@@ -56,10 +58,7 @@ def of(user: User) -> Iterator[Dependent]:
         yield LastOwnership(user, team)
     yield from map(FollowedSource, Follow.objects.filter(user=user).select_related("dataset__team", "user"))
     yield from map(KeepWarmRule, Rule.objects.filter(user=user).select_related("dataset__team", "cluster", "user"))
-    pins = Pin.objects.in_force().filter(user=user, rule=None, placement__version__deleted_at=None)
-    pins = pins.select_related("user", "placement__version__dataset__team", "placement__cache")
-    answers: _Answers = {}
-    yield from (OwnPin(pin, answers) for pin in pins.prefetch_related("placement__cache__mounts__cluster"))
+    yield from pins_among(Pin.objects.filter(user=user))
     made = Q(created_by=user, user__is_service=True)
     credentials: tuple[Token | S3Key, ...] = (
         *Token.objects.live().filter(made | Q(user=user)).select_related("user"),
@@ -68,6 +67,14 @@ def of(user: User) -> Iterator[Dependent]:
     for credential in credentials:
         yield (OwnCredential if credential.user == user else MadeCredential)(user, credential)
     yield from map(RunningRun, user.runs.filter(state=Run.State.RUNNING).select_related("experiment__team", "cluster"))
+
+
+def pins_among(pins: PinQuerySet) -> Iterator["OwnPin"]:
+    """Yield those that are in force and belong to no rule."""
+    pins = pins.in_force().filter(rule=None, placement__version__deleted_at=None)
+    pins = pins.select_related("placement__version__dataset__team", "placement__cache")
+    answers: _Answers = {}
+    yield from (OwnPin(pin, answers) for pin in pins.prefetch_related("user", "placement__cache__mounts__cluster"))
 
 
 class LastOwnership(Dependent):
@@ -207,6 +214,7 @@ class _Credential(Dependent):
         else:
             self.orphan.kind, self.orphan.s3_key, label = Kind.S3_KEY, credential, credential.access_key_id
         self.orphan.name = f"{credential.name or label} of {owner.username}"
+        self._teams = sorted(owner.memberships.values_list("team__name", flat=True))  # They go with the account.
 
     def lacks(self, user: User) -> str:
         return "" if user.is_active else rights.removed(user)
@@ -217,11 +225,11 @@ class _Credential(Dependent):
     def log_revocation(self, actor: User | None) -> None:
         """Log its end. Closing the account is what deletes it."""
         row, team = self.credential, self.orphan.team
+        facts: dict[str, Any] = {"team": team, "teams": [] if team else self._teams, "name": row.name}
         if isinstance(row, Token):
-            audit.record(actor, "token.revoke", row.user, team=team, id=row.id, name=row.name)
+            audit.record(actor, "token.revoke", row.user, id=row.id, **facts)
         else:
-            key = row.access_key_id
-            audit.record(actor, "s3_key.revoke", row.user, team=team, access_key_id=key, name=row.name)
+            audit.record(actor, "s3_key.revoke", row.user, access_key_id=row.access_key_id, **facts)
 
 
 class OwnCredential(_Credential):

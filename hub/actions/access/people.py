@@ -37,7 +37,10 @@ def add_user(
         is_member = user.memberships.filter(team=owned).exists()
         if (user.deleted_at and not actor.is_admin) or (service and not user.is_service):
             raise _taken(username)
-        if user.is_service and not is_member and not new and (user.memberships.exists() or not actor.is_admin):
+        if user.is_service and not is_member and actor.is_admin and (own := user.memberships.first()):
+            detail = f"{user.username} is a service account of team {own.team.name}, and can have only one team."
+            raise Conflict("name_taken", f"{detail} Add one with another name, or share the data with that team.")
+        if user.is_service and not is_member and not new and not actor.is_admin:
             raise _taken(username)
         if user.is_service and role == Role.OWNER:
             raise WarmsetError("invalid_role", "A service account cannot own a team. Make it a member or a viewer.")

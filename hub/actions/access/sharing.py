@@ -1,14 +1,16 @@
 """Sharing a dataset with other teams, and ending that."""
 
 from django.db import transaction
+from django.db.models import Q
 
 from caching.errors import quoted
 from hub import names
 from hub.actions import audit
+from hub.actions.access.lost_access import Affected, taking_access
 from hub.actions.caches import exports
 from hub.errors import Conflict, NotFound
-from hub.models import Binding, Cache, Dataset, Job, Pin, Role, Team, User
-from hub.reads.dependents import bindings_that_lose
+from hub.models import Binding, Cache, Dataset, Job, Role, Team, User
+from hub.reads.dependents import bindings_that_lose, of_bindings
 from hub.reads.sharing import teams_that_lose
 
 
@@ -26,15 +28,17 @@ def share(actor: User, name: str, audience: str, group: str | None = None) -> tu
     named = [] if audience.lower() == names.EVERYONE else [team.name]
     if group is not None:
         dataset.gid = names.parse_group(group)
+    dataset.save(update_fields=["public", "gid"])
     audit.record(actor, "dataset.share", dataset, audience=audience, group=group, teams=named)
-    return _save_and_apply(actor, dataset, caches)
+    return _apply_on_caches(actor, dataset, caches)
 
 
 @transaction.atomic
-def unshare(actor: User, name: str, audience: str = "") -> tuple[Dataset, Job | None]:
+def unshare(actor: User, name: str, audience: str = "", affected: Affected | None = None) -> tuple[Dataset, Job | None]:
     """Stop sharing a dataset with `audience`, or with anyone if that is empty.
 
-    The dataset's own POSIX group is removed when it is no longer shared with any team.
+    The dataset's own POSIX group is removed when it is no longer shared with any team. The pins and rules that
+    this ends, and the bindings that it leaves missing, are described in `affected`.
     """
     dataset, caches = _locked(actor, name)
     teams = dataset.shared_with.all()
@@ -45,11 +49,15 @@ def unshare(actor: User, name: str, audience: str = "") -> tuple[Dataset, Job | 
     named = [team.name for team in teams]
     lost = bindings_that_lose(dataset, teams_that_lose(dataset, audience))
     Binding.objects.mark_missing(lost, Binding.Missing.UNSHARED)
-    dataset.shared_with.remove(*teams)
-    dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
-    dataset.gid = dataset.gid if dataset.shared_with.exists() else None
+    if affected is not None:
+        affected += of_bindings(actor, lost)
+    with taking_access(actor, affected, pins=Q(placement__version__dataset=dataset), rules=Q(dataset=dataset)):
+        dataset.shared_with.remove(*teams)
+        dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
+        dataset.gid = dataset.gid if dataset.shared_with.exists() else None
+        dataset.save(update_fields=["public", "gid"])
     audit.record(actor, "dataset.unshare", dataset, audience=audience, teams=named)
-    return _save_and_apply(actor, dataset, caches)
+    return _apply_on_caches(actor, dataset, caches)
 
 
 def _locked(actor: User, name: str) -> tuple[Dataset, list[Cache]]:
@@ -61,10 +69,7 @@ def _locked(actor: User, name: str) -> tuple[Dataset, list[Cache]]:
     return dataset, caches
 
 
-def _save_and_apply(actor: User, dataset: Dataset, caches: list[Cache]) -> tuple[Dataset, Job | None]:
-    """Save the change, drop the pins of people who have lost access, and update the caches' access rules."""
-    dataset.save(update_fields=["public", "gid"])
-    Pin.objects.filter(placement__version__dataset=dataset).delete_invisible()
+def _apply_on_caches(actor: User, dataset: Dataset, caches: list[Cache]) -> tuple[Dataset, Job | None]:
     holders = set(dataset.exports.values_list("cache", flat=True))
     return dataset, exports.start_update(actor, [cache for cache in caches if cache.id in holders])
 

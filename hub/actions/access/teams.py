@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
 
 from caching.errors import WarmsetError, quoted
 from hub import names
 from hub.actions import audit
+from hub.actions.access.lost_access import Affected, taking_access
 from hub.actions.caches import exports
 from hub.actions.naming import save_new
 from hub.errors import Conflict
-from hub.models import Cache, Cluster, Grant, Job, Pin, Role, Source, Team, User
+from hub.models import Cache, Cluster, Follow, Grant, Job, Orphan, Role, Source, Team, User
+from hub.reads import dependents
 
 MAX_SSO_GROUPS = 1000
 
@@ -51,11 +55,18 @@ def change_team(
 
 
 @transaction.atomic
-def set_source_grant(actor: User, source_name: str, team_name: str, *, granted: bool) -> Source:
+def set_source_grant(
+    actor: User, source_name: str, team_name: str, *, granted: bool, affected: Affected | None = None
+) -> Source:
     """Grant or revoke a team's right to import from a source. Imported versions stay readable either way."""
     actor.require_admin("grant or revoke a source")
     source, team = Source.objects.named(source_name), Team.objects.named(team_name)
-    (source.teams.add if granted else source.teams.remove)(team)
+    if granted:
+        source.teams.add(team)
+        Follow.objects.filter(dataset__team=team, id__in=Orphan.objects.values("follow")).update(due_at=timezone.now())
+    else:
+        with taking_access(actor, affected, follows=Q(dataset__team=team)):
+            source.teams.remove(team)
     audit.record(actor, "source.grant" if granted else "source.revoke", source.name, team=team)
     return source
 
@@ -75,14 +86,17 @@ def grant_cluster(
 
 
 @transaction.atomic
-def revoke_cluster(actor: User, cluster_name: str, team_name: str) -> Job | None:
+def revoke_cluster(actor: User, cluster_name: str, team_name: str, affected: Affected | None = None) -> Job | None:
     actor.require_admin("revoke a cluster")
     cluster, team = Cluster.objects.named(cluster_name), Team.objects.named(team_name)
     caches = _lock_caches_of(cluster)
-    if not team.grants.filter(cluster=cluster).delete()[0]:
-        raise Conflict("not_granted", f"Team {team.name} has no grant of cluster {cluster.name}.")
+    if affected is not None:
+        affected += dependents.of_cluster_grant(actor, team, cluster)
+    people = Q(user__in=team.memberships.values("user"))
+    with taking_access(actor, affected, pins=people & Q(placement__cache__in=caches), rules=people):
+        if not team.grants.filter(cluster=cluster).delete()[0]:
+            raise Conflict("not_granted", f"Team {team.name} has no grant of cluster {cluster.name}.")
     audit.record(actor, "cluster.revoke", cluster.name, team=team, cluster=cluster)
-    Pin.objects.filter(placement__cache__in=caches).delete_invisible()
     return exports.start_update(actor, caches)
 
 

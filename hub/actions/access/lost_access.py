@@ -1,0 +1,65 @@
+"""Taking access from a whole team, which ends the pins, rules and follows that needed it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import transaction
+from django.db.models import Q
+
+from hub.actions.access.dependents import Dependent, FollowedSource, KeepWarmRule, pins_among
+from hub.errors import Conflict
+from hub.models import Follow, Orphan, Pin, Rule, User
+from hub.reads import dependents
+
+Affected = list[dependents.Dependent]
+_NONE = Q(pk__in=[])
+
+
+@contextmanager
+def taking_access(
+    actor: User, affected: Affected | None, *, pins: Q = _NONE, rules: Q = _NONE, follows: Q = _NONE
+) -> Iterator[None]:
+    """Wrap the change, in its transaction. Whatever it breaks among these rows becomes an orphan at once.
+
+    A description of each is added to `affected`.
+    """
+
+    def broken() -> dict[tuple[str, str, int], Dependent]:
+        things = (
+            *map(FollowedSource, Follow.objects.filter(follows).select_related("dataset__team", "user")),
+            *map(KeepWarmRule, Rule.objects.filter(rules).select_related("dataset__team", "cluster", "user")),
+            *pins_among(Pin.objects.filter(pins)),
+        )
+        return {
+            (each.orphan.kind, each.orphan.name, each.orphan.user_id): each
+            for each in things
+            if each.lacks(each.orphan.user) and each.becomes_orphan(each.orphan.user)
+        }
+
+    before = broken()
+    yield
+    for key, each in broken().items():
+        if key not in before:
+            if affected is not None:
+                affected.append(_described(each, actor))
+            each.leave(actor, each.orphan.user)
+    Pin.objects.filter(pins).delete_invisible()
+
+
+def preview(change: Callable[[Affected], object]) -> Affected:
+    """Return what the change would affect. It is made, and rolled back. One that is refused affects nothing."""
+    affected = Affected()
+    with suppress(Conflict), transaction.atomic():
+        change(affected)
+        transaction.set_rollback(True)
+    return affected
+
+
+def _described(thing: Dependent, viewer: User) -> dependents.Dependent:
+    orphan = thing.orphan
+    kind, effect = Orphan.Kind(orphan.kind).label.lower(), thing.effect(orphan.user)
+    if not thing.is_visible_to(viewer):
+        return dependents.Dependent(f"A {kind} that you may not see", effect)
+    return dependents.Dependent(
+        f"{orphan.user.username} has a {kind} of {orphan.name}", effect, orphan.get_absolute_url()
+    )
