@@ -332,7 +332,7 @@ class PlannedEviction(Record):
 
 
 class LaterEviction(PlannedEviction):
-    """A version that would be evicted once its grace ends, which is `at` this time."""
+    """A version that would be evicted later, `at` this time, unless it is used."""
 
     at: str
 
@@ -409,6 +409,7 @@ class Experiment(Record):
     data: dict[str, str]
     state: str
     missing: dict[str, str]
+    warnings: list[str]
     archived_at: str | None
 
 

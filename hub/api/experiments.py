@@ -20,6 +20,7 @@ class ExperimentSerializer(serializers.Serializer):
         "With no input, `unbound`."
     )
     missing = serializers.SerializerMethodField(help_text="For each alias that must be bound again, the cause.")
+    warnings = serializers.ListField(child=serializers.CharField(), help_text="Other reasons why runs may be refused.")
     archived_at = serializers.DateTimeField(source="experiment.archived_at", allow_null=True)
 
     def get_data(self, found: Readiness) -> dict[str, str]:

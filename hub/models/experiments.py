@@ -29,12 +29,18 @@ class ExperimentQuerySet(models.QuerySet["Experiment"]):
         raise NotFound(f"There is no experiment {full_name}. Make it with `warmset bind`.")
 
     def detailed_for(self, user: User) -> Self:
-        """Prefetch `bindings`, each with `readable`, and `visible_cluster`.
+        """Prefetch `bindings`, each with `readable` and `open_to_team`, and `visible_cluster`.
 
         Someone who is in two teams can bind one team's dataset or cluster to the other team's experiment.
         """
         readable = models.Exists(Dataset.objects.readable_by(user).filter(id=models.OuterRef("dataset")))
-        bindings = Binding.objects.select_related("dataset__team").annotate(readable=readable)  # type: ignore[no-redef]
+        team = models.OuterRef("experiment__team")
+        open_to_team = Dataset.objects.filter(models.Q(team=team) | models.Q(public=True) | models.Q(shared_with=team))
+        annotations = {
+            "readable": readable,
+            "open_to_team": models.Exists(open_to_team.filter(id=models.OuterRef("dataset"))),
+        }
+        bindings = Binding.objects.select_related("dataset__team").annotate(**annotations)
         cluster = models.Prefetch("cluster", Cluster.objects.visible_to(user), to_attr="visible_cluster")
         return self.select_related("team").prefetch_related(models.Prefetch("bindings", bindings), cluster)
 
@@ -94,6 +100,7 @@ class Binding(models.Model):
     missing = models.CharField(max_length=8, choices=Missing, blank=True, db_default="")
 
     readable: bool  # From `detailed_for`. If it is false, the viewer must see neither `ref` nor `dataset`.
+    open_to_team: bool  # From `detailed_for`: whether the experiment's team may read the dataset.
 
     objects = BindingQuerySet.as_manager()
 

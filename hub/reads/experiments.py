@@ -37,6 +37,24 @@ class BindingStatus:
 class Readiness:
     experiment: Experiment
     inputs: list[BindingStatus]
+    lacks_cache: bool  # Its cluster has none.
+
+    @property
+    def warnings(self) -> list[str]:
+        """Return why runs may be refused, though every input names a version."""
+        team, cluster = self.experiment.team.name, self.experiment.visible_cluster
+        closed = (bound.binding.dataset for bound in self.inputs if bound.version and not bound.binding.open_to_team)
+        found = [
+            f"Team {team} may not read {full_name}, so only people who can read it otherwise can run this. "
+            f"An owner can share it: warmset share {full_name} --with {team}"
+            for full_name in dict.fromkeys(dataset.full_name for dataset in closed)
+        ]
+        if cluster and self.lacks_cache:
+            found.append(
+                f"Cluster {cluster.name} has no cache, so runs there are refused. Bind the experiment to another "
+                f"cluster, or add a cache: warmset cache add NAME --cluster {cluster.name}"
+            )
+        return found
 
     @property
     def state(self) -> str:
@@ -62,7 +80,11 @@ def readiness(user: User, experiments: Sequence[Experiment]) -> list[Readiness]:
         cluster = experiment.visible_cluster
         return BindingStatus(binding, version, there, cluster is not None and cluster.id in down)
 
-    return [Readiness(each, [bound(binding, each) for binding in each.bindings.all()]) for each in experiments]
+    with_cache = {cluster for cluster, _ in health}
+    return [
+        Readiness(each, [bound(binding, each) for binding in each.bindings.all()], each.cluster_id not in with_cache)
+        for each in experiments
+    ]
 
 
 def resolve(bindings: Sequence[Binding]) -> dict[int, Version]:

@@ -55,7 +55,8 @@ def create(request: Request) -> HttpResponse:
     def do(team: str, name: str, alias: str, ref: str, cluster: str) -> Done:
         return _go_to_experiment(experiments.create(request.user, f"{team}/{name}", {alias: ref}, cluster), "Created")
 
-    form = {"team": fields.own_team(request.user), "name": fields.text("Name"), **_binding_fields(request.user, ())}
+    team = fields.own_team(request.user, initial=request.GET.get("ref", "").partition("/")[0])
+    form = {"team": team, "name": fields.text("Name"), **_binding_fields(request.user, ())}
     form["cluster"] = _cluster_field(request, None)
     return ask(request, "New experiment", do, form, button="Create and bind", back="/experiments/", lead=_WARMS)
 
@@ -186,7 +187,7 @@ def _cluster_field(request: Request, experiment: Experiment | None) -> forms.Fie
     clusters: list[Any] = best_clusters(request.user, request.GET.get("ref", ""))
     labels = {each.name: each.name + " (no cache)" * (not each.has_cache) for each in clusters}
     own = (each.name for each in clusters if each.has_cache and experiment and each.id == experiment.cluster_id)
-    return fields.choice("Cluster", labels, initial=next(chain(own, labels), None))
+    return fields.choice("Cluster", labels, "For all of its aliases.", initial=next(chain(own, labels), None))
 
 
 def _go_to_experiment(experiment: Experiment, news: str) -> Done:

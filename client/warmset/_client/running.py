@@ -21,7 +21,10 @@ class RunningMethods(BaseClient):
     def bind(self, experiment: str, data: Mapping[str, str], *, cluster: str | None = None) -> Experiment:
         """Bind an experiment, named `team/name`, to versions by alias and to a cluster. This starts caching them."""
         clusters: dict[str, Any] = {"cluster": cluster, "default_cluster": self._hub.settings.cluster}
-        return Experiment(self._hub.post("experiments/", name=experiment, data=dict(data), **clusters))
+        bound = self._hub.post("experiments/", name=experiment, data=dict(data), **clusters)
+        for warning in bound.get("warnings", ()):
+            self._tell(f"Warning: {warning}")
+        return Experiment(bound)
 
     def experiment_ls(self, *, archived: bool = False) -> list[Experiment]:
         """List the experiments that are in use, or the archived ones."""
