@@ -3,9 +3,9 @@
 
 def size(number: float) -> str:
     units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]
-    while number >= 1023.5 and len(units) > 1:
+    while abs(number) >= 1023.5 and len(units) > 1:
         number, units = number / 1024, units[1:]
-    return f"{number:.{0 if units[0] == 'B' or number >= 100 else 1}f} {units[0]}"
+    return f"{number:.{0 if units[0] == 'B' or abs(number) >= 100 else 1}f} {units[0]}"
 
 
 def duration(seconds: float) -> str:

@@ -90,7 +90,7 @@ def _require_unused(actor: User, placement: Placement) -> None:
         use = f"in use by {count(runs, 'run')}"
         remedy = f"Wait for that to end, or see what holds it: warmset runs --leasing {placement.version.ref}"
     elif pin:
-        use, remedy = pin.summary, "Move the tag, or remove the rule, first." if pin.rule_id else "Unpin it first."
+        use, remedy = pin.summary, pin.how_to_end(actor)
     elif placement.state in (Placement.State.QUEUED, Placement.State.FILLING):
         use, remedy = "being cached", "Cancel that first."
     else:

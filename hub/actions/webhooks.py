@@ -33,6 +33,11 @@ from hub.models.webhooks import KEPT_DELIVERIES
 
 _TRIES = 10  # Over about 17 minutes.
 _TEST = "test"
+_CAUSES = [
+    (urllib3.exceptions.NameResolutionError, "its host name is unknown"),
+    (urllib3.exceptions.NewConnectionError, "nothing accepts a connection there"),
+    (urllib3.exceptions.TimeoutError, "it did not answer in time"),
+]
 
 
 def add_webhook(actor: User, name: str, url: str, events: Sequence[str] = ()) -> tuple[Webhook, str]:
@@ -153,7 +158,9 @@ def _post(webhook: Webhook, args: dict[str, Any]) -> tuple[int | None, str]:
         error = "" if 200 <= reply.status < 300 else f"It answered {reply.status}."
     except urllib3.exceptions.HTTPError as failure:
         status = None
-        error = f"It cannot be reached ({type(failure).__name__})."  # The failure's own text has the address in it.
+        # The failure's own text has the address in it.
+        cause = next((text for kind, text in _CAUSES if isinstance(failure, kind)), "the connection failed")
+        error = f"It cannot be reached: {cause}."
         error = f"Its certificate {problem}" if (problem := certificate_problem(str(failure))) else error
     if error and (proxy := proxy_name(url)):
         error += f" Deliveries go through the proxy {proxy}, unless NO_PROXY names the host."

@@ -82,6 +82,10 @@ class User(AbstractBaseUser):
     def is_active(self) -> bool:  # type: ignore[override]
         return self.deleted_at is None
 
+    @property
+    def needs_password(self) -> bool:
+        return not (self.has_usable_password() or self.sso_identity)
+
     @cached_property
     def roles(self) -> dict[int, str]:
         """Return the user's role by team id. Caching is safe, because a `User` object lasts for one request."""

@@ -47,3 +47,10 @@ class Pin(models.Model):
         if self.rule_id:
             return f"pinned by a rule of {self.user.username}"
         return f"pinned by {self.user.username}" + (f" until {self.until:%Y-%m-%d %H:%M} UTC" if self.until else "")
+
+    def how_to_end(self, viewer: User) -> str:
+        if not self.rule:
+            return "Unpin it first."
+        if not Rule.objects.visible_to(viewer).filter(id=self.rule.id).exists():
+            return "Move the tag, or have the rule removed."
+        return f"Move the tag, or remove the rule: warmset rule rm {self.rule.ref} --cluster {self.rule.cluster.name}"

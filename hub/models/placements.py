@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 UNAVAILABLE = "unavailable"  # Only shown. It is never stored, and is not a `state` of the API.
 _NEED_THEIR_CACHE = ("queued", "filling", "ready")
+_MAY_BE_CANCELLED = ("queued", "filling", "failed")  # Its workers take some seconds to stop.
 _MAX_MATCHED = 16
 
 
@@ -45,8 +46,8 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
     def shown_as(self, state: str) -> Self:
         """Filter by `shown_state`."""
         unavailable = Q(state__in=_NEED_THEIR_CACHE) & ~Q(cache__in=Cache.objects.up())
-        cancelled = Q(state=Placement.State.FAILED, job__in=Job.objects.filter(error__code=CANCELLED))
-        only_shown = {UNAVAILABLE: unavailable, CANCELLED: cancelled}
+        cancelled = Q(state__in=_MAY_BE_CANCELLED, job__in=Job.objects.filter(error__code=CANCELLED))
+        only_shown = {UNAVAILABLE: unavailable & ~cancelled, CANCELLED: cancelled}
         return self.filter(only_shown.get(state) or ~unavailable & ~cancelled & Q(state=state))
 
     def on(self, user: User, cluster: str, cache: str) -> Self:
@@ -125,7 +126,7 @@ class Placement(models.Model):
     @property
     def shown_state(self) -> str:
         """Return the state to show to people. A cache that is down can neither serve a version nor fill one."""
-        if self.state == self.State.FAILED and self.job and self.job.is_cancelled:
+        if self.state in _MAY_BE_CANCELLED and self.job and self.job.is_cancelled:
             return CANCELLED
         return UNAVAILABLE if self.state in _NEED_THEIR_CACHE and self.cache.is_down else self.state
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import OuterRef, Q, Subquery, Sum
 from django.utils import timezone
 
-from hub.models import Binding, Cache, Experiment, Job, Orphan, Placement, Slice, User, Webhook
+from hub.models import Binding, Cache, Experiment, Job, Orphan, Placement, Quota, Share, Slice, Team, User, Webhook
 from hub.models.jobs import CANCELLED, HUB_QUEUE
 from hub.reads import orphans
 
@@ -40,6 +40,9 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
             Concern(f"Cache {cache.name} {news}", detail, cache)
             for news, detail in _cache_concerns(cache, user, unserved)
         )
+    for quota in exceeded_quotas(user, caches):
+        detail = "Its least recently used versions are evicted as their grace ends, unless they are in use or pinned."
+        yield Concern(f"Team {quota.team.name} is over its quota on {quota.cache.name}", detail, quota.cache)
     failed = Q(state=Placement.State.FAILED) & ~Q(job__in=Job.objects.shown_as(CANCELLED))
     troubled = failed | Q(state=Placement.State.READY) & (Q(damaged=True) | ~Q(hold=""))
     placements = Placement.objects.visible_to(user).filter(troubled, cache__in=caches)
@@ -63,6 +66,14 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
     yield from (Concern(*found) for found in orphans.concerns(user))
     for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
         yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
+
+
+def exceeded_quotas(user: User, caches: Sequence[Cache]) -> list[Quota]:
+    shares = Share.objects.filter(cache=OuterRef("cache"), team=OuterRef("team")).order_by().values("team")
+    quotas = Quota.objects.filter(cache__in=caches, team__in=Team.objects.visible_to(user)).select_related(
+        "team", "cache"
+    )
+    return list(quotas.filter(bytes__lt=Subquery(shares.annotate(held=Sum("bytes")).values("held"))).order_by("id"))
 
 
 def workers_of(cache: Cache) -> Workers:

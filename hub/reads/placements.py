@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import reduce
+from operator import attrgetter, or_
+from typing import Any
 
-from django.db.models import Count, Exists, F, OuterRef, QuerySet, Window
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from caching.errors import WarmsetError
-from hub.models import Cache, Cluster, Dataset, Pin, Placement, RunInput, User, Version
+from hub.models import Cache, Cluster, Dataset, Grant, Pin, Placement, Quota, RunInput, User, Version
 from hub.models.placements import PlacementQuerySet
 
 
@@ -40,17 +45,22 @@ def on_cluster(placements: Sequence[Placement], cluster: Cluster | None) -> list
 def best_clusters(user: User, ref: str = "") -> list[Cluster]:
     """Return the user's clusters, in the order in which a form offers them. Each has `has_cache`.
 
-    First come those where the version is ready, then those with a cache that can take a fill, then those with any.
+    First come those where the version is ready, then those with a cache that is large enough, of which those that a
+    team of its readers is granted go first, then those with a cache that can take a fill, then those with any.
     """
     caches = Cache.objects.active().filter(mounts__cluster=OuterRef("pk"))
     fillable = caches.up().filter(draining=False)
-    try:
+    merits: list[QuerySet[Any]] = [fillable]
+    with suppress(WarmsetError):
         version = Dataset.objects.visible_to(user).resolve(ref)
         holding = caches.up().filter(placements__version=version, placements__state=Placement.State.READY)
-    except WarmsetError:
-        holding = fillable
+        granted = fillable.filter(
+            mounts__cluster__in=Grant.objects.filter(team__in=version.dataset.audience()).values("cluster")
+        )
+        roomy = Q(capacity_bytes__gte=version.least_space or version.bytes)
+        merits = [holding, granted.filter(roomy), fillable.filter(roomy), fillable]
     clusters = Cluster.objects.visible_to(user).annotate(has_cache=Exists(caches))
-    return list(clusters.order_by(Exists(holding).desc(), Exists(fillable).desc(), "-has_cache", "name"))
+    return list(clusters.order_by(*(Exists(merit).desc() for merit in merits), "-has_cache", "name"))
 
 
 def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", state: str = "") -> QuerySet[Version]:
@@ -67,13 +77,31 @@ def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", stat
     return found.select_related("dataset__team").order_by("dataset__team__name", "dataset__name", "-number")
 
 
-def next_to_evict(user: User, *, each: int) -> list[Placement]:
-    """Return the `each` least recently used unprotected placements of every cache, in the order that they go stale."""
+def next_to_evict(user: User, exceeded: Sequence[Quota], *, each: int) -> list[Placement]:
+    """Return the `each` least recently used unprotected placements of every cache and `exceeded` quota, soonest first.
+
+    Each has `goes_at`, and the `limit` for which it may go as soon as its grace ends, if there is one.
+    """
     free = Placement.objects.visible_to(user).filter(state=Placement.State.READY, hold="")
     free = free.exclude(id__in=Pin.objects.in_force().values("placement"))
     free = free.exclude(id__in=RunInput.objects.leasing().values("placement"))
-    ranked = free.alias(rank=Window(RowNumber(), partition_by=F("cache"), order_by="last_used_at")).filter(
-        rank__lte=each
+    over = reduce(or_, (Q(cache=q.cache_id, version__dataset__team=q.team_id) for q in exceeded), Q(pk__in=[]))
+
+    def oldest(rows: QuerySet[Placement], *groups: str) -> Q:
+        rank = Window(RowNumber(), partition_by=[F(group) for group in groups], order_by="last_used_at")
+        return Q(id__in=rows.alias(rank=rank).filter(rank__lte=each).order_by().values("id"))
+
+    chosen = Placement.objects.filter(
+        oldest(free, "cache") | oldest(free.filter(over), "cache", "version__dataset__team")
     )
-    chosen = Placement.objects.filter(id__in=ranked.order_by().values("id"))
-    return sorted(chosen.select_related("version__dataset__team", "cache"), key=lambda p: p.stale_at or p.idle_since)
+    found, quotas = (
+        list(chosen.select_related("version__dataset__team", "cache")),
+        {(q.cache_id, q.team_id) for q in exceeded},
+    )
+    for placement in found:
+        cache = placement.cache
+        is_over = (cache.id, placement.version.dataset.team_id) in quotas
+        limit = "its team's quota" if is_over else "the watermark" if cache.nearly_full else ""
+        seconds = min(cache.effective_grace_seconds, cache.stale_after_seconds) if limit else cache.stale_after_seconds
+        vars(placement).update(limit=limit, goes_at=placement.idle_since + timedelta(seconds=seconds))
+    return sorted(found, key=attrgetter("goes_at"))

@@ -75,6 +75,10 @@ class Report:
     def currency(self) -> str | None:
         return self.prices[0].currency if self.prices else None
 
+    @property
+    def has_losses(self) -> bool:
+        return any(line.saved_bytes < 0 for line in self.rows)
+
 
 def report(user: User, by: str, period: Period, dataset: Dataset | None = None) -> Report:
     """Add up the period, for the datasets of the user's teams on the caches that they may use."""

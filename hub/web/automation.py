@@ -29,7 +29,7 @@ def unfollow(request: Request, team: str, name: str) -> HttpResponse:
 def add_rule(request: Request, team: str, name: str) -> HttpResponse:
     dataset = find(request.user, team, name)
     placements.version_to_cache(request.user, dataset.full_name, "keep a tag warm")
-    if not (clusters := [cluster.name for cluster in defaults.clusters_with_a_cache(request.user)]):
+    if not (clusters := [cluster.name for cluster in defaults.clusters_with_a_cache(request.user, dataset.full_name)]):
         raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
 
     def do(tag: str, cluster: str) -> Done:

@@ -6,9 +6,9 @@ from hub.models import Cluster, Role, Source, Team, User
 from hub.reads.placements import best_clusters
 
 
-def clusters_with_a_cache(user: User) -> list[Cluster]:
-    """Return the user's clusters that have a cache. Those where one can take a fill now come first."""
-    return [cluster for cluster in best_clusters(user) if vars(cluster)["has_cache"]]
+def clusters_with_a_cache(user: User, ref: str = "") -> list[Cluster]:
+    """Return the user's clusters that have a cache. The best for the version `ref` comes first."""
+    return [cluster for cluster in best_clusters(user, ref) if vars(cluster)["has_cache"]]
 
 
 def importable_sources(user: User) -> QuerySet[Source]:

@@ -44,6 +44,11 @@ _STEPS = [
     _Step(f"share {_DATASET}", "Share", "/datasets/{dataset}/share/"),
     _page(f"versions {_DATASET}", "Versions", "/datasets/{dataset}/versions/"),
     _page(f"files {_VERSION}", "Files", "/datasets/{dataset}/v{number}/"),
+    _Step(
+        f"rule rm {_DATASET}@(?P<tag>{NAME}) --cluster (?P<cluster>{NAME})",
+        "Remove rule",
+        "/datasets/{dataset}/rule/remove/?tag={tag}&cluster={cluster}",
+    ),
     _page("ls|follows|unfollow|files|rule", "Datasets", "/datasets/"),
     _page(f"bind {_DATASET}", "Open the experiment", "/experiments/{dataset}/"),
     _Step(f"experiment unarchive {_DATASET}", "Unarchive", "/experiments/{dataset}/unarchive/"),
@@ -104,7 +109,7 @@ _PROGRAM = "(?:warmset|warmset-server|sudo) "
 _FOUND = re.compile(
     r"(?P<file>^  .*)"  # An indented line names a user's file, and is left as it is.
     rf"|(?P<sign_in>{SIGN_IN_AGAIN})"
-    rf"|(?P<lead>(?<=See them )with |[Rr]un:? )?(?:`{_PROGRAM}(?P<quoted>[^`\n]+)`"
+    rf"|(?P<lead>(?:(?<=See them )|(?<=See yours ))with |[Rr]un:? )?(?:`{_PROGRAM}(?P<quoted>[^`\n]+)`"
     rf"|(?:(?<=: )|(?<=\()){_PROGRAM}(?P<bare>.+?)(?=\.?$|\. |\)))"
     rf"|(?<![\w-])(?P<flag>{'|'.join(map(re.escape, _FIELDS))})(?![\w-])",
     re.MULTILINE,

@@ -50,4 +50,4 @@ def dismiss(request: Request, id: int) -> HttpResponse:
 
     lead = _DISMISSING.get(orphan.kind, "This notice goes away for everyone. Nothing else changes.")
     danger = orphan.kind in _DISMISSING
-    return ask(request, f"Dismiss {orphan.name}", do, button="Dismiss", back="/", lead=lead, danger=danger)
+    return ask(request, f"Dismiss: {orphan.title}", do, button="Dismiss", back="/", lead=lead, danger=danger)

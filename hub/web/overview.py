@@ -21,7 +21,7 @@ def overview(request: Request) -> HttpResponse:
     context = {
         "caches": [(cache, splits[cache.id], figures[cache.id]) for cache in caches],
         "used_bytes": sum(cache.used_bytes for cache in caches),
-        "capacity_bytes": sum(cache.capacity_bytes for cache in caches),
+        "capacity_bytes": sum(cache.capacity_bytes - cache.overcommitted_bytes for cache in caches),
         "days": DAYS,
         "range": span,
         # Removed caches count too, so that removing one does not change the past.
@@ -29,7 +29,7 @@ def overview(request: Request) -> HttpResponse:
         "in_progress": placements.with_lease_counts(
             placements.seen_by(user).filter(state__in=_IN_PROGRESS).order_by("job")[:20]
         ),
-        "next_to_evict": placements.next_to_evict(user, each=3)[:6],
+        "next_to_evict": placements.next_to_evict(user, health.exceeded_quotas(user, caches), each=3)[:6],
         "concerns": list(health.concerns(user, caches)),
     }
     if not Placement.objects.visible_to(user).exclude(ready_at=None).exists():

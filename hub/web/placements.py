@@ -48,7 +48,7 @@ def matrix(request: Request) -> HttpResponse:
 def warm(request: Request) -> HttpResponse:
     version = placements.version_to_cache(request.user, request.GET.get("ref", ""), "warm a version")
     usable = Cluster.objects.visible_to(request.user).filter(mounts__isnull=False, mounts__cache__removed_at=None)
-    if not (clusters := [cluster.name for cluster in defaults.clusters_with_a_cache(request.user)]):
+    if not (clusters := [cluster.name for cluster in defaults.clusters_with_a_cache(request.user, version.ref)]):
         raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
 
     def do(cluster: str, copies: int | None = None) -> Done:

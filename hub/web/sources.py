@@ -59,7 +59,8 @@ def add(request: Request) -> HttpResponse:
         button="Add and test",
         back=_BACK,
         more=_RARE,
-        again=lambda job: f"{_BACK}{job.subject}/change/",  # The source is saved even if its test fails.
+        again=lambda job: f"{_BACK}{job.subject}/change/",
+        after_failure="The source was added, though it failed its test. Correct it, or remove it.",
     )
 
 
@@ -111,6 +112,7 @@ def remove(request: Request, name: str) -> HttpResponse:
         danger=True,
         teams=fields.names(source.teams.all()),
         needs=needs[:_MOST_NEEDS],
+        blocked=bool(needs),
         has_more=len(needs) > _MOST_NEEDS,
     )
 

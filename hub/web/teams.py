@@ -105,7 +105,8 @@ def add_member(request: Request, name: str) -> HttpResponse:
         "role": fields.choice("Role", _ROLES, initial="member"),
         "service": fields.flag("Service account", "For a program. It has tokens, and cannot sign in."),
     }
-    return ask(request, f"Give a role in {found.name}", do, form, button="Save", back=_back(found))
+    title = "Change role in" if "role" in request.GET else "Add someone to"
+    return ask(request, f"{title} {found.name}", do, form, button="Save", back=_back(found))
 
 
 @action

@@ -51,7 +51,7 @@ def test_entries_name_their_teams_on_the_page_in_the_csv_and_in_the_api(world):
     table = csv.DictReader(io.StringIO(browser.get("/audit/?team=VISION&csv").getvalue().decode("utf-8-sig")))
     assert [(row["action"], row["team"].split()) for row in table] == expected
     cells = re.findall(
-        r'(?s)<code>(.+?)</code>.+?<td class="prose">(.*?)</td>', browser.get("/audit/?team=vision").text
+        r'(?s)<code>(.+?)</code></td>.+?</td>\s*<td class="wrap">(.*?)</td>', browser.get("/audit/?team=vision").text
     )
     assert [(action, names.split(", ")) for action, names in cells] == expected
     people.add_user(admin, "root", "default", "member")

@@ -4,12 +4,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from hub.actions.access import teams
 from hub.actions.caches import pins
 from hub.actions.eviction import last_copies
 from hub.actions.fills import dry_runs
 from hub.actions.maintenance import cycle, policy_previews
 from hub.models import AuditEntry, Cache, Job, Placement, Quota, User
 from tests.harness.interruptions import before, state_of
+from tests.harness.visitors import Visitor
 
 
 @pytest.fixture
@@ -103,3 +105,31 @@ def test_a_dry_run_of_a_fill_has_the_watermark_evictions_that_follow_it(world, t
     world.work()
     world.run_maintenance()
     assert {each.version.ref for each in Placement.objects.filter(state="evicted")} == set(refs(plan["evict"]))
+
+
+def test_a_shorter_stale_after_lists_all_that_will_go_stale_and_when(world, three):
+    pins.pin(world.admin, "default/d1")
+    shown = preview(world, policy={"stale_after": "5m"})
+    assert (shown.result["evict"], refs(shown.result["later"])) == ([], ["default/d0@v1", "default/d2@v1"])
+    three[0].refresh_from_db()
+    assert shown.result["later"][0]["at"] == (three[0].idle_since + timedelta(minutes=5)).isoformat()
+    assert shown.args["shown"] == [["Stale after", "5 min"]]
+    assert preview(world, policy={"stale_after": "30d"}).result["later"] == []
+    assert not apply(world, shown).args["dry_run"]
+
+
+def test_a_drain_says_that_what_is_held_goes_once_it_is_released(world, three):
+    pins.pin(world.admin, "default/d1")
+    plan = preview(world, policy={"draining": True}).result
+    assert (len(plan["evict"]), plan["over_bytes"]) == (2, plan["evict"][0]["frees_bytes"])
+
+
+def test_the_overview_shows_what_a_quota_will_evict_first(world, three):
+    world.configure(grace="30m")
+    teams.add_team(world.admin, "red")
+    world.ready({"a": os.urandom(100_000)}, "red/late")
+    assert "over its quota" not in Visitor(world.admin).page("/")
+    apply(world, preview(world, quota={"team": "red", "size": "10kB"}))
+    attention, _, upcoming = Visitor(world.admin).page("/").partition("Next to be evicted")
+    assert "Team red is over its quota on local" in attention
+    assert upcoming.index("red/late@v1") < upcoming.index("quota") < upcoming.index("default/d0@v1")

@@ -169,3 +169,20 @@ def test_the_leases_of_a_placement_list_only_its_active_runs_and_count_hidden_on
     admin = Visitor(world.admin)
     assert "Runs that lease it" in admin.page(plan.get_absolute_url())
     assert f'href="/runs/?leasing={ref}"' in admin.page(f"/datasets/{ref.replace('@', '/')}/delete/", {}, 409)
+
+
+def test_a_fill_shows_as_cancelled_before_its_workers_have_stopped(world, admin):
+    ref = world.version({"a": b"a"})
+    world.warm(ref)
+    world.work_until("transfer")
+    placements.cancel(world.admin, ref)
+    page = admin.page("/placements/?state=cancelled")
+    assert (ref in page, "Its workers are stopping" in page, "Stop caching" in page) == (True, True, False)
+
+
+def test_a_form_offers_a_cluster_whose_cache_can_hold_the_version(world, admin):
+    ref = world.version({"a": b"a" * 100_000})
+    world.add_cache("small", "a-first")
+    Cache.objects.filter(name="small").update(capacity_bytes=50_000)
+    page = admin.page(f"/placements/warm/?ref={ref}")
+    assert page.index('value="local"') < page.index('value="a-first"')

@@ -34,8 +34,8 @@ def unpin(actor: User, ref: str, **where: str) -> Placement:
     pins = placement.pins.in_force().filter(rule=None)
     if not pins.filter(user=actor).delete()[0]:
         if not (other := pins.first()):
-            if placement.pins.exclude(rule=None).exists():
-                detail = f"A rule keeps {placement.version.ref} warm. See `warmset rule ls`, and `warmset rule rm`."
+            if by_rule := placement.pins.exclude(rule=None).first():
+                detail = f"A rule keeps {placement.version.ref} warm. {by_rule.how_to_end(actor)}"
                 raise Conflict("pinned_by_rule", detail)
             raise Conflict("not_pinned", f"{placement.version.ref} is not pinned on cache {placement.cache.name}.")
         actor.require_role(placement.version.dataset.team, Role.OWNER, f"unpin what is {other.summary}")

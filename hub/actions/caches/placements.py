@@ -13,6 +13,7 @@ from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, Placement, Role, Team, User, Version
 from hub.models.job_memos import Seed
+from hub.models.jobs import CANCELLED
 from hub.reads.choice import mounts_for
 from hub.reads.evictions import why_it_never_fits
 
@@ -107,7 +108,8 @@ def cancel(actor: User, ref: str, **where: str) -> Placement:
     Cache.objects.lock(placement.cache_id)
     placement.refresh_from_db()
     if not placement.job_id or placement.state not in (Placement.State.QUEUED, Placement.State.FILLING):
-        raise Conflict("not_filling", f"{placement.version.ref} is {placement.state}, so there is no fill to cancel.")
+        state = "cancelled already" if placement.shown_state == CANCELLED else placement.state
+        raise Conflict("not_filling", f"{placement.version.ref} is {state}, so there is no fill to cancel.")
     job = Job.objects.lock(placement.job_id)
     if job.user != actor or placement.run_inputs.leasing().exclude(run__user=actor).exists():
         actor.require_role(placement.version.dataset.team, Role.MEMBER, "cancel a fill that others asked for")

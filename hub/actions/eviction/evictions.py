@@ -227,5 +227,6 @@ def _require_evictable(actor: User, placement: Placement, *, force: bool) -> Non
         )
     if pin := placement.pins.in_force().first():
         if not force:
-            raise Conflict("pinned", f"{ref} is {pin.summary}. Unpin it first, or use --force.")
+            remedy = f"To evict it anyway, use --force. {pin.how_to_end(actor)}" if pin.rule else ""
+            raise Conflict("pinned", f"{ref} is {pin.summary}. {remedy or 'Unpin it first, or use --force.'}")
         actor.require_role(team, Role.OWNER, "evict a pinned version")

@@ -34,7 +34,7 @@ def explain(run: Run) -> None:
     if job := next(filter(None, (_failed_fill(run, item) for item in inputs if not item.ready_at)), None):
         run.error = Failure(code=job.error["code"], detail=job.error["detail"], job=job.id)
     elif down:
-        detail = f"Cache {down[0].placement.cache.name} was down when the run failed."
+        detail = f"Cache {down[0].placement.cache.name} was down when the run failed. See its health: warmset cache ls"
         run.error = Failure(code="cache_down", detail=detail, job=None)
     run.save(update_fields=["error"])
 
