@@ -67,7 +67,7 @@ def make_run(clone, *arguments):
             while (line := make.stdout.readline()) and "Ctrl-C" not in line:
                 lines.append(line.rstrip())
             said = dict(map(str.strip, line.split(":", 1)) for line in lines if ": " in line)
-            assert http("GET", said["Sign in"], redirect=False).status == 302
+            assert http("GET", said["Sign in"]).status == 200, "a link that is not valid gives 403"
             return said, subprocess.check_output(lines[-2], shell=True, cwd="/", env=environment, text=True)
         finally:
             make.send_signal(signal.SIGTERM)
