@@ -101,7 +101,7 @@ def test_a_rules_pin_leads_to_the_rule_and_blocks_a_deletion(world, admin):
 
 
 def test_someone_with_no_password_is_reminded_until_they_have_one(world, admin):
-    assert "or you cannot sign in again" in admin.page("/")
+    assert "Choose a password first" in admin.page("/")
     world.admin.set_password("a long password")
     world.admin.save()
-    assert "or you cannot sign in again" not in Visitor(world.admin).page("/")
+    assert "Choose a password first" not in Visitor(world.admin).page("/")
