@@ -1,13 +1,12 @@
 """A dataset's Access tab, and the dialogs that share it."""
 
-from functools import partial
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 
 from hub import names
-from hub.actions.access import lost_access, sharing
+from hub.actions.access import sharing
 from hub.models import Dataset, Role, Team
 from hub.reads.sharing import access_warnings, who_can_still_read
 from hub.web import fields
@@ -59,7 +58,7 @@ def unshare(request: Request, team: str, name: str) -> HttpResponse:
     if not dataset.public or audience.lower() in ("", names.EVERYONE):
         lead += " Everyone else loses it at once, also on the caches: their running jobs may fail, and their pins go."
     options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
-    options["dependents"] = lost_access.preview(partial(sharing.unshare, request.user, dataset.full_name, audience))
+    options["dependents"] = sharing.preview_unshare(request.user, dataset.full_name, audience)
     title = f"Stop sharing with {audience or 'anyone'}"
     return ask(request, title, do, button="Stop sharing", back=_back(dataset), **options)
 

@@ -1,12 +1,14 @@
 """Sharing a dataset with other teams, and ending that."""
 
+from functools import partial
+
 from django.db import transaction
 from django.db.models import Q
 
 from caching.errors import quoted
 from hub import names
 from hub.actions import audit
-from hub.actions.access.lost_access import Affected, taking_access
+from hub.actions.access.lost_access import Affected, preview, taking_access
 from hub.actions.caches import exports
 from hub.errors import Conflict, NotFound
 from hub.models import Binding, Cache, Dataset, Job, Role, Team, User
@@ -41,6 +43,17 @@ def unshare(actor: User, name: str, audience: str = "", affected: Affected | Non
     this ends, and the bindings that it leaves missing, are described in `affected`.
     """
     dataset, caches = _locked(actor, name)
+    _unshare(actor, dataset, audience, affected)
+    return _apply_on_caches(actor, dataset, caches)
+
+
+def preview_unshare(actor: User, name: str, audience: str) -> Affected:
+    dataset = Dataset.objects.visible_to(actor).named(name)
+    actor.require_role(dataset.team, Role.OWNER, "change who may read a dataset")
+    return preview(partial(_unshare, actor, dataset, audience))
+
+
+def _unshare(actor: User, dataset: Dataset, audience: str, affected: Affected | None) -> None:
     teams = dataset.shared_with.all()
     if audience:
         teams = teams.filter(name__iexact=audience)
@@ -51,13 +64,14 @@ def unshare(actor: User, name: str, audience: str = "", affected: Affected | Non
     Binding.objects.mark_missing(lost, Binding.Missing.UNSHARED)
     if affected is not None:
         affected += of_bindings(actor, lost)
-    with taking_access(actor, affected, pins=Q(placement__version__dataset=dataset), rules=Q(dataset=dataset)):
+    guests = Q(user__is_admin=False) & ~Q(user__in=dataset.team.memberships.values("user"))
+    pins, rules = guests & Q(placement__version__dataset=dataset), guests & Q(dataset=dataset)
+    with taking_access(actor, affected, pins=pins, rules=rules):
         dataset.shared_with.remove(*teams)
         dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
         dataset.gid = dataset.gid if dataset.shared_with.exists() else None
         dataset.save(update_fields=["public", "gid"])
     audit.record(actor, "dataset.unshare", dataset, audience=audience, teams=named)
-    return _apply_on_caches(actor, dataset, caches)
 
 
 def _locked(actor: User, name: str) -> tuple[Dataset, list[Cache]]:
