@@ -42,15 +42,16 @@ def on_cluster(placements: Sequence[Placement], cluster: Cluster | None) -> list
     return [p for p in placements if cluster and any(m.cluster_id == cluster.id for m in p.cache.mounts.all())]
 
 
-def best_clusters(user: User, ref: str = "") -> list[Cluster]:
+def best_clusters(user: User, ref: str = "", *, to_fill: bool = False) -> list[Cluster]:
     """Return the user's clusters, in the order in which a form offers them. Each has `has_cache`.
 
     First come those where the version is ready, then those with a cache that is large enough, of which those that a
     team of its readers is granted go first, then those with a cache that can take a fill, then those with any.
+    With `to_fill`, one that could take the version goes before one that has it already.
     """
     caches = Cache.objects.active().filter(mounts__cluster=OuterRef("pk"))
     fillable = caches.up().filter(draining=False)
-    merits: list[QuerySet[Any]] = [fillable]
+    merits: list[Any] = [Exists(fillable)]
     with suppress(WarmsetError):
         version = Dataset.objects.visible_to(user).resolve(ref)
         holding = caches.up().filter(placements__version=version, placements__state=Placement.State.READY)
@@ -58,9 +59,10 @@ def best_clusters(user: User, ref: str = "") -> list[Cluster]:
             mounts__cluster__in=Grant.objects.filter(team__in=version.dataset.audience()).values("cluster")
         )
         roomy = Q(capacity_bytes__gte=version.least_space or version.bytes)
-        merits = [holding, granted.filter(roomy), fillable.filter(roomy), fillable]
+        merits = [Exists(rows) for rows in (holding, granted.filter(roomy), fillable.filter(roomy), fillable)]
+        merits = [merits[1], ~merits[0], *merits[2:]] if to_fill else merits
     clusters = Cluster.objects.visible_to(user).annotate(has_cache=Exists(caches))
-    return list(clusters.order_by(*(Exists(merit).desc() for merit in merits), "-has_cache", "name"))
+    return list(clusters.order_by(*(merit.desc() for merit in merits), "-has_cache", "name"))
 
 
 def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", state: str = "") -> QuerySet[Version]:

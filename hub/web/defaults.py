@@ -7,8 +7,8 @@ from hub.reads.placements import best_clusters
 
 
 def clusters_with_a_cache(user: User, ref: str = "") -> list[Cluster]:
-    """Return the user's clusters that have a cache. The best for the version `ref` comes first."""
-    return [cluster for cluster in best_clusters(user, ref) if vars(cluster)["has_cache"]]
+    """Return the user's clusters that have a cache. The best for a fill of the version `ref` comes first."""
+    return [cluster for cluster in best_clusters(user, ref, to_fill=True) if vars(cluster)["has_cache"]]
 
 
 def importable_sources(user: User) -> QuerySet[Source]:

@@ -37,9 +37,11 @@ def test_a_mistyped_source_is_corrected_given_keys_and_removed(hub, page, minio,
 
     page.reload()
     click(row, "Remove")
-    expect(answer(page, "Remove").get_by_role("alert")).to_contain_text("still needed")
+    expect(dialog.get_by_role("button", name="Remove")).to_be_disabled()
     expect(dialog.get_by_role("link", name=f"{name}@v1")).to_be_visible()
     hub.cli("delete", name, "--dataset")
+    page.reload()
+    click(row, "Remove")
     answer(page, "Remove")
     told(page, f"Removed source {source}")
     expect(row).to_have_count(0)
