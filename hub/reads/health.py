@@ -31,7 +31,8 @@ class Workers:
     absent: bool
 
 
-def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
+def concerns(user: User, caches: Sequence[Cache], exceeded: Sequence[Quota] = ()) -> Iterator[Concern]:
+    """Yield what needs attention. `exceeded` is from `exceeded_quotas`."""
     unserved = unserved_queues()
     if HUB_QUEUE in unserved:
         yield Concern("No worker takes imports and pushes", "Start one: warmset-server worker")
@@ -40,7 +41,7 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
             Concern(f"Cache {cache.name} {news}", detail, cache)
             for news, detail in _cache_concerns(cache, user, unserved)
         )
-    for quota in exceeded_quotas(user, caches):
+    for quota in exceeded:
         detail = "Its least recently used versions are evicted as their grace ends, unless they are in use or pinned."
         yield Concern(f"Team {quota.team.name} is over its quota on {quota.cache.name}", detail, quota.cache)
     failed = Q(state=Placement.State.FAILED) & ~Q(job__in=Job.objects.shown_as(CANCELLED))
@@ -70,10 +71,9 @@ def concerns(user: User, caches: Sequence[Cache]) -> Iterator[Concern]:
 
 def exceeded_quotas(user: User, caches: Sequence[Cache]) -> list[Quota]:
     shares = Share.objects.filter(cache=OuterRef("cache"), team=OuterRef("team")).order_by().values("team")
-    quotas = Quota.objects.filter(cache__in=caches, team__in=Team.objects.visible_to(user)).select_related(
-        "team", "cache"
-    )
-    return list(quotas.filter(bytes__lt=Subquery(shares.annotate(held=Sum("bytes")).values("held"))).order_by("id"))
+    held = Subquery(shares.annotate(held=Sum("bytes")).values("held"))
+    quotas = Quota.objects.filter(cache__in=caches, team__in=Team.objects.visible_to(user), bytes__lt=held)
+    return list(quotas.select_related("team", "cache").order_by("id"))
 
 
 def workers_of(cache: Cache) -> Workers:

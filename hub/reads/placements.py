@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import reduce
 from operator import attrgetter, or_
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
@@ -45,24 +45,23 @@ def on_cluster(placements: Sequence[Placement], cluster: Cluster | None) -> list
 def best_clusters(user: User, ref: str = "", *, to_fill: bool = False) -> list[Cluster]:
     """Return the user's clusters, in the order in which a form offers them. Each has `has_cache`.
 
-    First come those where the version is ready, then those with a cache that is large enough, of which those that a
-    team of its readers is granted go first, then those with a cache that can take a fill, then those with any.
-    With `to_fill`, one that could take the version goes before one that has it already.
+    A cluster ranks higher if the version is ready there, if a team of its readers is granted it and it has a large
+    enough cache, and if it has a cache that can take a fill. With `to_fill`, one that lacks the version is preferred.
     """
     caches = Cache.objects.active().filter(mounts__cluster=OuterRef("pk"))
     fillable = caches.up().filter(draining=False)
-    merits: list[Any] = [Exists(fillable)]
+    preferences: list[Any] = []
     with suppress(WarmsetError):
         version = Dataset.objects.visible_to(user).resolve(ref)
-        holding = caches.up().filter(placements__version=version, placements__state=Placement.State.READY)
-        granted = fillable.filter(
-            mounts__cluster__in=Grant.objects.filter(team__in=version.dataset.audience()).values("cluster")
-        )
-        roomy = Q(capacity_bytes__gte=version.least_space or version.bytes)
-        merits = [Exists(rows) for rows in (holding, granted.filter(roomy), fillable.filter(roomy), fillable)]
-        merits = [merits[1], ~merits[0], *merits[2:]] if to_fill else merits
+        has_it = Exists(caches.up().filter(placements__version=version, placements__state=Placement.State.READY))
+        large_enough = fillable.filter(capacity_bytes__gte=version.least_space or version.bytes)
+        granted = Grant.objects.filter(team__in=version.dataset.audience()).values("cluster")
+        suits = Exists(large_enough.filter(mounts__cluster__in=granted))
+        preferences = [suits, ~has_it] if to_fill else [has_it, suits]
+        preferences.append(Exists(large_enough))
+    preferences.append(Exists(fillable))
     clusters = Cluster.objects.visible_to(user).annotate(has_cache=Exists(caches))
-    return list(clusters.order_by(*(merit.desc() for merit in merits), "-has_cache", "name"))
+    return list(clusters.order_by(*(each.desc() for each in preferences), "-has_cache", "name"))
 
 
 def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", state: str = "") -> QuerySet[Version]:
@@ -79,31 +78,31 @@ def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", stat
     return found.select_related("dataset__team").order_by("dataset__team__name", "dataset__name", "-number")
 
 
-def next_to_evict(user: User, exceeded: Sequence[Quota], *, each: int) -> list[Placement]:
-    """Return the `each` least recently used unprotected placements of every cache and `exceeded` quota, soonest first.
+class UpcomingEviction(NamedTuple):
+    placement: Placement
+    at: datetime
+    limit: str  # The limit for which it may go as soon as its grace ends. If this is empty, it goes when it is stale.
 
-    Each has `goes_at`, and the `limit` for which it may go as soon as its grace ends, if there is one.
-    """
+
+def next_to_evict(user: User, exceeded: Sequence[Quota], *, each: int) -> list[UpcomingEviction]:
+    """Return the `each` oldest unprotected placements of every cache and `exceeded` quota, soonest first."""
     free = Placement.objects.visible_to(user).filter(state=Placement.State.READY, hold="")
     free = free.exclude(id__in=Pin.objects.in_force().values("placement"))
     free = free.exclude(id__in=RunInput.objects.leasing().values("placement"))
-    over = reduce(or_, (Q(cache=q.cache_id, version__dataset__team=q.team_id) for q in exceeded), Q(pk__in=[]))
+    pairs = {(quota.cache_id, quota.team_id) for quota in exceeded}
+    over_quota = reduce(or_, (Q(cache=cache, version__dataset__team=team) for cache, team in pairs), Q(pk__in=[]))
 
     def oldest(rows: QuerySet[Placement], *groups: str) -> Q:
         rank = Window(RowNumber(), partition_by=[F(group) for group in groups], order_by="last_used_at")
         return Q(id__in=rows.alias(rank=rank).filter(rank__lte=each).order_by().values("id"))
 
-    chosen = Placement.objects.filter(
-        oldest(free, "cache") | oldest(free.filter(over), "cache", "version__dataset__team")
-    )
-    found, quotas = (
-        list(chosen.select_related("version__dataset__team", "cache")),
-        {(q.cache_id, q.team_id) for q in exceeded},
-    )
-    for placement in found:
+    def upcoming(placement: Placement) -> UpcomingEviction:
         cache = placement.cache
-        is_over = (cache.id, placement.version.dataset.team_id) in quotas
-        limit = "its team's quota" if is_over else "the watermark" if cache.nearly_full else ""
+        is_over_quota = (cache.id, placement.version.dataset.team_id) in pairs
+        limit = "its team's quota" if is_over_quota else "the watermark" if cache.nearly_full else ""
         seconds = min(cache.effective_grace_seconds, cache.stale_after_seconds) if limit else cache.stale_after_seconds
-        vars(placement).update(limit=limit, goes_at=placement.idle_since + timedelta(seconds=seconds))
-    return sorted(found, key=attrgetter("goes_at"))
+        return UpcomingEviction(placement, placement.idle_since + timedelta(seconds=seconds), limit)
+
+    chosen = oldest(free, "cache") | oldest(free.filter(over_quota), "cache", "version__dataset__team")
+    found = Placement.objects.filter(chosen).select_related("version__dataset__team", "cache")
+    return sorted(map(upcoming, found), key=attrgetter("at"))

@@ -55,7 +55,7 @@ def cache(request: Request, name: str) -> HttpResponse:
         "kept": _kept_files(user, found),
         "routes": found.routes.select_related("peer") if user.is_admin else None,
         "workers": health.workers_of(found),
-        "concerns": list(health.concerns(user, [found])),
+        "concerns": list(health.concerns(user, [found], health.exceeded_quotas(user, [found]))),
         "quotas": found.quotas.filter(team__in=Team.objects.visible_to(user)).select_related("team"),
         "evictions": _evictions(user, found)[:5],
         "in_progress": under_way.exists(),

@@ -17,7 +17,7 @@ def overview(request: Request) -> HttpResponse:
     user = request.user
     caches = list(Cache.objects.visible_to(user).active().prefetch_related("mounts__cluster"))
     splits, figures = space.by_state(caches), usage.by_cache(caches, periods.last_days(DAYS))
-    span = trends.range_of(request)
+    span, exceeded = trends.range_of(request), health.exceeded_quotas(user, caches)
     context = {
         "caches": [(cache, splits[cache.id], figures[cache.id]) for cache in caches],
         "used_bytes": sum(cache.used_bytes for cache in caches),
@@ -29,8 +29,8 @@ def overview(request: Request) -> HttpResponse:
         "in_progress": placements.with_lease_counts(
             placements.seen_by(user).filter(state__in=_IN_PROGRESS).order_by("job")[:20]
         ),
-        "next_to_evict": placements.next_to_evict(user, health.exceeded_quotas(user, caches), each=3)[:6],
-        "concerns": list(health.concerns(user, caches)),
+        "next_to_evict": placements.next_to_evict(user, exceeded, each=3)[:6],
+        "concerns": list(health.concerns(user, caches, exceeded)),
     }
     if not Placement.objects.visible_to(user).exclude(ready_at=None).exists():
         version = Version.objects.visible_to(user).select_related("dataset__team").order_by("id").first()

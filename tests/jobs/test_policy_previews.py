@@ -132,4 +132,5 @@ def test_the_overview_shows_what_a_quota_will_evict_first(world, three):
     apply(world, preview(world, quota={"team": "red", "size": "10kB"}))
     attention, _, upcoming = Visitor(world.admin).page("/").partition("Next to be evicted")
     assert "Team red is over its quota on local" in attention
+    assert "Team red is over its quota on local" in Visitor(world.admin).page("/caches/local/")
     assert upcoming.index("red/late@v1") < upcoming.index("quota") < upcoming.index("default/d0@v1")
