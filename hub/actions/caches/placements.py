@@ -135,8 +135,7 @@ def place(actor: User, version: Version, cache: Cache, priority: int, seed: Seed
 
     The caller holds the cache's lock, so any number of concurrent requests result in one fill.
     """
-    if Version.objects.filter(id=version.id).exclude(deleted_at=None).exists():
-        raise NotFound(f"{version.ref} has been deleted.")
+    require_live(version)
     _require_grant(actor, version.dataset, cache)
     exports.require_private(version.dataset, cache)
     placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
@@ -157,6 +156,12 @@ def place(actor: User, version: Version, cache: Cache, priority: int, seed: Seed
     elif placement.job_id:
         queue.raise_priority(placement.job_id, priority)
     return placement
+
+
+def require_live(version: Version) -> None:
+    """Raise NotFound if the version has been deleted. The caller holds a lock that a deletion takes too."""
+    if Version.objects.filter(id=version.id).exclude(deleted_at=None).exists():
+        raise NotFound(f"{version.ref} has been deleted.")
 
 
 def start_fill(

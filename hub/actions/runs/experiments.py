@@ -1,6 +1,6 @@
 """Creating, renaming and archiving experiments, and binding them to datasets and a cluster."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -14,7 +14,7 @@ from hub.actions.eviction import evictions
 from hub.actions.runs import bindings, queries
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
-from hub.models import Cluster, Dataset, Experiment, FormerName, Placement, Role, Team, User, Version
+from hub.models import Cluster, Dataset, Experiment, FormerName, Placement, Role, Team, User
 
 MAX_ALIASES = 100  # Each costs some queries while a run starts, under locks that others wait for.
 
@@ -45,8 +45,10 @@ def bind_and_place(
     # The caches are locked before the bindings, as a deletion locks them.
     has_cache = target_cluster.mounts.filter(cache__removed_at=None).exists()
     placed = placements.place_all(actor, versions, target_cluster, queue.NORMAL) if has_cache else {}
-    if not has_cache:
-        _lock_live(versions.values())
+    if not has_cache:  # With no cache to lock, the versions' locks keep a deletion from coming in between.
+        evictions.lock_versions(version.id for version in versions.values())
+        for version in versions.values():
+            placements.require_live(version)
     for binding in experiment.bindings.all():
         if names.variable_of(binding.alias) in replaced:
             binding.delete()
@@ -57,14 +59,6 @@ def bind_and_place(
     if not versions:
         audit.record(actor, "experiment.bind", experiment, cluster=target_cluster, on=target_cluster.name)
     return experiment, placed
-
-
-def _lock_live(versions: Iterable[Version]) -> None:
-    """Make a deletion of these versions wait, or raise NotFound if it came first."""
-    refs = {version.id: version.ref for version in versions}
-    evictions.lock_versions(refs)
-    if deleted := Version.objects.filter(id__in=refs).exclude(deleted_at=None).first():
-        raise NotFound(f"{refs[deleted.id]} has been deleted.")
 
 
 @transaction.atomic
