@@ -64,8 +64,9 @@ def of(user: User) -> Iterator[Dependent]:
         *Token.objects.live().filter(made | Q(user=user)).select_related("user"),
         *S3Key.objects.live().filter(made | Q(user=user) | Q(token__user=user)).select_related("user", "token"),
     )
+    teams = sorted(user.memberships.values_list("team__name", flat=True))
     for credential in credentials:
-        yield (OwnCredential if credential.user == user else MadeCredential)(user, credential)
+        yield (OwnCredential if credential.user == user else MadeCredential)(user, credential, teams)
     yield from map(RunningRun, user.runs.filter(state=Run.State.RUNNING).select_related("experiment__team", "cluster"))
 
 
@@ -206,7 +207,7 @@ class OwnPin(Dependent):
 
 
 class _Credential(Dependent):
-    def __init__(self, user: User, credential: Token | S3Key) -> None:
+    def __init__(self, user: User, credential: Token | S3Key, teams: list[str]) -> None:
         owner = credential.user
         self.credential, self.orphan = credential, Orphan(user=user, team=team_of(owner), until=credential.expires_at)
         if isinstance(credential, Token):
@@ -214,7 +215,7 @@ class _Credential(Dependent):
         else:
             self.orphan.kind, self.orphan.s3_key, label = Kind.S3_KEY, credential, credential.access_key_id
         self.orphan.name = f"{credential.name or label} of {owner.username}"
-        self._teams = sorted(owner.memberships.values_list("team__name", flat=True))  # They go with the account.
+        self._teams = teams if owner == user else []  # For the audit log, which is written once they have left.
 
     def lacks(self, user: User) -> str:
         return "" if user.is_active else rights.removed(user)
