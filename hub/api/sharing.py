@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions.access import sharing
-from hub.actions.access.lost_access import Affected
+from hub.actions.access.lost_access import Effects
 from hub.api.base import View, operation, optional, text
 from hub.api.datasets import DatasetInput, DependentsSerializer
 from hub.api.jobs import InForceSerializer
@@ -64,8 +64,8 @@ class Unshare(SharingView):
     @operation("unshare", body=UnshareInput, reply=UnsharedSerializer, scope=Scope.ADMIN)
     def post(self, dataset: str, audience: str = "") -> Any:
         """Stop sharing a dataset with a team, or with everyone."""
-        found, job = sharing.unshare(self.actor, dataset, audience, affected := Affected())
+        found, job = sharing.unshare(self.actor, dataset, audience, effects := Effects())
         return self.described(found, job) | {
             "readers": who_can_still_read(found, audience),
-            "dependents": list(map(str, affected)),
+            "dependents": list(map(str, effects)),
         }

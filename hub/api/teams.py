@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions.access import teams
-from hub.actions.access.lost_access import Affected
+from hub.actions.access.lost_access import Effects
 from hub.api.base import Input, NameInput, PageQuery, TextMap, View, operation, page, page_of, text
 from hub.api.datasets import DependentsSerializer
 from hub.api.jobs import InForceSerializer
@@ -95,8 +95,8 @@ class SourceGrant(View):
     @operation("revoke_source", reply=RevokedSourceSerializer, scope=Scope.ADMIN)
     def delete(self, name: str, team: str) -> Source:
         """Stop a team from importing from a source. What it has already imported stays readable."""
-        source = teams.set_source_grant(self.actor, name, team, granted=False, affected=(affected := Affected()))
-        vars(source)["dependents"] = list(map(str, affected))
+        source = teams.set_source_grant(self.actor, name, team, granted=False, effects=(effects := Effects()))
+        vars(source)["dependents"] = list(map(str, effects))
         return source
 
 
@@ -112,5 +112,5 @@ class ClusterGrant(View):
     @operation("revoke_cluster", reply=RevokedClusterSerializer, scope=Scope.ADMIN)
     def delete(self, name: str, team: str) -> Any:
         """Stop a team from using a cluster."""
-        job = teams.revoke_cluster(self.actor, name, team, affected := Affected())
-        return {"team": Team.objects.named(team), "job": job, "dependents": list(map(str, affected))}
+        job = teams.revoke_cluster(self.actor, name, team, effects := Effects())
+        return {"team": Team.objects.named(team), "job": job, "dependents": list(map(str, effects))}

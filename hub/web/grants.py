@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from hub.actions.access import teams
-from hub.actions.access.lost_access import Affected, preview
+from hub.actions.access.lost_access import Effects, preview
 from hub.errors import NotFound
 from hub.models import Cluster, Source, Team
 from hub.web import defaults, fields
@@ -31,8 +31,8 @@ def grant_source(request: Request) -> HttpResponse:
 def revoke_source(request: Request) -> HttpResponse:
     team, source = filters(request, "team", "source").values()
 
-    def do(affected: Affected | None = None) -> Done:
-        teams.set_source_grant(request.user, source, team, granted=False, affected=affected)
+    def do(effects: Effects | None = None) -> Done:
+        teams.set_source_grant(request.user, source, team, granted=False, effects=effects)
         return Done(f"Team {team} may no longer import from {source}.")
 
     title, lead = f"Revoke source {source} from {team}", "What the team has imported stays readable."
@@ -61,8 +61,8 @@ def grant_cluster(request: Request) -> HttpResponse:
 def revoke_cluster(request: Request) -> HttpResponse:
     team, cluster = filters(request, "team", "cluster").values()
 
-    def do(affected: Affected | None = None) -> Outcome:
-        job = teams.revoke_cluster(request.user, cluster, team, affected)
+    def do(effects: Effects | None = None) -> Outcome:
+        job = teams.revoke_cluster(request.user, cluster, team, effects)
         return job or Done(f"Team {team} may no longer use {cluster}.")
 
     lead = "The team's nodes lose its cached data at once, so running jobs may fail."

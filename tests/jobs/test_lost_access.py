@@ -2,7 +2,7 @@
 
 import pytest
 
-from hub.actions.access import sharing, teams
+from hub.actions.access import people, sharing, teams
 from hub.actions.caches import caches, pins, rules
 from hub.actions.catalog import follows, imports
 from hub.actions.runs import experiments
@@ -105,3 +105,22 @@ def test_someone_with_no_password_is_reminded_until_they_have_one(world, admin):
     world.admin.set_password("a long password")
     world.admin.save()
     assert "Choose a password first" not in Visitor(world.admin).page("/")
+
+
+def test_a_revocation_that_would_be_refused_lists_nothing(world, admin):
+    teams.add_team(world.admin, "speech")
+    experiments.bind(world.admin, "speech/plan", {"a": world.ready({"a": b"a"}).version.ref}, "local")
+    dialog = "/admin/clusters/revoke/?team=speech&cluster=local"
+    assert "speech/plan" not in admin.page(dialog)
+    teams.grant_cluster(world.admin, "local", "speech")
+    assert "Experiment speech/plan runs there" in admin.page(dialog)
+
+
+def test_a_removed_persons_token_is_logged_with_their_teams(world):
+    people.remove_user(world.admin, visitor_in(world, "vision").user.username)
+    assert AuditEntry.objects.get(action="token.revoke").team_names == ["vision"]
+
+
+def test_a_source_in_use_is_not_removed_from_a_dialog_that_was_opened_earlier(world, admin):
+    world.version({"a": b"a"})
+    assert "still needed" in admin.page("/admin/sources/data/remove/", {}, 409)

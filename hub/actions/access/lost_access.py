@@ -11,17 +11,17 @@ from hub.errors import Conflict
 from hub.models import Follow, Orphan, Pin, Rule, User
 from hub.reads import dependents
 
-Affected = list[dependents.Dependent]
+Effects = list[dependents.Dependent]  # What a change ends or breaks, each described for the person who makes it.
 _NONE = Q(pk__in=[])
 
 
 @contextmanager
 def taking_access(
-    actor: User, affected: Affected | None, *, pins: Q = _NONE, rules: Q = _NONE, follows: Q = _NONE
+    actor: User, effects: Effects | None, *, pins: Q = _NONE, rules: Q = _NONE, follows: Q = _NONE
 ) -> Iterator[None]:
     """Wrap the change, in its transaction. Whatever it breaks among these rows becomes an orphan at once.
 
-    A description of each is added to `affected`.
+    A description of each is added to `effects`.
     """
 
     def broken() -> dict[tuple[str, str, int], Dependent]:
@@ -40,19 +40,19 @@ def taking_access(
     yield
     for key, each in broken().items():
         if key not in before:
-            if affected is not None:
-                affected.append(_described(each, actor))
+            if effects is not None:
+                effects.append(_described(each, actor))
             each.leave(actor, each.orphan.user)
     Pin.objects.filter(pins).delete_invisible()
 
 
-def preview(change: Callable[[Affected], object]) -> Affected:
+def preview(change: Callable[[Effects], object]) -> Effects:
     """Return what the change would affect. It is made, and rolled back. One that is refused affects nothing."""
-    affected = Affected()
     with suppress(Conflict), transaction.atomic():
-        change(affected)
+        change(effects := Effects())
         transaction.set_rollback(True)
-    return affected
+        return effects
+    return []
 
 
 def _described(thing: Dependent, viewer: User) -> dependents.Dependent:

@@ -8,7 +8,7 @@ from django.db.models import Q
 from caching.errors import quoted
 from hub import names
 from hub.actions import audit
-from hub.actions.access.lost_access import Affected, preview, taking_access
+from hub.actions.access.lost_access import Effects, preview, taking_access
 from hub.actions.caches import exports
 from hub.errors import Conflict, NotFound
 from hub.models import Binding, Cache, Dataset, Job, Role, Team, User
@@ -36,24 +36,24 @@ def share(actor: User, name: str, audience: str, group: str | None = None) -> tu
 
 
 @transaction.atomic
-def unshare(actor: User, name: str, audience: str = "", affected: Affected | None = None) -> tuple[Dataset, Job | None]:
+def unshare(actor: User, name: str, audience: str = "", effects: Effects | None = None) -> tuple[Dataset, Job | None]:
     """Stop sharing a dataset with `audience`, or with anyone if that is empty.
 
     The dataset's own POSIX group is removed when it is no longer shared with any team. The pins and rules that
-    this ends, and the bindings that it leaves missing, are described in `affected`.
+    this ends, and the bindings that it leaves missing, are described in `effects`.
     """
     dataset, caches = _locked(actor, name)
-    _unshare(actor, dataset, audience, affected)
+    _unshare(actor, dataset, audience, effects)
     return _apply_on_caches(actor, dataset, caches)
 
 
-def preview_unshare(actor: User, name: str, audience: str) -> Affected:
+def preview_unshare(actor: User, name: str, audience: str) -> Effects:
     dataset = Dataset.objects.visible_to(actor).named(name)
     actor.require_role(dataset.team, Role.OWNER, "change who may read a dataset")
     return preview(partial(_unshare, actor, dataset, audience))
 
 
-def _unshare(actor: User, dataset: Dataset, audience: str, affected: Affected | None) -> None:
+def _unshare(actor: User, dataset: Dataset, audience: str, effects: Effects | None) -> None:
     teams = dataset.shared_with.all()
     if audience:
         teams = teams.filter(name__iexact=audience)
@@ -62,11 +62,11 @@ def _unshare(actor: User, dataset: Dataset, audience: str, affected: Affected | 
     named = [team.name for team in teams]
     lost = bindings_that_lose(dataset, teams_that_lose(dataset, audience))
     Binding.objects.mark_missing(lost, Binding.Missing.UNSHARED)
-    if affected is not None:
-        affected += of_bindings(actor, lost)
+    if effects is not None:
+        effects += of_bindings(actor, lost)
     guests = Q(user__is_admin=False) & ~Q(user__in=dataset.team.memberships.values("user"))
     pins, rules = guests & Q(placement__version__dataset=dataset), guests & Q(dataset=dataset)
-    with taking_access(actor, affected, pins=pins, rules=rules):
+    with taking_access(actor, effects, pins=pins, rules=rules):
         dataset.shared_with.remove(*teams)
         dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
         dataset.gid = dataset.gid if dataset.shared_with.exists() else None

@@ -9,7 +9,7 @@ from django.utils import timezone
 from caching.errors import WarmsetError, quoted
 from hub import names
 from hub.actions import audit
-from hub.actions.access.lost_access import Affected, taking_access
+from hub.actions.access.lost_access import Effects, taking_access
 from hub.actions.caches import exports
 from hub.actions.naming import save_new
 from hub.errors import Conflict
@@ -56,7 +56,7 @@ def change_team(
 
 @transaction.atomic
 def set_source_grant(
-    actor: User, source_name: str, team_name: str, *, granted: bool, affected: Affected | None = None
+    actor: User, source_name: str, team_name: str, *, granted: bool, effects: Effects | None = None
 ) -> Source:
     """Grant or revoke a team's right to import from a source. Imported versions stay readable either way."""
     actor.require_admin("grant or revoke a source")
@@ -65,7 +65,7 @@ def set_source_grant(
         source.teams.add(team)
         Follow.objects.filter(dataset__team=team, id__in=Orphan.objects.values("follow")).update(due_at=timezone.now())
     else:
-        with taking_access(actor, affected, follows=Q(dataset__team=team)):
+        with taking_access(actor, effects, follows=Q(dataset__team=team)):
             source.teams.remove(team)
     audit.record(actor, "source.grant" if granted else "source.revoke", source.name, team=team)
     return source
@@ -86,14 +86,14 @@ def grant_cluster(
 
 
 @transaction.atomic
-def revoke_cluster(actor: User, cluster_name: str, team_name: str, affected: Affected | None = None) -> Job | None:
+def revoke_cluster(actor: User, cluster_name: str, team_name: str, effects: Effects | None = None) -> Job | None:
     actor.require_admin("revoke a cluster")
     cluster, team = Cluster.objects.named(cluster_name), Team.objects.named(team_name)
     caches = _lock_caches_of(cluster)
-    if affected is not None:
-        affected += dependents.of_cluster_grant(actor, team, cluster)
+    if effects is not None:
+        effects += dependents.of_cluster_grant(actor, team, cluster)
     people = Q(user__in=team.memberships.values("user"))
-    with taking_access(actor, affected, pins=people & Q(placement__cache__in=caches), rules=people):
+    with taking_access(actor, effects, pins=people & Q(placement__cache__in=caches), rules=people):
         if not team.grants.filter(cluster=cluster).delete()[0]:
             raise Conflict("not_granted", f"Team {team.name} has no grant of cluster {cluster.name}.")
     audit.record(actor, "cluster.revoke", cluster.name, team=team, cluster=cluster)
