@@ -11,7 +11,7 @@ from hub.actions.access import sharing, teams
 from hub.actions.caches import pins, rules
 from hub.actions.catalog import datasets, pushes
 from hub.actions.runs import experiments, runs, sweeps
-from hub.models import Binding, Version
+from hub.models import Binding, Pin, Version
 from hub.reads import health
 from tests.harness.visitors import Visitor, visitor_in
 
@@ -130,3 +130,16 @@ def test_an_upgrade_marks_the_bindings_of_datasets_that_were_deleted_before(worl
     Binding.objects.update(missing="")
     import_module("hub.migrations.0014_experiment_states").mark_bindings_of_deleted_datasets(apps, None)
     assert dict(Binding.objects.values_list("alias", "missing")) == {"train": "deleted", "val": ""}
+
+
+def test_a_rule_that_pins_nothing_is_listed_as_removed_or_only_counted(world):
+    world.ready({"a": b"a"})
+    world.add_cache("hidden-cache", "hidden-cluster")
+    owner = visitor_in(world, "default", "owner")
+    rules.add(world.admin, "default/data", ["local", "hidden-cluster"])
+    world.work()
+    Pin.objects.all().delete()  # As when the rules have stopped.
+    text = owner.page("/datasets/default/data/delete/")
+    for said in ("keeps @latest warm on local", "It is removed.", "1 rule that you may not see"):
+        assert said in text
+    assert ("hidden-" in text, "disabled" in text) == (False, False)
