@@ -227,6 +227,8 @@ def _require_evictable(actor: User, placement: Placement, *, force: bool) -> Non
         )
     if pin := placement.pins.in_force().first():
         if not force:
-            remedy = f"To evict it anyway, use --force. {pin.how_to_end(actor)}" if pin.rule else ""
-            raise Conflict("pinned", f"{ref} is {pin.summary}. {remedy or 'Unpin it first, or use --force.'}")
+            remedy = "Unpin it first, or use --force."
+            if pin.rule:
+                remedy = f"To evict it anyway, use --force. {pin.how_to_end(actor)}"
+            raise Conflict("pinned", f"{ref} is {pin.summary}. {remedy}")
         actor.require_role(team, Role.OWNER, "evict a pinned version")
