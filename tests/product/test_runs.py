@@ -161,6 +161,7 @@ def test_a_binding_follows_its_tag_from_run_to_run(hub, ref, name, tmp_path):
         "data": {"train": f"{name}@gold", "val": ref},
         "state": "ready",
         "missing": {},
+        "warnings": [],
         "archived_at": None,
     }
     show = ["--", "sh", "-c", 'cat "$WARMSET_DATA_TRAIN/file" "$WARMSET_DATA_VAL/file"']

@@ -164,6 +164,7 @@ def test_unsharing_says_who_can_still_read_and_leaves_the_others_bindings_missin
     page.goto(f"/datasets/{dataset}/unshare/?with={team}")
     expect(page.locator("#dialog li")).to_contain_text([f"Experiment {experiment}"])
     answer(page, "Stop sharing")
+    expect(page.get_by_role("status").first).to_contain_text("Only team default can still read")
     page.goto(f"/experiments/{experiment}/")
     expect(page.locator("#live .state").first).to_have_text("missing")
 
