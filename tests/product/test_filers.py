@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from tests.harness.caches import Cluster
+from tests.harness.guest import run_in_guest
 from tests.harness.hub import Hub
-from tests.harness.nfs import filer, nfs_cat, run_in_guest
+from tests.harness.nfs import filer, nfs_cat
 from tests.harness.nodes import Node
 from tests.harness.system import eventually, find, free_port
 

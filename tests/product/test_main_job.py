@@ -9,9 +9,10 @@ import sys
 import pytest
 
 from tests.harness.caches import assert_tidy
+from tests.harness.guest import run_in_guest
 from tests.harness.hub import unique
 from tests.harness.libnfs import nfs_read_all
-from tests.harness.nfs import nfs_ls, run_in_guest
+from tests.harness.nfs import nfs_ls
 from tests.harness.system import read_tree, write_tree
 from tests.harness.tap import Tap
 
