@@ -35,6 +35,7 @@ def after(
             return Forecast()
         start, room = times[step], planner.plan(ledger, items, policy, times[step], need)
     ledger, items = planner.with_fill(ledger, need), _without(items, room.evict)
+    items = [item for item in items if item.id != need.id]  # A placement that asks for packs is among them already.
     items.append(CachedItem(need.id, need.team, start, start, filling=True, reserved=need.unknown))
     following = _plan(ledger, items, policy, start)
     rest = _as_graces_end(ledger, _without(items, following), policy, start)

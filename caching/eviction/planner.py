@@ -41,7 +41,7 @@ class CachedItem:
 
 @dataclass(frozen=True)
 class SpaceRequest:
-    """A fill that asks for room."""
+    """A fill that asks for room, or a ready placement that asks for room for its packs."""
 
     id: int
     team: int
@@ -89,6 +89,7 @@ class _Planner:
     ):
         self._policy, self._now = policy, now
         self._run = need.run if need else None
+        self._asking = need.id if need else None
         self._oldest_first = sorted(items, key=lambda item: (not item.kept_files, item.last_used, item.id))
         self._teams = {item.id: item.team for item in items}
         self._reserved = {item.id: item.reserved for item in items}
@@ -179,6 +180,8 @@ class _Planner:
         """Return the cause and the reason that forbid evicting the item, or None. Grace is not considered."""
         if item.filling:
             return "filling", "being filled"
+        if item.id == self._asking:
+            return "filling", "being packed"
         if item.runs:
             return "leased", count(item.runs, "run")
         # If two runs each have part of their data, the older may evict the newer's. Otherwise both would wait for ever.

@@ -161,6 +161,15 @@ class SortedFile:
         for table in self.tables(names):
             yield from rows_of(table)
 
+    def columns_of(self, rows: range, *names: str) -> Iterator[tuple[Any, ...]]:
+        """Like `columns`, for these consecutive rows."""
+        start = 0
+        for number in range(self.group_count):
+            stop = start + self._file.metadata.row_group(number).num_rows
+            if start < rows.stop and rows.start < stop:
+                yield from rows_of(self.table(number, names)[max(rows.start - start, 0) : rows.stop - start])
+            start = stop
+
     def rows_from(self, key: str) -> Iterator[tuple[Any, ...]]:
         """Yield the rows at or after `key`. Code point order, which Python uses, is also UTF-8 byte order."""
         numbers, metadata = range(self.group_count), self._file.metadata

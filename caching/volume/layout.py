@@ -24,6 +24,11 @@ def hidden_name(number: int, job: int) -> str:
     return f".v{number}.{job}"
 
 
+def packs_name(number: int, job: int) -> str:
+    """Return the name of the folder of the packs that `job` built for a version."""
+    return f".v{number}.packs.{job}"
+
+
 @dataclass(frozen=True)
 class CacheRoot:
     name: str

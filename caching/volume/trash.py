@@ -60,5 +60,12 @@ def job_folders(root: CacheRoot) -> Iterator[tuple[int, Path]]:
             yield int(match[1]), path
 
 
+def pack_folders(root: CacheRoot) -> Iterator[tuple[int, Path]]:
+    """Yield each folder of packs, with the id of the job that built it."""
+    for path in root.export.glob("*/*/.v*.packs.*"):
+        if match := re.fullmatch(r"\.v[0-9]+\.packs\.([1-9][0-9]{0,17})", path.name):
+            yield int(match[1]), path
+
+
 def _numbered(folder: Path) -> Iterator[tuple[int, Path]]:
     return ((int(path.name), path) for path in folder.iterdir() if re.fullmatch(r"[1-9][0-9]{0,17}", path.name))

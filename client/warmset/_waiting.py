@@ -57,6 +57,22 @@ def wait_until_ready(hub: Hub, placement: dict[str, Any], *, progress: bool = Tr
         return next(p for p in states if all_ready([p], display) and (not p.get("seed") or p["seed"]["done"]))
 
 
+def wait_for_packs(hub: Hub, placement: dict[str, Any], *, progress: bool = True) -> Any:
+    """Return a ready placement once its packs are ready too. Raise if they cannot be."""
+    with ProgressDisplay(enabled=progress) as display:
+        for found in poll(hub, f"placements/{placement['id']}/", placement):
+            packs = found["packs"] or {"state": "removing"}
+            if packs["state"] not in ("waiting", "building"):
+                break
+            if packs["progress"]:
+                display.show(f"Packing {found['ref']}", packs["progress"])
+    if packs["state"] == "failed":
+        raise WarmsetError(packs["error"]["detail"], packs["error"]["code"])
+    if packs["state"] != "ready":
+        raise client_error(f"The packs of {found['ref']} were evicted before they were done. Try again.", "evicted")
+    return found
+
+
 def all_ready(placements: list[dict[str, Any]], display: ProgressDisplay) -> bool:
     """Return whether all placements are ready, and show the progress of the rest. Raise if one cannot be."""
     for placement in placements:

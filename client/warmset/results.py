@@ -24,6 +24,8 @@ __all__ = [
     "Lineage",
     "NewS3Key",
     "NewVersion",
+    "Packing",
+    "Packs",
     "Pin",
     "Placement",
     "PlannedEviction",
@@ -289,6 +291,27 @@ class SeedReport(Record):
     note: str
 
 
+class Packs(Record):
+    """A placement's small files as packs. `state` is "waiting", "building", "ready", "failed" or "removing".
+
+    `bytes` is the space that they take beside the plain files.
+    """
+
+    state: str
+    files: int
+    bytes: int
+    damaged: bool
+    progress: Progress | None
+    error: Failure | None
+
+
+class Packing(Record):
+    """Whether every warm and run of a dataset also asks for packs."""
+
+    dataset: str
+    packed: bool
+
+
 class Placement(Record):
     """One version on one cache. Once it is ready, it can be passed to `open`, `Path` and the like as its folder.
 
@@ -313,6 +336,7 @@ class Placement(Record):
     progress: Progress | None
     error: Failure | None
     seed: SeedReport | None
+    packs: Packs | None
     pins: list[Pin]
     last_used_at: str
     stale_at: str | None
@@ -338,12 +362,16 @@ class LaterEviction(PlannedEviction):
 
 
 class WarmPlan(Record):
-    """What warming a version would do. Unless `verdict` is "fits", `obstacle` says what is in the way."""
+    """What warming a version would do. Unless `verdict` is "fits", `obstacle` says what is in the way.
+
+    `packs_bytes` is the extra space for packs, or None if none were asked for.
+    """
 
     ref: str
     cache: str
     bytes: int
     to_fetch_bytes: int
+    packs_bytes: int | None
     verdict: str
     obstacle: str
     warning: str
@@ -368,6 +396,8 @@ class Verification(Record):
     files: int
     damaged: list[str]
     repaired: list[str]
+    damaged_packs: int
+    repaired_packs: int
     complete: bool
     advice: str
 

@@ -73,7 +73,7 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
         audit.record(actor, "version.delete", version)
     if not live.exists():
         # The name may be used again, and the new dataset must then start out private.
-        Dataset.objects.filter(id=dataset.id).update(deleted_at=now, public=False, gid=None)
+        Dataset.objects.filter(id=dataset.id).update(deleted_at=now, public=False, gid=None, packed=False)
         dataset.shared_with.clear()
         for model in (Card, Follow, Rule):
             model.objects.filter(dataset=dataset).delete()

@@ -1,19 +1,21 @@
 """The function behind each step name that a slice can hold. The names are stored in rows, so they must not change."""
 
 from hub.actions import webhooks
-from hub.actions.caches import caches, exports, kept_files, markers
+from hub.actions.caches import caches, exports, kept_files, markers, pack_sets
 from hub.actions.catalog import imports, pushes, source_changes, sources, store_gc
 from hub.actions.eviction import last_copies
 from hub.actions.eviction.steps import EVICTION_STEPS
 from hub.actions.fills import dry_runs
+from hub.actions.fills.packing import PACK_STEPS
 from hub.actions.fills.steps import FILL_STEPS, SEED_STEPS
-from hub.actions.maintenance import advice, after_restore, cycle, verification
+from hub.actions.maintenance import advice, after_restore, cycle, pack_checks, verification
 from hub.actions.runs import outputs
 from hub.jobs.running import Steps
 
 STEPS: Steps = {
     **FILL_STEPS,
     **SEED_STEPS,
+    **PACK_STEPS,
     **dry_runs.SEED_PREVIEW_STEPS,
     **EVICTION_STEPS,
     "import": imports.run_import,
@@ -36,6 +38,9 @@ STEPS: Steps = {
     "keep": last_copies.run_keep,  # Copies a version into the store.
     "check_files": verification.check_files,
     "mend": verification.repair,  # Repairs the damage that `check_files` found.
+    "check_pack": pack_checks.check_pack,
+    "end_pack_checks": pack_checks.end_checks,
+    "remove_packs": pack_sets.run_removal,
     "collect": store_gc.run_collection,  # Garbage collection of the store.
     "webhook": webhooks.deliver,
 }

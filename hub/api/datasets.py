@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions import deletion
+from hub.actions.caches import pack_sets
 from hub.actions.catalog import cards, datasets
 from hub.api.base import Input, PageQuery, View, exact, filter_field, operation, page, page_of, text
 from hub.api.paging import snapshot_page
@@ -60,6 +61,11 @@ class CardSerializer(serializers.Serializer):
     revision = serializers.IntegerField(help_text="0 if the dataset has no card.")
 
 
+class PackingSerializer(serializers.Serializer):
+    dataset = serializers.CharField(source="full_name")
+    packed = serializers.BooleanField(help_text="Every warm and run of it also asks for packs.")
+
+
 class DependentsSerializer(serializers.Serializer):
     dependents = serializers.ListField(child=serializers.CharField(), help_text="Each with what happens to it.")
 
@@ -93,6 +99,10 @@ class CardInput(DatasetInput):
     revision = serializers.IntegerField(required=False, help_text="Fail if the card's revision has changed.")
 
 
+class PackingInput(DatasetInput):
+    packed = serializers.BooleanField()
+
+
 class TagInput(RefInput):
     tag = text()
 
@@ -119,6 +129,18 @@ class DatasetCard(View):
     def put(self, dataset: str, **fields: Any) -> Card:
         """Replace a dataset's card."""
         return cards.set_card(self.actor, dataset, **fields)
+
+
+class Packing(View):
+    @operation("get_packing", query=DatasetInput, reply=PackingSerializer)
+    def get(self, dataset: str) -> Dataset:
+        """Get whether a dataset's small files are kept as packs wherever it is cached."""
+        return Dataset.objects.visible_to(self.actor).named(dataset)
+
+    @operation("set_packing", body=PackingInput, reply=PackingSerializer)
+    def put(self, dataset: str, packed: bool) -> Dataset:
+        """Turn a dataset's packing on or off. A cached version gets its packs at its next warm or run."""
+        return pack_sets.set_packing(self.actor, dataset, packed)
 
 
 class DatasetUsers(View):

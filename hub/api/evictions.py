@@ -26,6 +26,7 @@ class EvictInput(PlacementInput):
     force = serializers.BooleanField(
         required=False, help_text="Evict even a last copy or a pin. Administrators can also override a lease."
     )
+    packs = serializers.BooleanField(required=False, help_text="Remove only its packs, and keep the plain folder.")
 
 
 class VerifyInput(PlacementInput):
@@ -40,15 +41,20 @@ class PruneInput(Input):
 
 class Evict(View):
     @operation("evict", body=EvictInput, reply=JobSerializer, status=202)
-    def post(self, **fields: Any) -> Job:
+    def post(self, packs: bool = False, force: bool = False, **fields: Any) -> Job:
         """Start a job that removes a version from a cache."""
-        return evictions.start_evict(self.actor, **fields)
+        if packs:
+            return evictions.start_evict_packs(self.actor, **fields)
+        return evictions.start_evict(self.actor, force=force, **fields)
 
 
 class Verify(View):
     @operation("verify", body=VerifyInput, reply=JobSerializer, status=202)
     def post(self, **fields: Any) -> Job:
-        """Start a job that hashes the cached files. Its result lists the paths that are `damaged` and `repaired`."""
+        """Start a job that hashes the cached files.
+
+        Its result lists the paths that are `damaged` and `repaired`, and counts `damaged_packs` and `repaired_packs`.
+        """
         return verification.start_verify(self.actor, **fields)
 
 

@@ -16,7 +16,7 @@ from hub.api.jobs import FailureSerializer, JobSerializer, ProgressSerializer
 from hub.api.paging import snapshot_page
 from hub.api.seeds import SeedInput, SeedSerializer
 from hub.errors import NotFound
-from hub.models import Job, Mount, Placement, Scope
+from hub.models import Job, Mount, PackSet, Placement, Scope
 from hub.reads import seeds as seed_reports
 
 
@@ -64,6 +64,15 @@ class MountedPlacement:
         )
 
     @property
+    def packs(self) -> dict[str, Any] | None:
+        if not (packs := self.placement.packs):
+            waiting = {"state": "waiting", "files": 0, "bytes": 0, "damaged": False}
+            return waiting if self.placement.awaits_packs else None
+        found = {name: getattr(packs, name) for name in ("state", "files", "bytes", "damaged", "error")}
+        is_building = packs.state == PackSet.State.BUILDING
+        return found | {"path": packs.path_on(self.mount), "progress": packs.job if is_building else None}
+
+    @property
     def fill(self) -> Job | None:
         over = (Placement.State.READY, Placement.State.EVICTING, Placement.State.EVICTED)
         return None if self.placement.state in over else self.placement.job
@@ -73,6 +82,16 @@ class PinSerializer(serializers.Serializer):
     user = serializers.CharField(source="user.username")
     reason = serializers.CharField()
     until = serializers.DateTimeField(allow_null=True)
+
+
+class PacksSerializer(serializers.Serializer):
+    state = serializers.ChoiceField(["waiting", *PackSet.State.values], help_text="`waiting` until the fill has ended.")
+    path = serializers.CharField(allow_null=True, help_text="Null until they are ready, and if no file is small.")
+    files = serializers.IntegerField(help_text="How many of the version's files they hold.")
+    bytes = serializers.IntegerField(help_text="The space that they take, beside that of the plain files.")
+    damaged = serializers.BooleanField()
+    progress = ProgressSerializer(allow_null=True)
+    error = FailureSerializer(allow_null=True)
 
 
 class PlacementSerializer(serializers.Serializer):
@@ -105,6 +124,7 @@ class PlacementSerializer(serializers.Serializer):
     hold = serializers.CharField(source="placement.hold", help_text="Why it is a last copy, and what to do.")
     advice = serializers.CharField(help_text="How to make later fills faster, or an empty text.")
     damaged = serializers.BooleanField(source="placement.damaged")
+    packs = PacksSerializer(allow_null=True, help_text="Null unless they were asked for.")
     mount = MountSerializer()
     seed = serializers.SerializerMethodField(help_text="What its fill took from a seed folder. Null if it had none.")
 
@@ -127,7 +147,7 @@ class PlacementInput(RefInput, WhereInput):
 
 
 class WarmInput(PlacementInput, SeedInput):
-    pass
+    packed = serializers.BooleanField(required=False, help_text="Also keep its small files as packs.")
 
 
 class ReplicasInput(RefInput):
@@ -161,7 +181,7 @@ class Placements(View):
         """Cache a version for a cluster.
 
         Poll until its `state` is `ready` or `failed`. The reply is 409 if the version can never fit. With `move`,
-        poll on until `seed.done` is true.
+        poll on until `seed.done` is true, and with `packed`, until `packs.state` is `ready` or `failed`.
         """
         placement, mount = placements.warm(self.actor, **fields)
         if fields.get("seed") and placement.is_ready:
@@ -204,7 +224,7 @@ class Preview(View):
     def post(self, **fields: Any) -> Job:
         """Start a dry run of a warm.
 
-        The job's result has `to_fetch_bytes`, `verdict`, `obstacle`, `evict`, `keep` and `seed`.
+        The job's result has `to_fetch_bytes`, `verdict`, `obstacle`, `evict`, `keep`, `seed` and `packs_bytes`.
         """
         return dry_runs.start_preview(self.actor, **fields)
 

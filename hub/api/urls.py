@@ -85,6 +85,7 @@ urlpatterns = [
     path("sources/<name:name>/caches/<name:cache>/", sources.OwnAccess.as_view()),
     path("datasets/", datasets.Datasets.as_view()),
     path("datasets/card/", datasets.DatasetCard.as_view()),
+    path("datasets/packing/", datasets.Packing.as_view()),
     path("datasets/users/", datasets.DatasetUsers.as_view()),
     path("datasets/share/", sharing.Share.as_view()),
     path("datasets/unshare/", sharing.Unshare.as_view()),

@@ -12,6 +12,7 @@ from hub.models.jobs import Job, Schedule, Slice
 from hub.models.kept_files import KeptFiles
 from hub.models.lineage import Descent
 from hub.models.orphans import Orphan
+from hub.models.pack_sets import PackSet
 from hub.models.people import Membership, Role, S3Key, Scope, SignInLink, SignInTry, Team, Token, User
 from hub.models.pins import Pin
 from hub.models.placements import Placement, Share
@@ -51,6 +52,7 @@ __all__ = [
     "NfsServer",
     "Node",
     "Orphan",
+    "PackSet",
     "Pin",
     "Placement",
     "PlacementEvent",

@@ -69,6 +69,7 @@ class Dataset(models.Model):
     public = models.BooleanField(default=False)  # Shared with everyone.
     shared_with = models.ManyToManyField(Team, related_name="shared_datasets")
     gid = models.BigIntegerField(null=True)  # A POSIX group that overrides its team's.
+    packed = models.BooleanField(default=False, db_default=False)  # Every warm and run also asks for packs.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)
 

@@ -23,6 +23,7 @@ from hub.models.jobs import CANCELLED, Job
 from hub.models.people import Team, User
 
 if TYPE_CHECKING:
+    from hub.models.pack_sets import PackSet
     from hub.models.pins import Pin
 
 UNAVAILABLE = "unavailable"  # Only shown. It is never stored, and is not a `state` of the API.
@@ -69,7 +70,7 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
         return self.filter(state__in=[Placement.State.FILLING, Placement.State.READY])
 
     def detailed(self) -> Self:
-        return self.select_related("version__dataset__team", "cache", "job").prefetch_related(
+        return self.select_related("version__dataset__team", "cache", "job", "pack_set__job").prefetch_related(
             "cache__mounts__cluster", "pins__user"
         )
 
@@ -96,6 +97,7 @@ class Placement(models.Model):
     last_used_at = models.DateTimeField()
     quiet_since = models.DateTimeField(null=True)  # Any direct read after this time would have been detected.
     wanted_again = models.BooleanField(default=False)  # It was asked for while it was being evicted.
+    packs_wanted = models.BooleanField(default=False, db_default=False)  # Packs were asked for before it was ready.
     hold = models.TextField(blank=True)  # Why it is held as the last copy.
     held_until = models.DateTimeField(null=True)  # When its source will be checked again.
     rebuildable_at = models.DateTimeField(null=True)  # When its sources were last found to have every file.
@@ -133,6 +135,21 @@ class Placement(models.Model):
     @property
     def in_progress(self) -> bool:
         return self.state in (self.State.QUEUED, self.State.FILLING, self.State.EVICTING)
+
+    @property
+    def packs(self) -> "PackSet | None":
+        return getattr(self, "pack_set", None) if self.is_ready else None
+
+    @property
+    def awaits_packs(self) -> bool:
+        """Return whether packs will be built once it is ready."""
+        is_coming = self.in_progress and (self.state != self.State.EVICTING or self.wanted_again)
+        return is_coming and (self.packs_wanted or self.version.dataset.packed)
+
+    @property
+    def is_changing(self) -> bool:
+        """Return whether a page that shows it should keep polling."""
+        return self.in_progress or bool(self.packs and self.packs.state in ("building", "removing"))
 
     @property
     def suggests_keep(self) -> bool:

@@ -91,7 +91,7 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def detailed(self) -> Self:
         inputs = RunInput.objects.select_related(
-            "placement__version__dataset__team", "placement__cache", "placement__job"
+            "placement__version__dataset__team", "placement__cache", "placement__job", "placement__pack_set__job"
         )
         return self.select_related("experiment__team", "cluster", "user").prefetch_related(
             models.Prefetch("inputs", inputs),

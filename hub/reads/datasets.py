@@ -14,11 +14,13 @@ from caching.manifests import diff, path_lists
 from caching.manifests.diff import Change
 from caching.manifests.folder_index import Totals
 from caching.manifests.manifest import Entry
+from caching.volume.row_packs import MAX_FILE_BYTES
 from hub import storage
 from hub.models import Dataset, Placement, Role, RunInput, User, Version
 
 RECENT_USES = 1000
 _MAX_NOT_COMPARED = 100
+_MIN_WORTH_PACKING = 1000
 # For each sort order: the latest version's field to sort by, and the value for a dataset with no versions.
 SORTS: dict[str, tuple[str, Any] | None] = {
     "name": None,
@@ -103,6 +105,12 @@ def types(version: Version) -> list[Totals]:
     """Return the totals for each file type, largest first."""
     with storage.open_folder_index(version.outline) as index:
         return index.types()
+
+
+def files_worth_packing(kinds: Sequence[Totals]) -> int:
+    """Estimate a version's small files from its types' average sizes. Return 0 if packs would help little."""
+    small = sum(kind.files for kind in kinds if kind.bytes <= kind.files * MAX_FILE_BYTES // 2)
+    return small if small >= max(_MIN_WORTH_PACKING, sum(kind.files for kind in kinds) / 2) else 0
 
 
 def users(dataset: Dataset, seen_by: User) -> list[dict[str, Any]]:

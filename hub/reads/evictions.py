@@ -68,7 +68,7 @@ class EvictionPlan:
     def obstacle(self, placement: Placement, need: SpaceRequest) -> str:
         """Explain why a fill must wait, or can never start."""
         plan = self.plan
-        limit, remedy = _limit(self.cache, placement.version.dataset.team, plan.limit)
+        limit, remedy = describe_limit(self.cache, placement.version.dataset.team, plan.limit)
         if plan.verdict == "never":
             alone = plan.needed_bytes <= need.unknown + need.split.total.bytes
             needs = format_size(plan.needed_bytes) + ("" if alone else " together with its run's other inputs")
@@ -109,7 +109,7 @@ def why_it_never_fits(version: Version, cache: Cache) -> str:
         if version.unhashed == version.files and not others.exists():
             least = max(least or 0, version.bytes)
     name = next((name for name, size in exceeded.items() if least and size < least), None)
-    return _too_large(version, format_size(least), *_limit(cache, team, name)) if name and least else ""
+    return _too_large(version, format_size(least), *describe_limit(cache, team, name)) if name and least else ""
 
 
 def plan_without_evictions(cache: Cache, need: SpaceRequest) -> EvictionPlan | None:
@@ -206,7 +206,7 @@ def kept_files_lifetime(cache: Cache) -> timedelta:
     return timedelta(seconds=min(settings.WARMSET.kept_files_seconds, cache.stale_after_seconds))
 
 
-def _limit(cache: Cache, team: Team, name: str | None) -> tuple[str, str]:
+def describe_limit(cache: Cache, team: Team, name: str | None) -> tuple[str, str]:
     """Return a description of the quota or the capacity, and the command that raises it."""
     if name == "quota":
         limit = f"the quota of team {team.name} on cache {cache.name} is {format_size(quotas_of(cache)[team.id])}"

@@ -37,7 +37,7 @@ def _visible_run(viewer: User, run_id: int) -> QuerySet[Run]:
 
 @prepared
 def _inputs(run_id: int) -> QuerySet[RunInput]:
-    related = ("placement__version__dataset__team", "placement__cache", "placement__job")
+    related = ("placement__version__dataset__team", "placement__cache", "placement__job", "placement__pack_set__job")
     return RunInput.objects.filter(run=run_id).select_related(*related)
 
 

@@ -1,8 +1,8 @@
-"""Dialogs for a dataset's automation: following its source, and rules that keep its tags warm."""
+"""Dialogs for a dataset's automation: following its source, rules that keep its tags warm, and packing."""
 
 from django.http import HttpResponse
 
-from hub.actions.caches import placements, rules
+from hub.actions.caches import pack_sets, placements, rules
 from hub.actions.catalog import follows
 from hub.errors import Conflict
 from hub.models import Role
@@ -56,3 +56,21 @@ def remove_rule(request: Request, team: str, name: str) -> HttpResponse:
 
     lead, back = "What is cached stays until it goes stale.", dataset.get_absolute_url()
     return ask(request, f"Stop keeping {ref} warm", do, button="Remove rule", back=back, lead=lead)
+
+
+@action
+def packing(request: Request, team: str, name: str) -> HttpResponse:
+    dataset = find(request.user, team, name)
+    request.user.require_role(dataset.team, Role.MEMBER, "change a dataset's packing")
+
+    def do(packed: bool) -> Done:
+        pack_sets.set_packing(request.user, dataset.full_name, packed)
+        return Done(f"Packing is {'on' if packed else 'off'} for {dataset.full_name}.")
+
+    hint = "A cached version gets its packs at its next warm or run. Turning this off removes none."
+    form = {"packed": fields.flag("Keep small files as packs on every cache", hint, initial=dataset.packed)}
+    lead = (
+        "Streams, PyTorch datasets and local copies read packs with far fewer NFS requests. "
+        "Files of up to 1 MiB then take their space on a cache twice."
+    )
+    return ask(request, "Change packing", do, form, button="Change packing", back=dataset.get_absolute_url(), lead=lead)

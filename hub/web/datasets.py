@@ -74,15 +74,16 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
     context: dict[str, Any] = {
         "versions": versions,
         "placements": there,
-        "in_progress": any(p.in_progress for p in there),
+        "in_progress": any(p.is_changing for p in there),
     }
     if card := Card.objects.filter(dataset=dataset).first():
         context |= {"card": card_reads.html_of(card.text), "matter": card_reads.front_matter(card.text)}
     if versions:
-        types = folder_index.largest(reads.types(versions[0]), 6)
+        types = folder_index.largest(kinds := reads.types(versions[0]), 6)
         names = {"": "no ending", folder_index.OTHER_TYPES: "other"}
         bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
         context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
+        context["small_files"] = reads.files_worth_packing(kinds)
         context["cluster"] = next(iter(placements.best_clusters(request.user, versions[0].ref)), None)
         follows = Follow.objects.visible_to(request.user).filter(dataset=dataset)
         rules = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")

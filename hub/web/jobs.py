@@ -20,6 +20,7 @@ _KINDS = sorted(
         "import",
         "keep",
         "output",
+        "pack",
         "prune",
         "push",
         "remove",
@@ -61,7 +62,7 @@ def _short_result(job: Job) -> Done | None:
         news = f"Made {result['ref']}: {facts}." if result["created"] else f"Nothing changed since {result['ref']}."
         return Done(f"{news} {result['warning']}", f"/datasets/{result['ref'].partition('@')[0]}/")
     if job.kind == "evict":
-        return Done(f"Evicted {result['ref']} from {result['cache']}.")
+        return Done(f"Evicted {'the packs of ' * ('packs' in result)}{result['ref']} from {result['cache']}.")
     if job.kind == "probe" and "warnings" in result:  # It has saved a change.
         return Done(" ".join([result["detail"], *result["warnings"]]), "/admin/sources/")
     if job.kind == "webhook" and job.subject:

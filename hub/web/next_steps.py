@@ -35,8 +35,10 @@ _PLACEMENT = "?ref={dataset}@v{number}&cache={cache}"
 
 # The first step that matches is used.
 _STEPS = [
+    _Step(f"warm {_VERSION} --packed", "Cache on cluster", "/placements/warm/?ref={dataset}@v{number}&packed=on"),
     _Step(f"warm {_VERSION}", "Cache on cluster", "/placements/warm/?ref={dataset}@v{number}"),
     _Step(f"evict {_ON_CACHE}", "Evict", f"/placements/evict/{_PLACEMENT}"),
+    _Step(f"verify {_ON_CACHE}", "Verify", f"/placements/verify/{_PLACEMENT}"),
     _Step(f"cancel {_ON_CACHE}", "Stop caching", f"/placements/cancel/{_PLACEMENT}"),
     _page("evict|pin|status", "Placements", "/placements/"),
     _Step(f"keep {_VERSION}", "Save to store", "/datasets/{dataset}/v{number}/keep/"),

@@ -34,7 +34,7 @@ def matrix(request: Request) -> HttpResponse:
     context = {
         "page": versions,
         "rows": [(version, [(c, reads.on_cluster(placed[version.id], c)) for c in columns]) for version in versions],
-        "in_progress": any(placement.in_progress for there in placed.values() for placement in there),
+        "in_progress": any(placement.is_changing for there in placed.values() for placement in there),
         "columns": columns,
         "clusters": clusters,
         "teams": Team.objects.filter(id__in=Dataset.objects.visible_to(user).values("team")),
@@ -51,24 +51,30 @@ def warm(request: Request) -> HttpResponse:
     if not (clusters := [cluster.name for cluster in defaults.clusters_with_a_cache(request.user, version.ref)]):
         raise Conflict("no_cache", "Your teams have no cluster with a cache. Ask an administrator to grant one.")
 
-    def do(cluster: str, copies: int | None = None) -> Done:
-        placed = [p for p, _ in placements.replicate(request.user, version.ref, copies or 1, cluster=cluster)]
+    def do(cluster: str, copies: int | None = None, packed: bool = False) -> Done:
+        found = placements.replicate(request.user, version.ref, copies or 1, cluster=cluster, packed=packed)
+        placed = [placement for placement, _ in found]
         if down := next((p.cache for p in placed if p.cache.is_down), None):
             return Done(f"{version.ref} is requested on {cluster}, but unavailable while cache {down.name} is down.")
         ready = all(p.is_ready for p in placed)
-        return Done(f"{version.ref} {'was already' if ready else 'is being'} cached on {cluster}.")
+        packs = " Its small files are kept as packs too." * packed
+        return Done(f"{version.ref} {'was already' if ready else 'is being'} cached on {cluster}.{packs}")
 
     form, back = {"cluster": fields.choice("Cluster", clusters)}, version.dataset.get_absolute_url()
     if usable.count() > len(clusters):  # One of them has several caches.
         hint = "Runs are spread over the copies. The plan below is for the first."
         form["copies"] = forms.IntegerField(label="Copies", help_text=hint, min_value=1, initial=1, required=False)
+    if not version.dataset.packed:
+        hint = "Streams, PyTorch datasets and local copies then read them much faster. They take their space twice."
+        form["packed"] = fields.flag("Also keep small files as packs", hint)
     options: dict[str, Any] = {"template": "placements/warm.html", "version": version}
     return ask(request, f"Cache {version.ref}", do, form, button="Cache it", back=back, **options)
 
 
 @signed_in("POST")
 def preview(request: Request) -> HttpResponse:
-    job = dry_runs.start_preview(request.user, request.GET.get("ref", ""), cluster=request.POST.get("cluster"))
+    chosen: dict[str, Any] = {"cluster": request.POST.get("cluster"), "packed": "packed" in request.POST}
+    job = dry_runs.start_preview(request.user, request.GET.get("ref", ""), **chosen)
     return render(request, "jobs/progress.html", {"job": job})
 
 
@@ -122,6 +128,19 @@ def evict(request: Request) -> HttpResponse:
     }
     lead = "The copy is removed from this cache. The version stays in the catalog, and the next run caches it again."
     return _ask(request, placements.find, "Evict", do, form, lead=lead, danger=True)
+
+
+@action
+def evict_packs(request: Request) -> HttpResponse:
+    def do(ref: str, cache: str) -> Outcome:
+        return evictions.start_evict_packs(request.user, ref, cache=cache)
+
+    found, verb = _find(request, placements.find, "Evict"), "Evict packs"
+    lead = "The plain files stay, and running jobs turn to them."
+    lead += " The dataset's packing is on, so its next run packs it again." * found.version.dataset.packed
+    ref, cache, back = found.version.ref, found.cache.name, found.get_absolute_url()
+    title = f"Evict the packs of {ref} on {cache}"
+    return ask(request, title, lambda: do(ref, cache), button=verb, back=back, lead=lead, danger=True)
 
 
 @action

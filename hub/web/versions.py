@@ -37,7 +37,7 @@ def history(request: Request, team: str, name: str) -> HttpResponse:
         request, dataset.versions.filter(deleted_at=None).select_related("created_by").prefetch_related("tags")
     )
     placed = placements.by_version(request.user, rows.rows)
-    in_progress = any(placement.in_progress for there in placed.values() for placement in there)
+    in_progress = any(placement.is_changing for there in placed.values() for placement in there)
     versions = [(version, placed[version.id], version.origin_for(request.user)) for version in rows]
     return tab(request, dataset, "versions", page=rows, versions=versions, in_progress=in_progress)
 

@@ -9,11 +9,17 @@ from tests.harness.hub import unique
 from tests.harness.system import eventually, write_tree
 
 
+def published_folders(root):
+    """Those of versions, of their packs, and of their parts."""
+    return [folder for name in ("v*", ".v*.packs.*", ".v*.part.*") for folder in Path(root).glob(f"export/*/*/{name}")]
+
+
 def leftovers(root):
     """Hidden trees, work folders, and blobs that no tree links to."""
     root = Path(root)
     orphans = [blob for blob in root.glob("blobs/*/*/*") if blob.stat().st_nlink == 1]
-    return [*root.glob("export/*/*/.*"), *root.glob("work/*"), *orphans]
+    hidden = set(root.glob("export/*/*/.*")) - set(published_folders(root))
+    return [*hidden, *root.glob("work/*"), *orphans]
 
 
 def assert_tidy(root):
@@ -25,7 +31,7 @@ def space_in_trees(root):
     """Bytes in whole blocks, with each inode counted once, and a block for each folder. Kept files count too."""
     block = os.statvfs(root).f_frsize
     sizes, folders = {}, 0
-    for version in Path(root).glob("export/*/*/v*"):
+    for version in published_folders(root):
         for parent, _, names in os.walk(version):
             folders += 1
             sizes |= {info.st_ino: info.st_size for info in (os.lstat(f"{parent}/{name}") for name in names)}

@@ -101,7 +101,7 @@ class Scene:
         for ref in refs[:2]:
             placements.warm(person, ref, cluster="local")
             self.names["placement"] = placements.warm(person, ref, cache=cache)[0].id
-        pins.pin(self.users["member"], refs[1], cache=cache, reason="secret-reason")
+        pins.pin(self.users["member"], refs[1], cache=cache, reason="secret-reason", packed=True)
         leaver = people.add_user(world.admin, "secret-leaver", NAMES["team"], "member")[0]
         pins.pin(leaver, refs[1], cluster="local", reason="secret-reason")
         people.remove_user(world.admin, leaver.username)

@@ -11,7 +11,7 @@ from warmset._errors import client_error
 SECTIONS = {
     "Find datasets": "ls versions files get diff card lineage",
     "Create and change datasets": "push import subset tag keep follows unfollow delete",
-    "Cache data on a cluster": "warm status path where pin unpin rule replicate cancel evict verify",
+    "Cache data on a cluster": "warm status path where pin unpin rule packing replicate cancel evict verify",
     "Run jobs": "run runs end publish bind experiment sweep mount sbatch k8s",
     "Manage access": "login token s3-keys share unshare user team grant revoke",
     "Administer the hub": "source cluster cache webhook usage report price audit",

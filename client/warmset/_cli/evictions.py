@@ -55,8 +55,9 @@ def unpin(ref: str, cluster: str | None, cache: str | None) -> Result:
     is_flag=True,
     help="Evict it even if it is pinned or the last copy. An administrator can also evict a version that is in use.",
 )
+@click.option("--packs", is_flag=True, help="Remove only its packs, and keep the plain files.")
 @prints_result
-def evict(ref: str, cluster: str | None, cache: str | None, force: bool) -> Result:
+def evict(ref: str, cluster: str | None, cache: str | None, force: bool, packs: bool) -> Result:
     """Remove a version from a cache.
 
     This also removes the files kept from a failed fill. The version stays in the catalog, and can be cached again.
@@ -65,8 +66,8 @@ def evict(ref: str, cluster: str | None, cache: str | None, force: bool) -> Resu
     Example:
       warmset evict vision/pets@v3 --cluster dgx
     """
-    result = CommandClient().evict(ref, cluster=cluster, cache=cache, force=force)
-    return Result(result, [f"Evicted {result.ref} from cache {result.cache}."])
+    result = CommandClient().evict(ref, cluster=cluster, cache=cache, force=force, packs=packs)
+    return Result(result, [f"Evicted {'the packs of ' * packs}{result.ref} from cache {result.cache}."])
 
 
 @click.command()
@@ -104,15 +105,17 @@ def verify(ref: str, cluster: str | None, cache: str | None, repair: bool) -> Re
     """
     found = CommandClient().verify(ref, cluster=cluster, cache=cache, repair=repair)
     lines = [f"repaired: {path}" for path in found.repaired] + [f"damaged: {path}" for path in found.damaged]
+    lines += [f"repaired: {_text.count(found.repaired_packs, 'pack')}"] if found.repaired_packs else []
     lines += found.advice.splitlines()
     if not found.complete:
         lines.append("The check stopped at that many. Evict the version and warm it again.")
-    elif found.damaged:
-        lines.append(f"{found.ref} has {_text.count(len(found.damaged), 'damaged file')}.")
+    elif found.damaged or found.damaged_packs:
+        counts = {"damaged file": len(found.damaged), "damaged pack": found.damaged_packs}
+        lines.append(f"{found.ref} has {' and '.join(_text.count(n, noun) for noun, n in counts.items() if n)}.")
         lines += [] if repair else [f"To repair it: warmset verify {found.ref} --cache {found.cache} --repair"]
     else:
         lines.append(f"{found.ref} is sound on cache {found.cache}: {_text.count(found.files, 'file')}.")
-    return Result(found, lines, 1 if found.damaged or not found.complete else 0)
+    return Result(found, lines, 1 if found.damaged or found.damaged_packs or not found.complete else 0)
 
 
 @click.command()

@@ -13,7 +13,7 @@ from warmset._cli.output import CommandClient, Result, listing, local_time, prin
 from warmset._cli.states import shown_state
 from warmset._cli.where import cluster_option, where_options
 from warmset._waiting import kept_files_note
-from warmset.results import LeftPath, Placement, SeedReport, WarmPlan
+from warmset.results import LeftPath, Packs, Placement, SeedReport, WarmPlan
 
 
 @click.command()
@@ -27,6 +27,7 @@ from warmset.results import LeftPath, Placement, SeedReport, WarmPlan
     shell_complete=complete.paths,
 )
 @click.option("--move", is_flag=True, help="Move the seed's files instead of copying them. For administrators.")
+@click.option("--packed", is_flag=True, help="Also keep its small files as packs, which are faster to read over NFS.")
 @click.option("--dry-run", is_flag=True, help="Only show what it would fetch and evict.")
 @prints_result
 def warm(ref: str, wait: bool, dry_run: bool, **options: Any) -> Result:
@@ -35,6 +36,7 @@ def warm(ref: str, wait: bool, dry_run: bool, **options: Any) -> Result:
     \b
     Examples:
       warmset warm vision/pets@gold --cluster dgx --wait
+      warmset warm vision/pets@gold --packed --wait
       warmset warm vision/pets@gold --seed /mnt/filer/pets --dry-run
     """
     if options["move"] and not options["seed"]:
@@ -42,6 +44,8 @@ def warm(ref: str, wait: bool, dry_run: bool, **options: Any) -> Result:
     if dry_run:
         plan = CommandClient().warm(ref, dry_run=True, **options)
         lines = [_plan_headline(plan), *_seed_lines(plan.seed, plan.to_fetch_bytes, planned=True)]
+        if plan.packs_bytes is not None:
+            lines.append(f"Its packs would take another {_text.size(plan.packs_bytes)}.")
         return Result(plan, [*lines, *plan.obstacle.splitlines(), *plan_lines(plan.to_dict(), "evict")])
     placement = CommandClient().warm(ref, wait=wait, **options)
     state = f"{placement.ref} is {shown_state(placement.state, placement.cache_down)} on cache {placement.cache}"
@@ -51,7 +55,32 @@ def warm(ref: str, wait: bool, dry_run: bool, **options: Any) -> Result:
         return Result(placement, [f"{state}. Follow it with `warmset status`, or add --wait."])
     fetched = f"fetched {_share(placement.fetched_bytes, placement.bytes)}"
     seed_lines = _seed_lines(placement.seed if options["seed"] else None, placement.fetched_bytes, planned=False)
-    return Result(placement, [*seed_lines, f"{state} ({fetched}):", os.fspath(placement)])
+    return Result(
+        placement, [*seed_lines, *_packs_lines(placement.packs), f"{state} ({fetched}):", os.fspath(placement)]
+    )
+
+
+@click.command()
+@click.argument("dataset", shell_complete=complete.datasets)
+@click.argument("setting", metavar="[on|off]", type=click.Choice(["on", "off"]), required=False)
+@prints_result
+def packing(dataset: str, setting: str | None) -> Result:
+    """Show or set whether a dataset is cached with packs.
+
+    With packing on, every warm and run of the dataset acts like `warm --packed`.
+
+    \b
+    Example:
+      warmset packing vision/pets on
+    """
+    found = CommandClient().packing(dataset, None if setting is None else setting == "on")
+    effects = {
+        "on": " A cached version gets its packs at its next warm or run.",
+        "off": " Existing packs stay. To remove them: warmset evict REF --packs",
+    }
+    return Result(
+        found, [f"Packing is {'on' if found.packed else 'off'} for {found.dataset}.{effects.get(setting or '', '')}"]
+    )
 
 
 @click.command()
@@ -133,6 +162,18 @@ def _plan_headline(plan: WarmPlan) -> str:
     return f"{plan.ref} would fetch {_share(plan.to_fetch_bytes, plan.bytes)}."
 
 
+def _packs_lines(packs: Packs | None) -> list[str]:
+    if not packs:
+        return []
+    if packs.error:
+        return packs.error.detail.splitlines()
+    if packs.state != "ready":
+        return [f"Its packs are being {'evicted' if packs.state == 'removing' else 'built'}. See `warmset status`."]
+    if not packs.files:
+        return ["It has no file of up to 1 MiB, so there is nothing to pack."]
+    return [f"Packed: {_text.count(packs.files, 'file')}, in another {_text.size(packs.bytes)}."]
+
+
 def _share(fetched: int, size: int) -> str:
     """A fill can fetch more than the version's size, as when it needs a few members of a compressed tar file."""
     return f"{_text.size(fetched)} {'of' if fetched <= size else 'to make'} {_text.size(size)}"
@@ -171,6 +212,10 @@ def _named(paths: list[LeftPath], total: int) -> Iterator[str]:
 def _state(placement: Placement) -> str:
     if placement.error and placement.error.code == "cancelled":
         return "cancelled"
+    if placement.available and (packs := placement.packs):
+        return {"building": "ready, packing", "ready": "ready, packed" if packs.files else "ready"}.get(
+            packs.state, "ready"
+        )
     if placement.cache_down or placement.state != "filling" or not placement.bytes or not placement.progress:
         return str(shown_state(placement.state, placement.cache_down))
     return f"filling {min(placement.progress.done_bytes / placement.bytes, 1):.0%}"
@@ -187,12 +232,14 @@ def _retention(placement: Placement) -> str | None:
 
 def _note(placement: dict[str, Any]) -> str:
     """Return anything about the placement that needs attention, or ""."""
-    if placement["damaged"]:
-        return f"It is damaged. To repair it: warmset verify {placement['ref']} --cache {placement['cache']} --repair"
+    packs = placement.get("packs") or {}
+    if placement["damaged"] or packs.get("damaged"):
+        what = "It is" if placement["damaged"] else "Its packs are"
+        return f"{what} damaged. To repair it: warmset verify {placement['ref']} --cache {placement['cache']} --repair"
     failure, wait = (placement["error"] or {}).get("detail"), (placement["progress"] or {}).get("waiting_for")
     if failure:
         return f"{failure}{kept_files_note(placement)}"
-    return str(wait or placement["hold"] or placement.get("advice", ""))
+    return str(wait or placement["hold"] or (packs.get("error") or {}).get("detail") or placement.get("advice", ""))
 
 
-COMMANDS = [warm, replicate, path, status]
+COMMANDS = [warm, packing, replicate, path, status]

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 from typing import Any, Literal, overload
 
 from warmset._client.base import AnyPath, BaseClient, OneOrMore, absolute_address, as_list
-from warmset._waiting import poll
-from warmset.results import ClusterRank, Eviction, Placement, Report, Rule, Verification, WarmPlan
+from warmset._waiting import poll, wait_for_packs
+from warmset.results import ClusterRank, Eviction, Packing, Placement, Report, Rule, Verification, WarmPlan
 
 
 class CachingMethods(BaseClient):
@@ -19,6 +19,7 @@ class CachingMethods(BaseClient):
         wait: bool = False,
         seed: AnyPath | None = None,
         move: bool = False,
+        packed: bool = False,
         dry_run: Literal[False] = False,
     ) -> Placement: ...
 
@@ -31,6 +32,7 @@ class CachingMethods(BaseClient):
         cache: str | None = None,
         seed: AnyPath | None = None,
         move: bool = False,
+        packed: bool = False,
         dry_run: Literal[True],
     ) -> WarmPlan: ...
 
@@ -43,6 +45,7 @@ class CachingMethods(BaseClient):
         wait: bool = False,
         seed: AnyPath | None = None,
         move: bool = False,
+        packed: bool = False,
         dry_run: bool = False,
     ) -> Placement | WarmPlan:
         """Cache a version on a cluster, or on one specific cache.
@@ -51,6 +54,7 @@ class CachingMethods(BaseClient):
             wait: Return only when the version is ready, and raise if the fill fails.
             seed: A folder, as the cache's workers see it, with a copy of the data. Only what it lacks is fetched.
             move: Move the seed's files into the cache instead of copying them. This is for administrators.
+            packed: Also keep its small files as packs, which are faster to read. `wait` then waits for those too.
             dry_run: Only return what the fill would fetch and evict.
 
         Example:
@@ -59,10 +63,20 @@ class CachingMethods(BaseClient):
         request = {"ref": ref, **self._where(cluster, cache)}
         request |= {"seed": absolute_address(seed)} if seed else {}
         request |= {"move": True} if move else {}
+        request |= {"packed": True} if packed else {}
         if dry_run:
             return WarmPlan(self._run_job("placements/preview/", f"Planning {ref}", **request))
         placement = self._warn_if_down(self._hub.post("placements/", **request))
-        return Placement(self._wait_until_ready(placement) if wait else placement)
+        if wait:
+            placement = self._wait_until_ready(placement)
+            placement = wait_for_packs(self._hub, placement, progress=self._progress) if packed else placement
+        return Placement(placement)
+
+    def packing(self, dataset: str, packed: bool | None = None) -> Packing:
+        """Return whether every warm and run of a dataset also asks for packs. With `packed`, change that first."""
+        if packed is None:
+            return Packing(self._hub.get("datasets/packing/", dataset=dataset))
+        return Packing(self._hub.send("PUT", "datasets/packing/", {"dataset": dataset, "packed": packed}))
 
     def replicate(self, ref: str, copies: int, *, cluster: str | None = None, wait: bool = False) -> list[Placement]:
         """Cache a version on several caches of one cluster. New runs are spread over the copies."""
@@ -106,9 +120,20 @@ class CachingMethods(BaseClient):
         """Remove your pin from a version."""
         return Placement(self._hub.post("placements/unpin/", ref=ref, **self._where(cluster, cache)))
 
-    def evict(self, ref: str, *, cluster: str | None = None, cache: str | None = None, force: bool = False) -> Eviction:
-        """Remove a version from a cache. `force` evicts it even if it is pinned or the last copy."""
-        where = self._where(cluster, cache)
+    def evict(
+        self,
+        ref: str,
+        *,
+        cluster: str | None = None,
+        cache: str | None = None,
+        force: bool = False,
+        packs: bool = False,
+    ) -> Eviction:
+        """Remove a version from a cache. `force` evicts it even if it is pinned or the last copy.
+
+        With `packs`, remove only its packs.
+        """
+        where = self._where(cluster, cache) | ({"packs": True} if packs else {})
         return Eviction(self._run_job("placements/evict/", f"Evicting {ref}", ref=ref, force=force, **where))
 
     def cancel(self, ref: str, *, cluster: str | None = None, cache: str | None = None) -> Placement:

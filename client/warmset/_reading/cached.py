@@ -14,12 +14,14 @@ from typing import Any
 from warmset._errors import Unreachable, WarmsetError
 from warmset._http import RETRY_SECONDS, Hub
 from warmset._processes import PerProcess
+from warmset._reading.packs import PackReader, pack_reader
 from warmset._running import nfs_mounts
 
 _MAX_FILES_PLANNED_QUICKLY = 100_000  # Up to this, the fill starts soon enough to be worth waiting for.
 _PLANNING_SECONDS = 3
 _STALL_SECONDS = 30
 _MAX_PREFETCH_ROWS = 16384
+_PACKS_POLL_SECONDS = 10
 
 
 class CacheReader:
@@ -32,6 +34,8 @@ class CacheReader:
         self.run_id, self.alias = run_id, alias
         self.folder_fd: int | None = None  # Unlike a path, it stays valid when the finished fill renames the folder.
         self.ready = False
+        self.packs: PackReader | None = None
+        self.awaits_packs = False  # They are being built, or will be.
         self.is_required = False  # Set once the hub has said that some file can be read only from a cache.
         self._hub = hub
         self._folder: str | None = None
@@ -69,6 +73,12 @@ class CacheReader:
         if self.placement["state"] in ("queued", "evicting", "evicted") and time.monotonic() - self._polled_at > 2:
             self._polled_at = time.monotonic()
             self._request([], retry_seconds=0)
+
+    def look_for_packs(self) -> None:
+        """Ask the hub now and then whether the packs are ready, without waiting for its reply."""
+        if time.monotonic() - self._polled_at > _PACKS_POLL_SECONDS:
+            self._polled_at = time.monotonic()
+            self._sender.get().submit(self._request, [], retry_seconds=0)
 
     def prefetch(self, rows: Sequence[int]) -> None:
         """Ask the fill to fetch these rows soon, without waiting for the hub's reply."""
@@ -160,6 +170,10 @@ class CacheReader:
             nfs_mounts.refresh_listings(placement["mount"], folder)
         self.placement, self._unreadable = placement, problem
         self.ready = placement["state"] == "ready"
+        packs = {} if problem else placement.get("packs") or {}
+        self.awaits_packs = packs.get("state") in ("waiting", "building")
+        if packs.get("path") != (self.packs and self.packs.folder):
+            self.packs = pack_reader(placement) if packs else None
 
     def _is_same_folder(self) -> bool:
         """Return whether the open folder is still at its path. Eviction and a new fill put another one there."""

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 from warmset._errors import WarmsetError, client_error
 from warmset._http import Hub
@@ -23,6 +23,12 @@ _ALIAS = "data"
 _MAX_READ_BYTES = 2**30  # One read() call returns at most 2 GiB.
 
 log = logging.getLogger("warmset")
+
+
+class OpenFile(Protocol):
+    def pread(self, length: int, start: int) -> bytes: ...
+
+    def close(self) -> None: ...
 
 
 class Reader:
@@ -52,6 +58,8 @@ class Reader:
         return bool(self._cache and self._cache.placement["state"] == "failed" and not self._cache.bypass_reason)
 
     def read(self, row: int, path: str, size: int) -> bytes:
+        if (packed := self._read_packed(row, size)) is not None:
+            return packed
         if (fd := self._open_cached(row, path)) is None:
             try:
                 return self._remote.get().read(row)
@@ -68,12 +76,14 @@ class Reader:
             raise self._damaged(path)
         return data
 
-    def open(self, row: int) -> "CachedFile | RemoteFile":
+    def open(self, row: int) -> OpenFile:
         path, size = self.index[row]
         self._prefetch_if_sequential(row)
+        if (packed := self._read_packed(row, size)) is not None:
+            return _PackedFile(packed)
         if (fd := self._open_cached(row, path)) is None:
             return _UncachedFile(self._remote.get(), row, size, partial(self._open_after, row))
-        file = CachedFile(fd)
+        file = _CachedFile(fd)
         if os.fstat(fd).st_size != size:
             file.close()
             raise self._damaged(path)
@@ -81,6 +91,9 @@ class Reader:
 
     def prefetch(self, rows: Sequence[int]) -> None:
         """Start fetching the files that will be read next."""
+        if self._cache and (packs := self._cache.packs):
+            for row in rows:
+                packs.read_ahead(row, self.index[row][1])
         if not rows or self._is_ready():
             return
         if self._cache:
@@ -97,7 +110,7 @@ class Reader:
         queued: deque[int] = deque()
         # Without the cache, every prefetched file delays the first one, so start with one.
         depth = 1 if self._bypass_reason() else min(400, self._prefetch_depth())
-        while not self._is_ready():
+        while not self._is_ready() or (self._cache and (self._cache.packs or self._cache.awaits_packs)):
             if len(queued) <= depth * 3 // 4:
                 self.prefetch(more := list(islice(rows, depth - len(queued))))
                 queued += more
@@ -113,6 +126,13 @@ class Reader:
         for backend in (self._cache, self._remote.drop()):
             if backend:
                 backend.stop_prefetching()
+
+    def _read_packed(self, row: int, size: int) -> bytes | None:
+        if not (cache := self._cache):
+            return None
+        if cache.awaits_packs:
+            cache.look_for_packs()
+        return cache.packs.read(row, size) if cache.packs else None
 
     def _open_cached(self, row: int, path: str) -> int | None:
         """Return a descriptor of the cached file. Return None, and warn once, if it must be read from the source."""
@@ -136,7 +156,7 @@ class Reader:
         if self._cache.bypass_reason:
             raise error
 
-    def _open_after(self, row: int, error: WarmsetError) -> "CachedFile | RemoteFile":
+    def _open_after(self, row: int, error: WarmsetError) -> OpenFile:
         self._turn_to_cache(error)
         return self.open(row)
 
@@ -148,7 +168,8 @@ class Reader:
 
     def _prefetch_depth(self) -> int:
         """Return how many files to prefetch at most, from a limit on files and one on their expected bytes."""
-        files, size = (256, 2**25) if self._bypass_reason() else (800, 2**30)
+        into_memory = self._bypass_reason() or self._is_ready()  # From the source, or from packs.
+        files, size = (256, 2**25) if into_memory else (800, 2**30)
         return int(max(min(files, size * self.version["files"] // (self.version["bytes"] + 1)), 2))
 
     def _prefetch_if_sequential(self, row: int) -> None:
@@ -169,9 +190,7 @@ class Reader:
         )
 
 
-class CachedFile:
-    """An open file in the cache, with the same interface as `RemoteFile`."""
-
+class _CachedFile:
     def __init__(self, fd: int) -> None:
         self._file = io.FileIO(fd)
 
@@ -183,15 +202,24 @@ class CachedFile:
         self._file.close()
 
 
+class _PackedFile:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def pread(self, length: int, start: int) -> bytes:
+        return self._data[start : start + length]
+
+    def close(self) -> None:
+        self._data = b""
+
+
 class _UncachedFile(RemoteFile):
     """A file that is read from its source, until `reopen` answers an error with another file."""
 
-    def __init__(
-        self, remote: RemoteReader, row: int, size: int, reopen: Callable[[WarmsetError], CachedFile | RemoteFile]
-    ) -> None:
+    def __init__(self, remote: RemoteReader, row: int, size: int, reopen: Callable[[WarmsetError], OpenFile]) -> None:
         super().__init__(remote, row, size)
         self._reopen, self._reopening = reopen, threading.Lock()
-        self._reopened: CachedFile | RemoteFile | None = None
+        self._reopened: OpenFile | None = None
 
     def pread(self, length: int, start: int) -> bytes:
         with self._reopening:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 if TYPE_CHECKING:
     from warmset._reading.order import Order
-    from warmset._reading.reader import CachedFile, Reader
-    from warmset._reading.remote import RemoteFile
+    from warmset._reading.reader import OpenFile, Reader
     from warmset._running.lease import Lease
 
 
@@ -160,7 +159,7 @@ def _release(reader: "Reader", lease: "Lease | None") -> None:
 class _Seekable(io.RawIOBase):
     """Adapts an object with `pread` to Python's raw file interface."""
 
-    def __init__(self, file: "CachedFile | RemoteFile", size: int) -> None:
+    def __init__(self, file: "OpenFile", size: int) -> None:
         self._file, self._size, self._position = file, size, 0
 
     def readable(self) -> bool:

@@ -8,10 +8,10 @@ from django.utils import timezone
 from caching.errors import WarmsetError
 from caching.units import count
 from hub.actions import audit
-from hub.actions.caches import exports, history, seeds
+from hub.actions.caches import exports, history, pack_sets, seeds
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
-from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, Placement, Role, Team, User, Version
+from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, PackSet, Placement, Role, Team, User, Version
 from hub.models.job_memos import Seed
 from hub.models.jobs import CANCELLED
 from hub.reads.choice import mounts_for
@@ -20,27 +20,39 @@ from hub.reads.evictions import why_it_never_fits
 
 @transaction.atomic
 def warm(
-    actor: User, ref: str, *, cluster: str | None = None, cache: str | None = None, seed: str = "", move: bool = False
+    actor: User,
+    ref: str,
+    *,
+    cluster: str | None = None,
+    cache: str | None = None,
+    seed: str = "",
+    move: bool = False,
+    packed: bool = False,
 ) -> tuple[Placement, Mount]:
     """Start caching the version unless it is cached already, and count this as a use.
 
-    `seed` is a folder that already holds some of its files. With `move`, they are moved from there.
+    `seed` is a folder that already holds some of its files. With `move`, they are moved from there. `packed` asks for
+    packs beside the plain folder.
     """
     version = version_to_cache(actor, ref, "warm a version")
     mount = choose_mount(actor, version, cluster=cluster, cache=cache)
     asked = seeds.requested(actor, version.dataset, seed, move=move)
-    placement = place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL, asked)
+    placement = place(actor, version, Cache.objects.lock(mount.cache_id), queue.NORMAL, asked, packed=packed)
     if placement.state == Placement.State.QUEUED and (obstacle := why_it_never_fits(version, placement.cache)):
         raise Conflict("cache_full", obstacle)
     placement.last_used_at = timezone.now()
     placement.save(update_fields=["last_used_at"])
     history.record_use(placement)
-    audit.record(actor, "placement.warm", placement, seed=asked and asked["folder"], move=move or None)
+    audit.record(
+        actor, "placement.warm", placement, seed=asked and asked["folder"], move=move or None, packed=packed or None
+    )
     return placement, mount
 
 
 @transaction.atomic
-def replicate(actor: User, ref: str, copies: int, *, cluster: str | None = None) -> list[tuple[Placement, Mount]]:
+def replicate(
+    actor: User, ref: str, copies: int, *, cluster: str | None = None, packed: bool = False
+) -> list[tuple[Placement, Mount]]:
     """Warm the version on this many of a cluster's caches.
 
     No copy is removed here. A copy that no run uses goes stale like any other.
@@ -53,7 +65,9 @@ def replicate(actor: User, ref: str, copies: int, *, cluster: str | None = None)
         )
         raise Conflict("too_few_caches", detail)
     Cache.objects.lock_all(mount.cache_id for mount in mounts)
-    return [warm(actor, version.ref, cluster=target_cluster.name, cache=mount.cache.name) for mount in mounts]
+    return [
+        warm(actor, version.ref, cluster=target_cluster.name, cache=mount.cache.name, packed=packed) for mount in mounts
+    ]
 
 
 def version_to_cache(actor: User, ref: str, doing: str) -> Version:
@@ -130,7 +144,9 @@ def place_all(actor: User, versions: Mapping[str, Version], cluster: Cluster, pr
     return {alias: place(actor, version, caches[chosen[alias]], priority) for alias, version in versions.items()}
 
 
-def place(actor: User, version: Version, cache: Cache, priority: int, seed: Seed | None = None) -> Placement:
+def place(
+    actor: User, version: Version, cache: Cache, priority: int, seed: Seed | None = None, *, packed: bool = False
+) -> Placement:
     """Return the version's placement on the cache, starting a fill or raising its priority if needed.
 
     The caller holds the cache's lock, so any number of concurrent requests result in one fill.
@@ -141,6 +157,8 @@ def place(actor: User, version: Version, cache: Cache, priority: int, seed: Seed
     placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
     placement.cache = cache
     if placement.is_ready:
+        if packed or version.dataset.packed:
+            pack_sets.request(actor, placement, asked=packed)
         return placement
     if cache.draining:
         raise Conflict(
@@ -149,8 +167,13 @@ def place(actor: User, version: Version, cache: Cache, priority: int, seed: Seed
     if seed and placement.pk:
         seeds.require_usable(placement, seed)
     if not placement.pk or placement.state in (Placement.State.FAILED, Placement.State.EVICTED):
+        placement.packs_wanted = packed
         start_fill(actor, placement, priority, seed=seed)
-    elif placement.state == Placement.State.EVICTING:
+        return placement
+    if packed:
+        placement.packs_wanted = True
+        placement.save(update_fields=["packs_wanted"])
+    if placement.state == Placement.State.EVICTING:
         placement.wanted_again = True
         placement.save(update_fields=["wanted_again"])
     elif placement.job_id:
@@ -175,6 +198,8 @@ def start_fill(
     placement.state, placement.ready_at, placement.last_used_at = Placement.State.QUEUED, None, timezone.now()
     placement.wanted_again, placement.damaged, placement.hold, placement.held_until = False, False, "", None
     placement.rebuildable_at = None
+    if placement.pk and PackSet.objects.filter(placement=placement).delete()[0]:  # Its tree was lost.
+        placement.packs_wanted = True
     placement.job = queue.enqueue(
         "fill",
         subject=version.ref,

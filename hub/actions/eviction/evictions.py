@@ -14,14 +14,14 @@ from django.db.models import Exists, OuterRef
 from caching.eviction.planner import SpaceRequest
 from caching.units import count
 from hub.actions import audit
-from hub.actions.caches import accounting, caches, kept_files, ledger, placements, usage
+from hub.actions.caches import accounting, caches, kept_files, ledger, pack_sets, placements, usage
 from hub.actions.caches.accounting import Outdated
 from hub.actions.eviction import last_copies
 from hub.actions.eviction.last_copies import Safety
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import AuditEntry, Cache, Eviction, Job, Placement, Role, RunInput, User, Version
+from hub.models import AuditEntry, Cache, Eviction, Job, PackSet, Placement, Role, RunInput, User, Version
 from hub.reads.evictions import EvictionPlan, eviction_plan, plan_without_evictions
 
 SafeVictims = dict[int, Safety]  # The placements that passed their safety checks, by id.
@@ -168,6 +168,17 @@ def start_evict(actor: User, ref: str, *, force: bool = False, **where: str) -> 
     return queue.enqueue(
         "evict", queue=placement.cache.queue, args={"placement": placement.id, "force": force}, **fields
     )
+
+
+@transaction.atomic
+def start_evict_packs(actor: User, ref: str, **where: str) -> Job:
+    """Queue a job that removes only a placement's packs. Their readers turn to the plain files."""
+    placement = placements.find(actor, ref, "evict a version's packs", **where)
+    Cache.objects.lock(placement.cache_id)
+    if not (packs := PackSet.objects.filter(placement=placement, placement__state=Placement.State.READY).first()):
+        raise Conflict("not_cached", f"{placement.version.ref} has no packs on cache {placement.cache.name}.")
+    audit.record(actor, "placement.evict", placement, only="packs")
+    return pack_sets.start_removal(actor, packs)
 
 
 def run_evict(attempt: Attempt) -> None:

@@ -1,5 +1,7 @@
 """The `remove` job, which deletes an evicted placement's files, and the step that waits for it."""
 
+from contextlib import suppress
+
 from django.db import transaction
 
 from caching.errors import TransientError, WarmsetError
@@ -7,10 +9,10 @@ from caching.units import format_size
 from caching.volume.blobs import Blobs, collect_unclaimed
 from caching.volume.trash import Trash
 from hub.actions import webhooks
-from hub.actions.caches import accounting, ledger, neighbours, placements
+from hub.actions.caches import accounting, ledger, neighbours, pack_sets, placements
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
-from hub.models import Cache, Event, Eviction, Job, KeptFiles, Placement
+from hub.models import Cache, Event, Eviction, Job, KeptFiles, PackSet, Placement
 
 
 def remove(attempt: Attempt) -> None:
@@ -22,6 +24,7 @@ def remove(attempt: Attempt) -> None:
         placement.refresh_from_db()
         placement.state = Placement.State.EVICTED
         placement.save(update_fields=["state"])
+        PackSet.objects.filter(placement=placement).delete()
         _record_left(cache, eviction, left)
         message = f"was evicted, freeing {format_size(eviction.freed_bytes)}: {eviction.reason}."
         webhooks.emit_for_placement(
@@ -77,6 +80,9 @@ def _delete_files(attempt: Attempt, placement: Placement, *, take_tree: bool) ->
         root.check()
         with root.translating_errors():
             if take_tree:
+                for packs in PackSet.objects.filter(placement=placement):
+                    with suppress(OSError):  # Maintenance deletes what is left.
+                        pack_sets.delete_files(packs)
                 trash.take(placement.tree, attempt.number, attempt.confirm)
                 neighbours.drop_index(placement)
             # The tree goes before its blobs: a crash in between leaves garbage, never a version with holes.

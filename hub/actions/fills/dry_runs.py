@@ -1,6 +1,7 @@
 """`warm --dry-run`: a worker plans a fill and decides what it would evict, but changes nothing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,23 +12,27 @@ from caching.fill.workdir import WorkDir
 from caching.io import disk
 from caching.manifests.manifest import Manifest
 from caching.units import format_size
+from caching.volume.ledger import Ledger
 from hub.actions.caches import accounting, caches, disks, exports, peers, placements, seeds
 from hub.actions.eviction import evictions
-from hub.actions.fills import admission, inodes, planning, seeding
+from hub.actions.fills import admission, inodes, packing, planning, seeding
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.jobs.running import Steps
-from hub.models import Cache, Dataset, Job, Placement, User, Version
+from hub.models import Cache, Dataset, Job, PackSet, Placement, User, Version
 from hub.reads import seeds as seed_reports
+from hub.reads.evictions import EvictionPlan
 
 
-def start_preview(actor: User, ref: str, *, seed: str = "", move: bool = False, **where: Any) -> Job:
+def start_preview(
+    actor: User, ref: str, *, seed: str = "", move: bool = False, packed: bool = False, **where: Any
+) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     mount = placements.choose_mount(actor, version, **where)
     exports.require_private(version.dataset, mount.cache)
     # The job has no team. The datasets that its result names depend on who asked, so only that user may read it.
     fields: dict[str, Any] = {"subject": version.ref, "user": actor, "cache": mount.cache, "priority": queue.AWAITED}
-    args: dict[str, Any] = {"version": version.id, "mount": mount.id}
+    args: dict[str, Any] = {"version": version.id, "mount": mount.id, "packed": packed or version.dataset.packed}
     if asked := seeds.requested(actor, version.dataset, seed, move=move):
         if found := version.placements.filter(cache=mount.cache).first():
             seeds.require_usable(found, asked)
@@ -55,10 +60,11 @@ def run_preview(attempt: Attempt) -> None:
         }
         result |= {"path": placement.path_on(mount), "nfs_url": placement.nfs_url_on(mount), "bytes": version.bytes}
         result |= {"verdict": "fits", "obstacle": "", "to_fetch_bytes": 0, "evict": [], "keep": [], "frees_bytes": 0}
-        result |= {"later": [], "later_frees_bytes": 0, "over_bytes": 0, "warning": ""}
+        result |= {"later": [], "later_frees_bytes": 0, "over_bytes": 0, "warning": "", "packs_bytes": None}
         seed, figures = attempt.job.seed, attempt.job.fill_memo.seed_report
         with cache.on_disk().translating_errors():
             if placement.state in (Placement.State.READY, Placement.State.FILLING):
+                result |= _packs_decision(attempt, placement)
                 attempt.finish(result | {"seed": seed and seed_reports.unread(seed["folder"], placement.state)})
             elif cache.draining:
                 obstacle = f"Cache {cache.name} is being drained, and takes no new versions. Use another."
@@ -125,7 +131,7 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
         if figures := attempt.job.fill_memo.seed_report:
             to_fetch = min(to_fetch, max(figures["fetched_bytes"] - attempt.job.fill_memo.seed_kept_bytes, 0))
         need = SpaceRequest(placement.id, placement.version.dataset.team_id, overlap.split, unknown)
-        eviction, _ = evictions.checked_plan(attempt, placement.cache_id, need, dry_run=True)
+        need, eviction, of_packs = _plan_with_any_packs(attempt, placement, need)
         cache, verdict, obstacle = disks.measure(placement.cache), eviction.plan.verdict, ""
         if verdict == "fits":
             verdict, obstacle = inodes.verdict(cache, placement, planned, need, eviction, attempt.job)
@@ -144,7 +150,40 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
         new_bytes = need.split.unshared.bytes + need.unknown - in_parts
         freed = plan["frees_bytes"] + (plan["later_frees_bytes"] if verdict == "wait" else 0)
         plan["warning"] = _disk_warning(cache, placement.version, new_bytes, freed)
+    if verdict != "never":
+        plan |= of_packs | {"warning": "\n".join(filter(None, [plan.get("warning"), of_packs.get("warning")]))}
     return plan | {"verdict": verdict, "obstacle": obstacle, "to_fetch_bytes": to_fetch}
+
+
+def _packs_decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
+    """Return what packs would add to a placement that has its space already."""
+    assert attempt.job.user
+    if not attempt.job.args.get("packed"):
+        return {}
+    if placement.packs and placement.packs.state in (PackSet.State.BUILDING, PackSet.State.READY):
+        return {"packs_bytes": 0}
+    need = SpaceRequest(placement.id, placement.version.dataset.team_id, Ledger(), placement.reserved_bytes)
+    _, eviction, of_packs = _plan_with_any_packs(attempt, placement, need)
+    return (
+        of_packs
+        if "warning" in of_packs
+        else eviction.described(Dataset.objects.visible_to(attempt.job.user)) | of_packs
+    )
+
+
+def _plan_with_any_packs(
+    attempt: Attempt, placement: Placement, need: SpaceRequest
+) -> tuple[SpaceRequest, EvictionPlan, dict[str, Any]]:
+    """Return the need, its evictions, and what the result says of packs. Packs that do not fit are left out."""
+    of_packs: dict[str, Any] = {}
+    if attempt.job.args.get("packed"):
+        plan = packing.plan_of(placement)
+        more, of_packs = replace(need, unknown=need.unknown + plan.space.bytes), {"packs_bytes": plan.space.bytes}
+        eviction, _ = evictions.checked_plan(attempt, placement.cache_id, more, dry_run=True)
+        if eviction.plan.verdict == "fits":
+            return more, eviction, of_packs
+        of_packs["warning"] = packing.obstacle(placement, plan, eviction)
+    return need, evictions.checked_plan(attempt, placement.cache_id, need, dry_run=True)[0], of_packs
 
 
 def _disk_warning(cache: Cache, version: Version, new_bytes: int, freed: int) -> str:

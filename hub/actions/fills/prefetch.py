@@ -35,7 +35,7 @@ def request_files(actor: User, run_id: int, alias: str, rows: Sequence[int], *, 
     `rows` number the version's files from 0. `waiting` says that a reader is blocked on the first of them.
     """
     inputs = runs.own_run(actor, run_id).inputs.select_related(
-        "run", "placement__version__dataset__team", "placement__cache", "placement__job"
+        "run", "placement__version__dataset__team", "placement__cache", "placement__job", "placement__pack_set__job"
     )
     if not (item := inputs.filter(alias=alias).first()):
         raise NotFound(f"Run {run_id} has no input {quoted(alias)}.")

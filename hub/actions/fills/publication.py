@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import repeat
 
+from django.db.models import Q
 from django.utils import timezone
 
 from caching.fill import plan as planning
@@ -14,7 +15,19 @@ from caching.manifests import diff, manifest
 from caching.manifests.manifest import Manifest
 from caching.units import format_size
 from hub.actions import webhooks
-from hub.actions.caches import accounting, exports, history, holds, kept_files, leases, ledger, neighbours, seeds, waits
+from hub.actions.caches import (
+    accounting,
+    exports,
+    history,
+    holds,
+    kept_files,
+    leases,
+    ledger,
+    neighbours,
+    pack_sets,
+    seeds,
+    waits,
+)
 from hub.actions.catalog import datasets
 from hub.actions.fills import egress, seed_removal
 from hub.actions.fills.advice import should_suggest_keep
@@ -67,9 +80,17 @@ def publish(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
             Job.objects.filter(id=job.id).update(result={"suggest_keep": True})
         webhooks.emit_for_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")
         history.record_fill(placement, job, fetched)
+        _start_packing(job, placement)
         if moves:
             seed_removal.queue_steps(job, placement, moved_groups)
     holds.release_holds(placement.version_id)
     if not moves:
         with suppress(OSError):
             disk.remove_tree(workdir.work)
+
+
+def _start_packing(job: Job, placement: Placement) -> None:
+    """Start any packs that were asked for, also while this step ran. The caller holds the cache's lock."""
+    row = Placement.objects.filter(id=placement.id)
+    if row.filter(Q(packs_wanted=True) | Q(version__dataset__packed=True)).update(packs_wanted=False):
+        pack_sets.request(job.user, placement, asked=False)

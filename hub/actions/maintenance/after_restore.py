@@ -23,7 +23,7 @@ from hub.actions.catalog import datasets
 from hub.actions.maintenance import reconciliation, verification
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
-from hub.models import Cache, Dataset, Eviction, Job, Pin, Placement, Version
+from hub.models import Cache, Dataset, Eviction, Job, PackSet, Pin, Placement, Version
 
 _JOB_ID_GAP = 10**7  # Job ids name folders on the caches, so skip far past any id that was used after the backup.
 
@@ -151,4 +151,5 @@ def _with_hashes(tree: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
 def _mark_evicted(cache: Cache, placement: Placement) -> None:
     placement.state, placement.reserved_bytes = Placement.State.EVICTED, 0
     placement.save(update_fields=["state", "reserved_bytes"])
+    PackSet.objects.filter(placement=placement).delete()
     accounting.record(cache, placement, None)

@@ -12,6 +12,7 @@ from caching.io import disk
 from caching.volume.blobs import FOLDERS, Blobs
 from caching.volume.trash import job_folders, kept_folders
 from hub.actions.caches import accounting, placements
+from hub.actions.maintenance import pack_checks
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Job, Placement, Team
@@ -28,6 +29,7 @@ def reconcile(attempt: Attempt, cache: Cache, *, thorough: bool) -> None:
     """
     _restart_failed_cleanups(cache)
     refill_lost_trees(cache)
+    pack_checks.reconcile(cache)
     found_leftovers = _remove_leftovers(cache)
     # Finding orphans means examining every blob, so do it once a day, or when there is a reason to expect some.
     due = not cache.swept_at or timezone.now() - cache.swept_at > _ORPHANS_EVERY

@@ -27,7 +27,7 @@ from hub import storage
 from hub.actions import audit, webhooks
 from hub.actions.caches import accounting, neighbours, placements
 from hub.actions.eviction import last_copies
-from hub.actions.maintenance import reconciliation
+from hub.actions.maintenance import pack_checks, reconciliation
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
@@ -116,7 +116,9 @@ def repair(attempt: Attempt) -> None:
         repaired = sorted({entry.path for entry in found}.difference(remaining))
         job.result = {"ref": placement.version.ref, "cache": placement.cache.name, "files": placement.version.files}
         job.result |= {"damaged": remaining, "repaired": repaired, "complete": not memo.cut_short, "advice": advice}
+        job.result |= {"damaged_packs": 0, "repaired_packs": 0}
         job.save(update_fields=["result"])
+        pack_checks.queue_checks(job, placement)
         if remaining and job.kind == "scrub":
             message = f"has {count(len(remaining), 'damaged file')} that could not be repaired."
             webhooks.emit_for_placement(Event.FAILED, placement, message, code="damaged")
