@@ -6,7 +6,6 @@ from typing import Any
 from warmset._cli.output import print_message
 from warmset._http import Hub
 from warmset._reading import reader
-from warmset._reading.index import Index
 from warmset._reading.local_copy import LocalCopy, NotEnoughSpace
 from warmset._running import nfs_mounts
 from warmset._running.lease import Lease
@@ -46,7 +45,7 @@ def folders(
         found[alias] = folder
         if local:
             try:
-                copies[alias].fill(folder, Index(hub, reader.version_info(hub, inputs[alias]["ref"])), local_size)
+                copies[alias].fill(hub, lease.ready_inputs[alias], local_size)
                 found[alias] = str(copies[alias].folder)
             except (NotEnoughSpace, OSError) as reason:
                 print_message(

@@ -9,20 +9,19 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from warmset import _text
 from warmset._errors import client_error
-from warmset._progress import ProgressDisplay
-from warmset._reading.index import Index
+from warmset._http import Hub
+from warmset._reading.local_contents import LocalContents
+from warmset._reading.local_files import LocalFiles
 from warmset._trees import remove_tree
 
 _LAYOUT = "v1"
 _BLOCK = 4096
-_BATCH = 1024
 
 
 class NotEnoughSpace(Exception):
@@ -34,7 +33,6 @@ class LocalCopy:
 
     def __init__(self, root: str, hub_url: str, placement: dict[str, Any]) -> None:
         self._user_folder = Path(root).absolute() / f"warmset-{_LAYOUT}-{os.getuid()}"
-        self._placement = placement
         name = hashlib.sha256(f"{hub_url} {placement['ref']} {placement['digest']}".encode()).hexdigest()[:24]
         self.folder = self._user_folder / name
 
@@ -53,26 +51,33 @@ class LocalCopy:
         os.utime(self._lock_file.fileno())
         self._lock_file.close()
 
-    def fill(self, source: str, index: Index, limit: int | None) -> None:
-        """Copy the version from `source`, unless the copy exists. Runs that start together make only one copy.
+    def fill(self, hub: Hub, placement: dict[str, Any], limit: int | None) -> LocalFiles | None:
+        """Copy the version from its ready placement, and return what did that, or None if the copy exists already.
 
-        The copy gets its final name only when it is complete and synced to disk.
+        Runs that start together make only one copy. It gets its final name only when it is complete and synced to disk.
         """
         with _locked(self.folder.with_suffix(".copying")):
             if self.folder.is_dir():
-                return
+                return None
             remove_tree(temporary := self.folder.with_suffix(".part"))
-            self._reserve(self._placement["bytes"] + _BLOCK * self._placement["files"], limit)
+            size, contents = placement["bytes"] + _BLOCK * placement["files"], LocalContents(self._user_folder)
             try:
-                self._copy(source, temporary, index)
+                files = LocalFiles(hub, placement, temporary, contents)
+                if any(other.with_suffix("").is_dir() for other in self._user_folder.glob("*.use")):
+                    self._reserve(size, limit, dry_run=True)
+                    files.link_earlier()  # Before the copies that have its files are removed to make room.
+                self._reserve(size, limit)
+                files.copy_rest(self.folder.name)
             except BaseException:
                 remove_tree(temporary)
                 self._lock_file.truncate(0)
+                contents.forget(self.folder.name)
                 raise
             temporary.rename(self.folder)
             self.folder.chmod(0o555)
+            return files
 
-    def _reserve(self, size: int, limit: int | None) -> None:
+    def _reserve(self, size: int, limit: int | None, *, dry_run: bool = False) -> None:
         """Record this copy's size, first removing idle copies until it fits. The default limit is half the space."""
         with _locked(self._user_folder / "turn"):
             self._lock_file.truncate(0)
@@ -83,35 +88,13 @@ class LocalCopy:
             idle = [lock_file for lock_file in others if _is_idle(lock_file)]
             if size + sum(sizes[lock_file] for lock_file in others if lock_file not in idle) > limit:
                 raise NotEnoughSpace(f"it needs {_text.size(size)}, and the limit of {_text.size(limit)} leaves less")
+            if dry_run:
+                return
             for lock_file in idle:
                 if size + sum(sizes.values()) > limit:
                     _discard(lock_file)
                     del sizes[lock_file]
             print(size, file=self._lock_file, flush=True)
-
-    def _copy(self, source: str, temporary: Path, index: Index) -> None:
-        def copy(row: int) -> int:
-            path, size = index[row]
-            (target := temporary / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(f"{source}/{path}", target)
-            os.utime(target, ns=(os.stat(f"{source}/{path}").st_mtime_ns,) * 2)
-            target.chmod(0o444)
-            if _sync(target) != size:
-                advice = f"Run: warmset verify {self._placement['ref']} --repair"
-                raise client_error(f"{path} has the wrong size in the cache. {advice}", "damaged")
-            return size
-
-        done = 0
-        with ThreadPoolExecutor(16) as pool, ProgressDisplay() as display:
-            for start in range(0, len(index), _BATCH):
-                for row, size in enumerate(pool.map(copy, range(len(index))[start : start + _BATCH]), start + 1):
-                    done += size
-                    display.update(
-                        f"Copying {self._placement['ref']} to this node", done, self._placement["bytes"], row
-                    )
-        for folder, _, _ in os.walk(temporary):
-            os.chmod(folder, 0o755 if folder == str(temporary) else 0o555)
-            _sync(Path(folder))
 
 
 @contextmanager
@@ -135,15 +118,6 @@ def _discard(lock_file: Path) -> None:
         lock_file.with_suffix("").chmod(0o755)
         lock_file.with_suffix("").rename(temporary)
     remove_tree(temporary)
+    LocalContents(lock_file.parent).forget(lock_file.stem)
     lock_file.with_suffix(".copying").unlink(missing_ok=True)
     lock_file.unlink()
-
-
-def _sync(path: Path) -> int:
-    """Flush a file or folder to disk, and return its size."""
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-        return os.fstat(fd).st_size
-    finally:
-        os.close(fd)

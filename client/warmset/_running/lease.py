@@ -59,6 +59,7 @@ class Lease:
         # Maps this caller's aliases to the run's, which can differ if it joined an existing run.
         self.aliases: dict[str, str] = self.started["aliases"]
         self.inputs = self._inputs_of(self.started)  # As they were at the start.
+        self.ready_inputs: dict[str, Any] = {}  # As they were when `folders` returned.
         self.signals: list[str] = []  # The names of those that the node's command was sent.
         self._error_code: str | None = None  # Why the node did not get its folders.
         self._route = f"runs/{self.run_id}/"
@@ -90,7 +91,7 @@ class Lease:
             nfs_mounts.require_mounted(self.inputs[alias])  # Before a wait that may take hours.
         with ProgressDisplay(enabled=progress) as display:
             answers = poll(self._hub, self._route, self.started)
-            inputs = self._inputs_of(
+            self.ready_inputs = inputs = self._inputs_of(
                 next(run for run in answers if not wanted or all_ready([*run["data"].values()], display))
             )
         for alias in wanted:
