@@ -18,7 +18,7 @@ from caching.io.batches import batched_by_weight
 from caching.manifests import manifest
 from caching.manifests.manifest import Entry, Manifest, Picked
 from caching.manifests.members import Member, is_member, member_of
-from caching.manifests.paths import folders_of
+from caching.manifests.paths import folders_of, parents
 from caching.sources.congestion import RANGE_BYTES
 from caching.sources.web import NO_RANGES
 from caching.volume.space import DEFAULT_BLOCK_SIZE, Space, on_disk
@@ -224,6 +224,22 @@ def minimum_space(files: Manifest) -> int:
             seen[byte] |= 1 << bit
             total += on_disk(size, DEFAULT_BLOCK_SIZE)
     return total
+
+
+def rows_that_fit(files: Iterable[tuple[Any, ...]], most_bytes: int, most_space: int, block: int) -> int:
+    """Return how many of the first files, given by path and size, stay within both limits.
+
+    `most_space` is for their whole blocks and their folders.
+    """
+    rows, total, space, previous = 0, 0, block, ""
+    for path, size in files:
+        if (folder := path[: path.rfind("/") + 1]) != previous:
+            space += block * sum(not previous.startswith(parent + "/") for parent in parents(path))
+        total, space, previous = total + size, space + on_disk(size, block), folder
+        if total > most_bytes or space > most_space:
+            break
+        rows += 1
+    return rows
 
 
 def folder_space(plan: Manifest, block: int) -> Space:

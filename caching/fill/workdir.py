@@ -13,11 +13,14 @@ from caching.volume.layout import CacheRoot, hidden_name
 
 
 class WorkDir:
-    def __init__(self, root: CacheRoot, team: str, dataset: str, number: int, job: int, file_time: int = 0) -> None:
+    def __init__(
+        self, root: CacheRoot, team: str, dataset: str, number: int, job: int, file_time: int = 0, name: str = ""
+    ) -> None:
+        """`name` is that of the published tree, if it is not the version's own."""
         self.file_time = file_time  # The Unix time that downloaded files get as their modification time.
         self.root = root
         self.blobs = Blobs(root, team)
-        self.published = root.export / team / dataset / f"v{number}"
+        self.published = root.export / team / dataset / (name or f"v{number}")
         self.tree = self.published.with_name(hidden_name(number, job))
         self.work = root.work / str(job)
         self.reserve_file = self.work / "spare"

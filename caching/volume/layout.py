@@ -24,6 +24,11 @@ def hidden_name(number: int, job: int) -> str:
     return f".v{number}.{job}"
 
 
+def part_name(number: int, limit: int) -> str:
+    """Return the name of the tree of a version's part. It is hidden, so that nobody takes it for the version."""
+    return f".v{number}.part.{limit}"
+
+
 def packs_name(number: int, job: int) -> str:
     """Return the name of the folder of the packs that `job` built for a version."""
     return f".v{number}.packs.{job}"

@@ -67,5 +67,9 @@ def pack_folders(root: CacheRoot) -> Iterator[tuple[int, Path]]:
             yield int(match[1]), path
 
 
+def part_trees(root: CacheRoot) -> Iterator[Path]:
+    return (path for path in root.export.glob("*/*/.v*.part.*") if re.fullmatch(r"\.v[0-9]+\.part\.[0-9]+", path.name))
+
+
 def _numbered(folder: Path) -> Iterator[tuple[int, Path]]:
     return ((int(path.name), path) for path in folder.iterdir() if re.fullmatch(r"[1-9][0-9]{0,17}", path.name))

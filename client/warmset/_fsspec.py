@@ -39,11 +39,12 @@ class WarmsetFileSystem(AbstractFileSystem):
         cluster: str | None = None,
         warm: bool = True,
         resolved: Mapping[str, str] | None = None,
+        cache_up_to: str | int | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self._resolved = dict(resolved or {})
-        self._hub, self._cluster, self._warm = Hub(), cluster, warm
+        self._hub, self._cluster, self._warm, self._cache_up_to = Hub(), cluster, warm, cache_up_to
         self._uncached_readers: dict[str, Reader] = {}
         self._readers: dict[str, Reader] = {}
         self._lock = PerProcess(threading.Lock)
@@ -133,7 +134,9 @@ class WarmsetFileSystem(AbstractFileSystem):
         uncached = self._uncached_reader(ref)
         with self._lock.get():
             if self._warm and ref not in self._readers:
-                self._readers[ref], lease = open_version(self._hub, uncached.ref, cluster=self._cluster)
+                self._readers[ref], lease = open_version(
+                    self._hub, uncached.ref, cluster=self._cluster, cache_up_to=self._cache_up_to
+                )
                 keep_lease(self, self._readers[ref], lease)
         return self._readers.get(ref, uncached)
 

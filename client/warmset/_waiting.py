@@ -82,7 +82,7 @@ def all_ready(placements: list[dict[str, Any]], display: ProgressDisplay) -> boo
             raise client_error(f"{placement['ref']} was evicted before it could be used. Try again.", "evicted")
         if placement.get("advice"):
             display.conclude(f"Caching {placement['ref']}", placement["advice"])
-    waiting = [placement for placement in placements if not placement["path"]]
+    waiting = [placement for placement in placements if not placement["path"] and not placement.get("part")]
     for placement in waiting:
         if placement["progress"]:
             display.show(f"Caching {placement['ref']}", placement["progress"])

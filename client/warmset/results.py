@@ -26,6 +26,7 @@ __all__ = [
     "NewVersion",
     "Packing",
     "Packs",
+    "Part",
     "Pin",
     "Placement",
     "PlannedEviction",
@@ -291,6 +292,13 @@ class SeedReport(Record):
     note: str
 
 
+class Part(Record):
+    """The first files of a version, which are all that a cache holds for readers that set `cache_up_to`."""
+
+    files: int
+    bytes: int
+
+
 class Packs(Record):
     """A placement's small files as packs. `state` is "waiting", "building", "ready", "failed" or "removing".
 
@@ -316,7 +324,7 @@ class Placement(Record):
     """One version on one cache. Once it is ready, it can be passed to `open`, `Path` and the like as its folder.
 
     `state` is "queued", "filling", "ready", "evicting", "evicted" or "failed". `path` is None until it is ready.
-    It is `available` if it is ready and its cache is up.
+    It is `available` if it is ready and its cache is up. One that has a `part` becomes "partial" instead of "ready".
     """
 
     ref: str
@@ -336,6 +344,7 @@ class Placement(Record):
     progress: Progress | None
     error: Failure | None
     seed: SeedReport | None
+    part: Part | None
     packs: Packs | None
     pins: list[Pin]
     last_used_at: str

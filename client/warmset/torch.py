@@ -26,7 +26,7 @@ _Transform = Callable[[File], Any]
 
 
 class _VersionDataset:
-    def __init__(self, ref: str, transform: _Transform | None, **run: str | None) -> None:
+    def __init__(self, ref: str, transform: _Transform | None, **run: Any) -> None:
         self._reader, lease = open_version(Hub(), ref, **run)
         self.ref: str = self._reader.ref
         self.transform = transform
@@ -48,7 +48,7 @@ class Dataset(_VersionDataset, torch.utils.data.Dataset):
     """A map-style dataset, in path order. On an uncached version `IterableDataset` is faster, as it prefetches more.
 
     `transform` turns a `warmset.File` into a sample. Without it, a sample is `{"path": ..., "data": ...}`.
-    The other arguments are those of `warmset.use`.
+    The other arguments are those of `warmset.stream`.
 
     Example:
         data = warmset.torch.Dataset("vision/pets@v3", lambda file: decode(file.read()))
@@ -64,8 +64,11 @@ class Dataset(_VersionDataset, torch.utils.data.Dataset):
         experiment: str | None = None,
         key: str | None = None,
         lease: str | None = None,
+        cache_up_to: str | int | None = None,
     ) -> None:
-        super().__init__(ref, transform, cluster=cluster, experiment=experiment, key=key, lease=lease)
+        super().__init__(
+            ref, transform, cluster=cluster, experiment=experiment, key=key, lease=lease, cache_up_to=cache_up_to
+        )
 
     def __len__(self) -> int:
         return len(self._reader.index)
@@ -109,6 +112,7 @@ class IterableDataset(_VersionDataset, torch.utils.data.IterableDataset):
         experiment: str | None = None,
         key: str | None = None,
         lease: str | None = None,
+        cache_up_to: str | int | None = None,
     ) -> None:
         self._rank, self._world_size = rank, world_size
         self._process_group = (0, 1)  # Its rank and size, as last seen.
@@ -117,7 +121,9 @@ class IterableDataset(_VersionDataset, torch.utils.data.IterableDataset):
             self._rank_order()  # Refuse bad arguments before a run starts.
         self._epoch_and_start = torch.zeros(2, dtype=torch.int64).share_memory_()  # Persistent workers read it too.
         self._under_accelerate = self._epoch_set_by_user = False
-        super().__init__(ref, transform, cluster=cluster, experiment=experiment, key=key, lease=lease)
+        super().__init__(
+            ref, transform, cluster=cluster, experiment=experiment, key=key, lease=lease, cache_up_to=cache_up_to
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         self._note_process_group()  # A spawned worker is not in it.

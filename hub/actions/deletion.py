@@ -49,8 +49,9 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
     Team.objects.lock(dataset.team_id)
     live = dataset.versions.filter(deleted_at=None)
     versions = list(live.filter(id=only.id) if only else live.all())
-    evictions.lock_versions(version.id for version in versions)
-    rows = Placement.objects.filter(version__in=versions).present()
+    with_parts = Version.with_parts.filter(Q(id__in=[v.id for v in versions]) | Q(part_of__in=versions))
+    evictions.lock_versions(with_parts.values_list("id", flat=True))
+    rows = Placement.objects.of_versions(versions).present()
     present = list(rows.select_related("version__dataset__team"))
     in_use = (
         Q(id__in=RunInput.objects.leasing().values("placement"))
@@ -61,14 +62,14 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
         _require_unused(actor, placement)
     Binding.objects.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED)
     now = timezone.now()
-    Version.objects.filter(id__in=[version.id for version in versions]).update(deleted_at=now)
+    with_parts.update(deleted_at=now)
     Tag.objects.filter(version__in=versions).delete()
     for kept in KeptFiles.objects.holding().filter(placement__in=rows):
         kept_files.discard(caches[kept.cache_id], kept)
     for cache in caches.values():
         ready = [placement for placement in present if placement.is_ready and placement.cache_id == cache.id]
         evictions.begin(cache, [Victim(each, Safety.CERTAIN, "deleted", "its version was deleted") for each in ready])
-    Placement.objects.filter(version__in=versions, state=Placement.State.FAILED).update(state=Placement.State.EVICTED)
+    rows.filter(state=Placement.State.FAILED).update(state=Placement.State.EVICTED)
     for version in versions:
         audit.record(actor, "version.delete", version)
     if not live.exists():

@@ -7,7 +7,7 @@ from hub.actions.eviction import last_copies
 from hub.actions.eviction.steps import EVICTION_STEPS
 from hub.actions.fills import dry_runs
 from hub.actions.fills.packing import PACK_STEPS
-from hub.actions.fills.steps import FILL_STEPS, SEED_STEPS
+from hub.actions.fills.steps import FILL_STEPS, PART_STEPS, SEED_STEPS
 from hub.actions.maintenance import advice, after_restore, cycle, pack_checks, verification
 from hub.actions.runs import outputs
 from hub.jobs.running import Steps
@@ -15,6 +15,7 @@ from hub.jobs.running import Steps
 STEPS: Steps = {
     **FILL_STEPS,
     **SEED_STEPS,
+    **PART_STEPS,
     **PACK_STEPS,
     **dry_runs.SEED_PREVIEW_STEPS,
     **EVICTION_STEPS,

@@ -88,8 +88,9 @@ def emit(event: Event, cache: Cache, text: str, **data: Any) -> None:
 
 def emit_for_placement(event: Event, placement: Placement, predicate: str, **data: Any) -> None:
     """Emit an event about a placement. `predicate` completes the sentence "REF on cache NAME ..."."""
-    ref = placement.version.ref
-    emit(event, placement.cache, f"{ref} on cache {placement.cache.name} {predicate}", ref=ref, **data)
+    ref, is_part = placement.version.ref, placement.version.is_part
+    text = f"{'The cached part of ' * is_part}{ref} on cache {placement.cache.name} {predicate}"
+    emit(event, placement.cache, text, ref=ref, **data, **({"partial": True} if is_part else {}))
 
 
 def deliver(attempt: Attempt) -> None:

@@ -16,7 +16,8 @@ from hub.api.jobs import FailureSerializer, JobSerializer, ProgressSerializer
 from hub.api.paging import snapshot_page
 from hub.api.seeds import SeedInput, SeedSerializer
 from hub.errors import NotFound
-from hub.models import Job, Mount, PackSet, Placement, Scope
+from hub.models import Job, Mount, PackSet, Placement, Scope, Version
+from hub.models.placements import PARTIAL
 from hub.reads import seeds as seed_reports
 
 
@@ -64,6 +65,10 @@ class MountedPlacement:
         )
 
     @property
+    def part(self) -> Version | None:
+        return self.placement.version if self.placement.version.is_part else None
+
+    @property
     def packs(self) -> dict[str, Any] | None:
         if not (packs := self.placement.packs):
             waiting = {"state": "waiting", "files": 0, "bytes": 0, "damaged": False}
@@ -84,6 +89,11 @@ class PinSerializer(serializers.Serializer):
     until = serializers.DateTimeField(allow_null=True)
 
 
+class PartSerializer(serializers.Serializer):
+    files = serializers.IntegerField(help_text="It has the rows below this. It is not settled while it is `queued`.")
+    bytes = serializers.IntegerField()
+
+
 class PacksSerializer(serializers.Serializer):
     state = serializers.ChoiceField(["waiting", *PackSet.State.values], help_text="`waiting` until the fill has ended.")
     path = serializers.CharField(allow_null=True, help_text="Null until they are ready, and if no file is small.")
@@ -97,12 +107,13 @@ class PacksSerializer(serializers.Serializer):
 class PlacementSerializer(serializers.Serializer):
     id = serializers.IntegerField(source="placement.id")
     ref = serializers.CharField(source="placement.version.ref")
-    digest = serializers.CharField(source="placement.version.digest")
-    files = serializers.IntegerField(source="placement.version.files")
-    bytes = serializers.IntegerField(source="placement.version.bytes")
+    digest = serializers.CharField(source="placement.version.whole.digest")
+    files = serializers.IntegerField(source="placement.version.whole.files")
+    bytes = serializers.IntegerField(source="placement.version.whole.bytes")
     cache = serializers.CharField(source="placement.cache.name")
     cluster = serializers.CharField(source="mount.cluster.name")
-    state = serializers.ChoiceField(Placement.State.choices, source="placement.state")
+    state = serializers.ChoiceField([*Placement.State.choices, (PARTIAL, "Partial")], source="placement.public_state")
+    part = PartSerializer(allow_null=True, help_text="Null, unless it is only the first files, for `cache_up_to`.")
     path = serializers.CharField(allow_null=True, help_text="On the cluster's nodes. Null until it is ready.")
     partial_path = serializers.CharField(
         allow_null=True,

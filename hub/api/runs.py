@@ -110,6 +110,11 @@ class RunInput(ClusterChoiceInput):
         help_text="The caches on which a fill may start. If another is needed, nothing starts, and the error "
         "`mount_unconfirmed` has `inputs`, each with `ref`, `digest`, `cache` and `mount`.",
     )
+    cache_up_to = optional(
+        64,
+        help_text="A size, for a caller that streams. Of an input that is larger, only the first files are cached. Its "
+        "state then ends at `partial`, and it never gets a `path`.",
+    )
     outputs = TextMap(child=text(), required=False, help_text="Datasets by alias. It needs the scope `write`.")
     like = _id(required=False, help_text="An earlier run, whose exact inputs take the place of the experiment's.")
     nodes = serializers.IntegerField(required=False, min_value=1, max_value=10**6, help_text="How many will join.")

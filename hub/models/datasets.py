@@ -7,6 +7,7 @@ from django.db import models
 from django.db.models.functions import Concat, Lower
 
 from caching.manifests.manifest import STORE, Entry, rows_of, with_hashes
+from caching.volume.layout import part_name
 from hub import names, storage
 from hub.errors import NotFound
 from hub.models.caches import Cache
@@ -139,7 +140,20 @@ class VersionQuerySet(models.QuerySet["Version"]):
         return live if user.is_admin else live.filter(dataset__in=Dataset.objects.visible_to(user))
 
 
+class _WholeVersions(models.Manager["Version"]):
+    def get_queryset(self) -> models.QuerySet["Version"]:
+        return super().get_queryset().filter(part_of=None)
+
+
+_VersionManager = _WholeVersions.from_queryset(VersionQuerySet)
+
+
 class Version(models.Model):
+    """A version of a dataset, or a part of one that a cache holds. See `hub.actions.caches.parts`.
+
+    A part has its version's number, and its own manifest, digest and totals. Only `with_parts` finds it.
+    """
+
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="versions")
     number = models.PositiveIntegerField()
     digest = models.CharField(max_length=71)
@@ -164,11 +178,19 @@ class Version(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)
 
-    objects = VersionQuerySet.as_manager()
+    part_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    part_limit = models.BigIntegerField(default=0, db_default=0)  # The most bytes that a part may have.
+
+    objects = _VersionManager()
+    with_parts = VersionQuerySet.as_manager()
 
     class Meta:
         ordering = ["-number"]
-        constraints = [models.UniqueConstraint(fields=["dataset", "number"], name="one_version_per_number")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["dataset", "number"], condition=models.Q(part_of=None), name="one_version_per_number"
+            )
+        ]
 
     def get_absolute_url(self) -> str:
         return f"{self.dataset.get_absolute_url()}v{self.number}/"
@@ -180,7 +202,16 @@ class Version(models.Model):
     @property
     def folder(self) -> str:
         """Return the version's folder, relative to a cache's export."""
-        return f"{self.dataset.full_name}/v{self.number}"
+        name = part_name(self.number, self.part_limit) if self.is_part else f"v{self.number}"
+        return f"{self.dataset.full_name}/{name}"
+
+    @property
+    def is_part(self) -> bool:
+        return self.part_of_id is not None
+
+    @property
+    def whole(self) -> "Version":
+        return self.part_of or self
 
     @property
     def current_manifest(self) -> str:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hub.models.pins import Pin
 
 UNAVAILABLE = "unavailable"  # Only shown. It is never stored, and is not a `state` of the API.
+PARTIAL = "partial"  # What the API and the pages call a part that is `ready`.
 _NEED_THEIR_CACHE = ("queued", "filling", "ready")
 _MAY_BE_CANCELLED = ("queued", "filling", "failed")  # Its workers take some seconds to stop.
 _MAX_MATCHED = 16
@@ -44,12 +45,22 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
     def present(self) -> Self:
         return self.exclude(state=Placement.State.EVICTED)
 
+    def whole(self) -> Self:
+        return self.filter(version__part_of=None)
+
+    def of_versions(self, versions: Any) -> Self:
+        """Return the placements of these versions and of their parts."""
+        return self.filter(Q(version__in=versions) | Q(version__part_of__in=versions))
+
     def shown_as(self, state: str) -> Self:
         """Filter by `shown_state`."""
         unavailable = Q(state__in=_NEED_THEIR_CACHE) & ~Q(cache__in=Cache.objects.up())
         cancelled = Q(state__in=_MAY_BE_CANCELLED, job__in=Job.objects.filter(error__code=CANCELLED))
         only_shown = {UNAVAILABLE: unavailable & ~cancelled, CANCELLED: cancelled}
-        return self.filter(only_shown.get(state) or ~unavailable & ~cancelled & Q(state=state))
+        stored = Q(state=state)
+        if state in (Placement.State.READY, PARTIAL):
+            stored = Q(state=Placement.State.READY, version__part_of__isnull=state != PARTIAL)
+        return self.filter(only_shown.get(state) or ~unavailable & ~cancelled & stored)
 
     def on(self, user: User, cluster: str, cache: str) -> Self:
         """Filter by the names of a cluster and a cache that the user may see. An empty name matches all."""
@@ -70,9 +81,9 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
         return self.filter(state__in=[Placement.State.FILLING, Placement.State.READY])
 
     def detailed(self) -> Self:
-        return self.select_related("version__dataset__team", "cache", "job", "pack_set__job").prefetch_related(
-            "cache__mounts__cluster", "pins__user"
-        )
+        return self.select_related(
+            "version__dataset__team", "version__part_of", "cache", "job", "pack_set__job"
+        ).prefetch_related("cache__mounts__cluster", "pins__user")
 
 
 class Placement(models.Model):
@@ -122,15 +133,24 @@ class Placement(models.Model):
         return self.state == self.State.READY
 
     @property
+    def is_partial(self) -> bool:
+        return self.is_ready and self.version.is_part
+
+    @property
     def is_available(self) -> bool:
-        return self.is_ready and not self.cache.is_down
+        """Return whether the whole version can be read from it now."""
+        return self.is_ready and not self.is_partial and not self.cache.is_down
+
+    @property
+    def public_state(self) -> str:
+        return PARTIAL if self.is_partial else self.state
 
     @property
     def shown_state(self) -> str:
         """Return the state to show to people. A cache that is down can neither serve a version nor fill one."""
         if self.state in _MAY_BE_CANCELLED and self.job and self.job.is_cancelled:
             return CANCELLED
-        return UNAVAILABLE if self.state in _NEED_THEIR_CACHE and self.cache.is_down else self.state
+        return UNAVAILABLE if self.state in _NEED_THEIR_CACHE and self.cache.is_down else self.public_state
 
     @property
     def in_progress(self) -> bool:
@@ -144,7 +164,7 @@ class Placement(models.Model):
     def awaits_packs(self) -> bool:
         """Return whether packs will be built once it is ready."""
         is_coming = self.in_progress and (self.state != self.State.EVICTING or self.wanted_again)
-        return is_coming and (self.packs_wanted or self.version.dataset.packed)
+        return is_coming and not self.version.is_part and (self.packs_wanted or self.version.dataset.packed)
 
     @property
     def is_changing(self) -> bool:
@@ -153,7 +173,7 @@ class Placement(models.Model):
 
     @property
     def suggests_keep(self) -> bool:
-        result = self.job.result if self.is_ready and self.job else None
+        result = self.job.result if self.is_ready and not self.is_partial and self.job else None
         return bool(result and result.get("suggest_keep")) and self.version.needs_source
 
     @property
@@ -179,19 +199,22 @@ class Placement(models.Model):
         return next((mount for mount in mounts if mount.cluster_id == cluster_id), mounts[0])
 
     def path_on(self, mount: Mount) -> str | None:
-        return f"{mount.folder.rstrip('/')}/{self.version.folder}" if self.is_ready else None
+        return None if self.is_partial else self._published_on(mount)
 
     def partial_path_on(self, mount: Mount) -> str | None:
         """Return the folder that holds the files fetched so far. During a fill, this is the hidden tree."""
         if self.state != self.State.FILLING:
-            return self.path_on(mount)
+            return self._published_on(mount)
         if self.job and self.job.moves_seed:
             return None  # Its files keep the seed's permissions until they are published.
         hidden = hidden_name(self.version.number, self.job_id or 0)
         return f"{mount.folder.rstrip('/')}/{self.version.dataset.full_name}/{hidden}"
 
     def nfs_url_on(self, mount: Mount) -> str | None:
-        return mount.address.url(self.version.folder) if self.is_ready and mount.address else None
+        return mount.address.url(self.version.folder) if self.path_on(mount) and mount.address else None
+
+    def _published_on(self, mount: Mount) -> str | None:
+        return f"{mount.folder.rstrip('/')}/{self.version.folder}" if self.is_ready else None
 
 
 class ShareQuerySet(models.QuerySet["Share"]):

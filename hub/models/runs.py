@@ -85,7 +85,7 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def listed(self) -> Self:
         """Prefetch what a table of runs shows."""
-        related = ("version__dataset__team", "placement__job", "placement__cache")
+        related = ("version__dataset__team", "placement__version", "placement__job", "placement__cache")
         inputs = models.Prefetch("inputs", RunInput.objects.select_related(*related))
         return self.prefetch_related("experiment__team", "cluster", "user", inputs)
 

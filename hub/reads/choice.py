@@ -10,16 +10,17 @@ from django.db.models import Count, QuerySet
 from caching.manifests import minhash
 from hub.errors import Conflict
 from hub.models import Cache, Cluster, Mount, Placement, RunInput, Version
-from hub.models.placements import PlacementQuerySet
+from hub.models.placements import PARTIAL, PlacementQuerySet
 from hub.models.prepared import prepared
 
 _MAX_COMPARED = 500
 
 
-def mounts_for(cluster: Cluster, version: Version, *, new: bool = True) -> list[Mount]:
+def mounts_for(cluster: Cluster, version: Version, *, new: bool = True, parts: bool = False) -> list[Mount]:
     """Return the cluster's mounts, with the best for this version first.
 
-    `new` means that the caller may start a fill, and so need not settle for a copy on a cache that is down.
+    `new` means that the caller may start a fill, and so need not settle for a copy on a cache that is down. `parts`
+    means that it can use a part of the version.
     """
     mounts = _live_mounts(cluster.id)
     for mount in mounts:
@@ -34,6 +35,10 @@ def mounts_for(cluster: Cluster, version: Version, *, new: bool = True) -> list[
         return mounts
     live = Placement.objects.filter(cache__in=[m.cache_id for m in mounts]).present()
     states = dict(live.filter(version=version).values_list("cache", "state"))
+    if parts or not new:
+        with_part = live.filter(version__part_of=version).exclude(state=Placement.State.FAILED)
+        lacking = (c for c in with_part.values_list("cache", flat=True) if states.get(c) in (None, "failed"))
+        states |= dict.fromkeys(lacking, PARTIAL)
     leases = RunInput.objects.leasing().filter(version=version).values_list("placement__cache").annotate(Count("id"))
     lease_counts, is_hit = dict(leases.order_by()), Placement.State.READY in states.values()
     fill_rank = _fill_ranker(version, live.exclude(state=Placement.State.FAILED) if new and not is_hit else live.none())

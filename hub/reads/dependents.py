@@ -150,7 +150,7 @@ def _fills(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
         subject = f"v{placement.version.number} is being cached on {placement.cache.name}"
         return Dependent(subject, _BLOCKS, placement.get_absolute_url())
 
-    fills = Placement.objects.filter(version__in=doomed, state__in=[Placement.State.QUEUED, Placement.State.FILLING])
+    fills = Placement.objects.of_versions(doomed).filter(state__in=[Placement.State.QUEUED, Placement.State.FILLING])
     visible = fills.visible_to(viewer).select_related("cache", "version__dataset__team")
     return _listed(visible, fills.count(), describe, "fill", _BLOCKS)
 

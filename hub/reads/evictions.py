@@ -16,6 +16,7 @@ from caching.units import count, format_size
 from caching.volume.space import DEFAULT_BLOCK_SIZE
 from hub.models import Cache, Dataset, KeptFiles, Pin, Placement, RunInput, Team, Version
 
+ONLY_ITS_PART = "only its cached part; "
 _MAX_NAMED = 8
 
 
@@ -42,6 +43,7 @@ class EvictionPlan:
             kept = self.kept.get(decision.id)
             version = (kept.placement if kept else self.placements[decision.id]).version
             reason = f"only the files kept from a failed fill; {decision.reason}" if kept else decision.reason
+            reason = ONLY_ITS_PART * (version.is_part and not kept) + reason
             visible = named is None or version.dataset_id in named
             return {
                 "ref": version.ref if visible else None,
@@ -216,4 +218,9 @@ def describe_limit(cache: Cache, team: Team, name: str | None) -> tuple[str, str
 
 
 def _too_large(version: Version, needs: str, limit: str, remedy: str) -> str:
-    return f"{version.ref} needs {needs}, but {limit}. Cache less, or raise that: {remedy}"
+    if version.is_part:
+        return f"The part of {version.ref} needs {needs}, but {limit}. Lower `cache_up_to`, or raise that: {remedy}"
+    return (
+        f"{version.ref} needs {needs}, but {limit}. Cache less, or raise that: {remedy}\n"
+        "A streaming reader can cache the part that fits, with `cache_up_to` (or --stream --cache-up-to SIZE)."
+    )

@@ -77,7 +77,7 @@ def readiness(user: User, experiments: Sequence[Experiment]) -> list[Readiness]:
     def bound(binding: Binding, experiment: Experiment) -> BindingStatus:
         version = resolved.get(binding.id)
         there = placements.on_cluster(placed[version.id], experiment.visible_cluster) if version else []
-        cluster = experiment.visible_cluster
+        there, cluster = [each for each in there if not each.version.is_part], experiment.visible_cluster
         return BindingStatus(binding, version, there, cluster is not None and cluster.id in down)
 
     with_cache = {cluster for cluster, _ in health}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Min, Sum
+from django.db.models import Case, Count, Min, Sum, Value, When
 from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -17,6 +17,7 @@ from prometheus_client.registry import Collector
 from hub import traffic
 from hub.models import Cache, Job, Placement, Run, Schedule, Slice, Source, Traffic, User
 from hub.models.jobs import HUB_QUEUE, ROUTINE
+from hub.models.placements import PARTIAL
 from hub.reads import space, usage
 
 _TRAFFIC = {
@@ -75,9 +76,12 @@ class HubCollector(Collector):
     def _of_placements(self) -> Iterator[Metric]:
         there = Placement.objects.filter(cache__in=self._caches).present().order_by()
         cancelled = there.filter(state=Placement.State.FAILED, job__error__code="cancelled").values("id")
-        counted = there.exclude(id__in=cancelled).values_list("cache", "state").annotate(Count("id"))
+        shown = Case(
+            When(state=Placement.State.READY, version__part_of__isnull=False, then=Value(PARTIAL)), default="state"
+        )
+        counted = there.exclude(id__in=cancelled).values_list("cache", shown).annotate(Count("id"))
         counts = {(cache, state): n for cache, state, n in counted}
-        states = [state for state in Placement.State.values if state != Placement.State.EVICTED]
+        states = [state for state in (*Placement.State.values, PARTIAL) if state != Placement.State.EVICTED]
         rows = ((c.name, state, counts.get((c.id, state), 0)) for c in self._caches for state in states)
         yield _gauge("placements", "Versions on a cache, without cancelled fills.", ["cache", "state"], rows)
         ready = there.filter(state=Placement.State.READY)

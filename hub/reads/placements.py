@@ -8,8 +8,8 @@ from functools import reduce
 from operator import attrgetter, or_
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Window
+from django.db.models.functions import Coalesce, RowNumber
 
 from caching.errors import WarmsetError
 from hub.models import Cache, Cluster, Dataset, Grant, Pin, Placement, Quota, RunInput, User, Version
@@ -30,11 +30,12 @@ def with_lease_counts(placements: QuerySet[Placement] | list[Placement]) -> list
 
 
 def by_version(user: User, versions: Sequence[Version]) -> dict[int, list[Placement]]:
+    """Return the placements of each version, and of its parts."""
     found = defaultdict(list)
     for placement in with_lease_counts(
-        seen_by(user).filter(version__in=[v.id for v in versions]).order_by("cache__name")
+        seen_by(user).of_versions([v.id for v in versions]).order_by("cache__name", "id")
     ):
-        found[placement.version_id].append(placement)
+        found[placement.version.whole.id].append(placement)
     return found
 
 
@@ -74,7 +75,10 @@ def versions(user: User, *, q: str = "", team: str = "", cluster: str = "", stat
     found = found.filter(dataset__team__name__iexact=team) if team else found
     if state != "all":
         there = Placement.objects.visible_to(user).present().on(user, cluster, "")
-        found = found.filter(id__in=(there.shown_as(state) if state else there).values("version"))
+        there = there.shown_as(state) if state else there
+        found = found.filter(
+            id__in=there.values_list(Coalesce("version__part_of", "version", output_field=IntegerField()))
+        )
     return found.select_related("dataset__team").order_by("dataset__team__name", "dataset__name", "-number")
 
 

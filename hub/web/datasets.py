@@ -44,7 +44,7 @@ def catalog(request: Request) -> HttpResponse:
     chosen["sort"] = chosen["sort"] if chosen["sort"] in _SORTS else "updated"
     rows = paged(request, lambda moment: reads.search(user, moment, **chosen))
     ids = [dataset.id for dataset in rows]
-    ready = Placement.objects.visible_to(user).filter(version__dataset__in=ids, state=Placement.State.READY)
+    ready = Placement.objects.visible_to(user).whole().filter(version__dataset__in=ids, state=Placement.State.READY)
     columns, up = ("version__dataset", "cache__mounts__cluster__name"), Cache.objects.up()
     cached: dict[int, dict[str, bool]] = defaultdict(dict)  # Whether a cluster has a copy on a cache that is up.
     for copies, is_up in ((ready, False), (ready.filter(cache__in=up), True)):

@@ -20,7 +20,7 @@ from hub.web.base import Request, action, filters, page, paged, signed_in
 from hub.web.dialogs import Done, Outcome, ask
 
 _STATES = {"": "Cached somewhere", "ready": "Ready", "filling": "Filling", "queued": "Queued", "failed": "Failed"}
-_STATES |= {"cancelled": "Cancelled", "unavailable": "Unavailable"}
+_STATES |= {"partial": "Partial", "cancelled": "Cancelled", "unavailable": "Unavailable"}
 
 
 @page

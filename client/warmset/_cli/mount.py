@@ -8,6 +8,7 @@ import click
 
 from warmset._cli import complete
 from warmset._cli.output import print_error, print_message
+from warmset._cli.run_options import cache_up_to_option
 from warmset._errors import WarmsetError, client_error
 from warmset._http import Hub
 
@@ -18,7 +19,8 @@ from warmset._http import Hub
 @click.option(
     "--cluster", help="The cluster to cache it on. [default: WARMSET_CLUSTER]", shell_complete=complete.clusters
 )
-def mount(ref: str, folder: str, cluster: str | None) -> None:
+@cache_up_to_option
+def mount(ref: str, folder: str, cluster: str | None, cache_up_to: str | None) -> None:
     """Mount a version as a read-only folder, cached or not.
 
     The folder appears at once, and stays until this command is stopped. It needs FUSE.
@@ -37,7 +39,7 @@ def mount(ref: str, folder: str, cluster: str | None) -> None:
         with ExitStack() as stack:
             fuse_mount.require_fuse()
             fuse_mount.require_empty(folder)
-            reader, lease = open_version(Hub(), ref, cluster=cluster)
+            reader, lease = open_version(Hub(), ref, cluster=cluster, cache_up_to=cache_up_to)
             if lease:
                 stack.callback(lease.finish, 0)
             server = stack.enter_context(fuse_mount.mounted(reader, folder))

@@ -141,7 +141,7 @@ def status(ref: str | None, **only: Any) -> Result:
         "VERSION": lambda row: row.ref,
         "CACHE": lambda row: row.cache,
         "STATE": _state,
-        "SIZE": lambda row: _text.size(row.bytes),
+        "SIZE": lambda row: (f"{_text.size(row.part.bytes)} of " if row.part else "") + _text.size(row.bytes),
         "LAST USED": lambda row: local_time(row.last_used_at),
         "STAYS": _retention,
     }
@@ -216,9 +216,10 @@ def _state(placement: Placement) -> str:
         return {"building": "ready, packing", "ready": "ready, packed" if packs.files else "ready"}.get(
             packs.state, "ready"
         )
-    if placement.cache_down or placement.state != "filling" or not placement.bytes or not placement.progress:
+    size = (placement.part or placement).bytes
+    if placement.cache_down or placement.state != "filling" or not size or not placement.progress:
         return str(shown_state(placement.state, placement.cache_down))
-    return f"filling {min(placement.progress.done_bytes / placement.bytes, 1):.0%}"
+    return f"filling {min(placement.progress.done_bytes / size, 1):.0%}"
 
 
 def _retention(placement: Placement) -> str | None:

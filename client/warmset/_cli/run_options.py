@@ -1,10 +1,15 @@
-"""The options that `run`, `sbatch` and the `k8s` commands have in common."""
+"""The options that `run`, `sbatch`, `mount` and the `k8s` commands have in common."""
 
 import click
 
 from warmset._cli import complete
 from warmset._cli.output import parse_pairs
 
+cache_up_to_option = click.option(
+    "--cache-up-to",
+    metavar="SIZE",
+    help="Of a version that is larger than this or than the cache, cache only the first files, and stream the rest.",
+)
 data_option = click.option(
     "--data",
     metavar="ALIAS=REF",

@@ -26,7 +26,7 @@ from warmset._cli.output import (
     print_message,
     prints_result,
 )
-from warmset._cli.run_options import data_option, experiment_option, like_option, param_option
+from warmset._cli.run_options import cache_up_to_option, data_option, experiment_option, like_option, param_option
 from warmset._errors import WarmsetError
 from warmset._http import Hub
 
@@ -109,6 +109,7 @@ def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
     help="How long the data stays leased if this process stops responding. [default: 10m]",
 )
 @click.option("--stream", is_flag=True, help="Start at once, and read through FUSE whatever is not cached yet.")
+@cache_up_to_option
 @click.option(
     "--local",
     metavar="DIR",
@@ -147,6 +148,8 @@ def run(
 
     if local_size is not None and not local:
         raise click.UsageError("--local-size goes with --local.")
+    if request["cache_up_to"] is not None and not stream:
+        raise click.UsageError("--cache-up-to goes with --stream.")
     if not shutil.which(command[0]):  # Fail now, not after an hour of waiting for the data.
         exists = os.sep in command[0] and os.path.exists(command[0])
         print_error(f"{command[0]}: " + ("it is not executable." if exists else "no such command. Check PATH."))

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import time
 import weakref
 from collections import OrderedDict
@@ -34,6 +35,8 @@ class CacheReader:
         self.run_id, self.alias = run_id, alias
         self.folder_fd: int | None = None  # Unlike a path, it stays valid when the finished fill renames the folder.
         self.ready = False
+        self.is_part = False
+        self.row_limit = sys.maxsize  # The cache has only the rows below this.
         self.packs: PackReader | None = None
         self.awaits_packs = False  # They are being built, or will be.
         self.is_required = False  # Set once the hub has said that some file can be read only from a cache.
@@ -55,7 +58,8 @@ class CacheReader:
         if self._unreadable:
             return self._unreadable
         if placement["state"] == "failed":
-            return f"it does not fit in {cache}" if placement["error"]["code"] == "cache_full" else ""
+            advice = "" if self.is_part else ". To cache the part that fits, set cache_up_to (or --cache-up-to)"
+            return f"it does not fit in {cache}{advice}" if placement["error"]["code"] == "cache_full" else ""
         if self.is_required and placement["state"] in ("queued", "filling"):
             return ""
         if placement["state"] == "queued":
@@ -72,6 +76,12 @@ class CacheReader:
         """
         if self.placement["state"] in ("queued", "evicting", "evicted") and time.monotonic() - self._polled_at > 2:
             self._polled_at = time.monotonic()
+            self._request([], retry_seconds=0)
+
+    def wait_for_row_limit(self) -> None:
+        """Wait a few seconds at most for a new part's fill to begin. Until then, any row may turn out to be in it."""
+        while self.is_part and self.placement["state"] == "queued" and not (self.bypass_reason or self.is_required):
+            time.sleep(0.05)
             self._request([], retry_seconds=0)
 
     def look_for_packs(self) -> None:
@@ -98,6 +108,8 @@ class CacheReader:
         request_at, pause = began + 0.4 * prefetched, 0.005
         misses, self._misses = self._misses, 0
         while (fd := self._open_if_present(path)) is None:
+            if row >= self.row_limit:
+                return None
             if self.bypass_reason:
                 if time.monotonic() - self._polled_at > 1 and self.placement["state"] != "failed":
                     self._polled_at = time.monotonic()
@@ -169,7 +181,9 @@ class CacheReader:
         except OSError:  # The folder was just renamed, or NFS does not show it yet.
             nfs_mounts.refresh_listings(placement["mount"], folder)
         self.placement, self._unreadable = placement, problem
-        self.ready = placement["state"] == "ready"
+        self.ready, part = placement["state"] in ("ready", "partial"), placement.get("part")
+        self.is_part = bool(part)
+        self.row_limit = part["files"] if part and placement["state"] in ("filling", "partial") else sys.maxsize
         packs = {} if problem else placement.get("packs") or {}
         self.awaits_packs = packs.get("state") in ("waiting", "building")
         if packs.get("path") != (self.packs and self.packs.folder):

@@ -64,7 +64,7 @@ class Reader:
             try:
                 return self._remote.get().read(row)
             except WarmsetError as error:
-                self._turn_to_cache(error)
+                self._turn_to_cache(row, error)
             return self.read(row, path, size)
         try:
             data = os.read(fd, size + 1) if size < _MAX_READ_BYTES else b""
@@ -91,16 +91,18 @@ class Reader:
 
     def prefetch(self, rows: Sequence[int]) -> None:
         """Start fetching the files that will be read next."""
-        if self._cache and (packs := self._cache.packs):
+        cache = self._cache
+        if cache and (packs := cache.packs):
             for row in rows:
                 packs.read_ahead(row, self.index[row][1])
         if not rows or self._is_ready():
             return
-        if self._cache:
-            self._cache.refresh()
-            self._cache.prefetch(rows)
-        if self._bypass_reason():
-            self._remote.get().prefetch(rows)
+        if cache:
+            cache.refresh()
+            cache.wait_for_row_limit()
+            cache.prefetch([row for row in rows if row < cache.row_limit])
+        if uncached := rows if not cache or cache.bypass_reason else [row for row in rows if row >= cache.row_limit]:
+            self._remote.get().prefetch(uncached)
 
     def with_prefetch(self, rows: Iterator[int]) -> Iterator[int]:
         """Yield the same rows, and prefetch each one well before it is yielded.
@@ -137,38 +139,41 @@ class Reader:
     def _open_cached(self, row: int, path: str) -> int | None:
         """Return a descriptor of the cached file. Return None, and warn once, if it must be read from the source."""
         cache = self._cache
+        if cache and row >= cache.row_limit:
+            return None
         if cache and cache.ready and cache.folder_fd is not None:
             try:
                 return os.open(path, os.O_RDONLY, dir_fd=cache.folder_fd)
             except OSError:
                 pass
         fd = cache.open(row, path) if cache else None
-        if fd is None and not self._warned:
+        if fd is None and not self._warned and self._bypass_reason():
             self._warned = True
             log.warning("warmset: streaming %s from its source, since %s.", self.ref, self._bypass_reason())
         return fd
 
-    def _turn_to_cache(self, error: WarmsetError) -> None:
+    def _turn_to_cache(self, row: int, error: WarmsetError) -> None:
         """Raise the error, unless it says that the file needs a fill and one is coming. Reads then wait for that."""
-        if error.code != "warm_first" or not self._cache:
+        if error.code != "warm_first" or not self._cache or row >= self._cache.row_limit:
             raise error
         self._cache.is_required = True
         if self._cache.bypass_reason:
             raise error
 
     def _open_after(self, row: int, error: WarmsetError) -> OpenFile:
-        self._turn_to_cache(error)
+        self._turn_to_cache(row, error)
         return self.open(row)
 
     def _is_ready(self) -> bool:
-        return bool(self._cache and self._cache.ready and not self._cache.bypass_reason)
+        """Return whether every file is on the cache."""
+        return bool(self._cache and self._cache.ready and not self._cache.is_part and not self._cache.bypass_reason)
 
     def _bypass_reason(self) -> str:
         return self._cache.bypass_reason if self._cache else self._no_cache_reason
 
     def _prefetch_depth(self) -> int:
         """Return how many files to prefetch at most, from a limit on files and one on their expected bytes."""
-        into_memory = self._bypass_reason() or self._is_ready()  # From the source, or from packs.
+        into_memory = not (cache := self._cache) or cache.bypass_reason or cache.is_part or cache.ready
         files, size = (256, 2**25) if into_memory else (800, 2**30)
         return int(max(min(files, size * self.version["files"] // (self.version["bytes"] + 1)), 2))
 
@@ -241,7 +246,9 @@ def version_info(hub: Hub, ref: str) -> dict[str, Any]:
     return dict(hub.get("versions/reading/", ref=ref))
 
 
-def open_version(hub: Hub, ref: str, *, cluster: str | None = None, **run: Any) -> tuple[Reader, Lease | None]:
+def open_version(
+    hub: Hub, ref: str, *, cluster: str | None = None, cache_up_to: str | int | None = None, **run: Any
+) -> tuple[Reader, Lease | None]:
     """Start a run that caches and leases a version, and return a reader and the lease.
 
     A machine that has mounted no cache of the cluster starts no run or fill, and reads from the source with no lease.
@@ -255,7 +262,8 @@ def open_version(hub: Hub, ref: str, *, cluster: str | None = None, **run: Any) 
         return Reader(hub, version, None, "this machine has mounted no cache" + f" of {named}" * bool(named)), None
     if len(mounted_clusters) == 1 and not run.get("experiment"):
         cluster = mounted_clusters.pop()
-    lease = Lease(hub, data={_ALIAS: ref}, cluster=cluster, **run)
+    limit = None if cache_up_to is None else str(cache_up_to)
+    lease = Lease(hub, data={_ALIAS: ref}, cluster=cluster, cache_up_to=limit, **run)
     return for_run_input(hub, lease, _ALIAS, version), lease
 
 

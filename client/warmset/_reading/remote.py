@@ -51,9 +51,12 @@ class RemoteReader:
     def prefetch(self, rows: Sequence[int]) -> None:
         """Start downloading the small files among these rows, up to `_MAX_PREFETCH_BYTES` in memory."""
         sizes = {row: size for row in rows if 0 < (size := self._index[row][1]) <= BLOCK_BYTES}
+        wanted_bytes = sum(sizes.values())
         with self._lock:
+            # A slow reader may still come for an old file, so drop those only when their memory is needed.
             while (
                 self._prefetched
+                and self._prefetched_bytes + wanted_bytes > _MAX_PREFETCH_BYTES
                 and time.monotonic() - next(iter(self._prefetched.values())).requested_at > _PREFETCH_EXPIRY_SECONDS
             ):
                 self._prefetched_bytes -= self._prefetched.popitem(last=False)[1].size

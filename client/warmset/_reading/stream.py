@@ -105,6 +105,7 @@ def stream(
     experiment: str | None = None,
     key: str | None = None,
     lease: str | None = None,
+    cache_up_to: str | int | None = None,
 ) -> Stream:
     """Iterate over the files of a version. It starts at once, whether the version is cached or not.
 
@@ -117,6 +118,8 @@ def stream(
         start: How many of this rank's files to skip, to resume an epoch.
         worker: Which of this rank's `workers` this is. Both are detected inside a PyTorch DataLoader worker.
         cluster: The same as for `use`, as are `experiment`, `key` and `lease`.
+        cache_up_to: A size, such as "2TB". Of a version that is larger, or does not fit in the cache, only the first
+            files are cached. The rest is read from the source in every epoch.
 
     Raises:
         WarmsetError: The version cannot be found. `File.read` raises it if the fill has failed.
@@ -134,7 +137,8 @@ def stream(
         dataloader_worker() if worker is None and workers is None else {"worker": worker or 0, "workers": workers or 1}
     )
     order = Order(shuffle, seed, epoch, rank, world_size, even=even, start=start, **worker_fields)
-    return Stream(*open_version(Hub(), ref, cluster=cluster, experiment=experiment, key=key, lease=lease), order)
+    run = {"experiment": experiment, "key": key, "lease": lease}
+    return Stream(*open_version(Hub(), ref, cluster=cluster, cache_up_to=cache_up_to, **run), order)
 
 
 def dataloader_worker() -> dict[str, Any]:

@@ -24,6 +24,7 @@ def join_fields(request: dict[str, Any]) -> dict[str, Any]:
         fields["nodes"] = nodes
     # A job may have several stages, so the key also depends on what each one requests.
     asked = [request.get(name) or None for name in ("data", "outputs", "experiment", "cluster", "like", "params")]
+    asked += [request["cache_up_to"]] if request.get("cache_up_to") else []
     place = [variables.get(f"SLURM_{name}") for name in ("CLUSTER_NAME", "STEP_ID", "RESTART_COUNT")]
     digest = hashlib.sha256(json.dumps([place, asked], sort_keys=True, default=str).encode()).hexdigest()
     # `late` allows joining a run that has ended. Outside a parallel step, such a caller is the next command, which

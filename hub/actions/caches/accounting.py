@@ -83,7 +83,8 @@ def workdir_of(placement: Placement, job_id: int | None = None) -> WorkDir:
     version, job_id = placement.version, job_id or placement.job_id
     assert job_id
     names = version.dataset.team.name, version.dataset.name
-    return WorkDir(placement.cache.on_disk(), *names, version.number, job_id, int(version.created_at.timestamp()))
+    file_time = int(version.whole.created_at.timestamp())
+    return WorkDir(placement.cache.on_disk(), *names, version.number, job_id, file_time, placement.tree.name)
 
 
 def plan_of(placement: Placement) -> Manifest:

@@ -16,11 +16,11 @@ log = logging.getLogger(__name__)
 
 def record_missing(attempt: Attempt, placements: QuerySet[Placement]) -> None:
     """Record the footprint of each of these placements' versions, unless it has a current one."""
-    versions = Version.objects.filter(id__in=placements.values("version")).exclude(footprint__unhashed=F("unhashed"))
-    for ids in batched(list(versions.values_list("id", flat=True)), 50):
+    versions = Version.with_parts.filter(id__in=placements.values("version")).exclude(footprint__unhashed=F("unhashed"))
+    for ids in batched(list(versions.exclude(manifest="").values_list("id", flat=True)), 50):
         rows = [
             VersionFootprint(version=version, unhashed=version.unhashed, packed=footprint.packed())
-            for version in attempt.ticking(Version.objects.filter(id__in=ids).defer("sketch"))
+            for version in attempt.ticking(Version.with_parts.filter(id__in=ids).defer("sketch"))
             if (footprint := _read(attempt, version))
         ]
         VersionFootprint.objects.bulk_create(
@@ -35,6 +35,6 @@ def _read(attempt: Attempt, version: Version) -> Footprint | None:
     except TransientError:
         raise
     except (WarmsetError, OSError, pa.ArrowException) as error:
-        if not version.deleted_at:
+        if not (version.deleted_at or version.is_part):
             log.warning("Version %s has no footprint, since its manifest cannot be read: %s", version.id, error)
         return None

@@ -90,7 +90,7 @@ def index_plan(workdir: WorkDir, number: int) -> None:
 def index_if_small(attempt: Attempt, placement: Placement) -> None:
     """Index a small version that is about to become ready. Its hashes have been recorded."""
     if placement.version.files <= _INDEXED_BY_FILL:
-        _index(attempt, placement.cache.on_disk(), Version.objects.get(id=placement.version_id))
+        _index(attempt, placement.cache.on_disk(), Version.with_parts.get(id=placement.version_id))
 
 
 def drop_index(placement: Placement) -> None:
@@ -112,7 +112,7 @@ def maintain_indexes(attempt: Attempt, cache: Cache) -> None:
     for manifest, version_id, files, state in attempt.ticking(rows):
         is_due = state == Placement.State.READY and files <= _MAX_INDEXED and time.monotonic() < deadline
         if is_due and probe.found_in(f"{root.index}/{_name(manifest)}") is None:
-            _index(attempt, root, Version.objects.get(id=version_id))
+            _index(attempt, root, Version.with_parts.get(id=version_id))
 
 
 def _index(attempt: Attempt, root: CacheRoot, version: Version) -> None:

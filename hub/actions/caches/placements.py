@@ -8,7 +8,7 @@ from django.utils import timezone
 from caching.errors import WarmsetError
 from caching.units import count
 from hub.actions import audit
-from hub.actions.caches import exports, history, pack_sets, seeds
+from hub.actions.caches import exports, history, pack_sets, parts, seeds
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, PackSet, Placement, Role, Team, User, Version
@@ -88,7 +88,9 @@ def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | Non
     if placements.filter(state=Placement.State.READY).update(last_used_at=timezone.now()):
         history.record_use(placement := placements.get())
         return placement, mount
-    state = placements.present().values_list("state", flat=True).first() or "not cached"
+    has_part = mount.cache.placements.filter(version__part_of=version, state=Placement.State.READY).exists()
+    state = placements.present().values_list("state", flat=True).first()
+    state = state or ("only partly cached" if has_part else "not cached")
     raise Conflict(
         "not_ready",
         f"{version.ref} is {state} on cache {mount.cache.name}. "
@@ -103,14 +105,17 @@ def find(actor: User, ref: str, doing: str, **where: str) -> Placement:
 
 
 def find_shared(actor: User, ref: str, doing: str, *, cluster: str = "", cache: str = "") -> Placement:
-    """Like `find`, but for a member of any team that may read the version."""
+    """Like `find`, but for a member of any team that may read the version.
+
+    If the cache has only parts of it, this returns the largest.
+    """
     version = version_to_cache(actor, ref, doing)
     mount = choose_mount(actor, version, cluster=cluster, cache=cache, new=False)
-    copies = version.placements.present().filter(cache__mounts__cluster=mount.cluster_id).order_by("cache__name")
-    if not cache and len(names := list(copies.values_list("cache__name", flat=True))) > 1:
+    copies = Placement.objects.of_versions([version]).present().filter(cache__mounts__cluster=mount.cluster_id)
+    if not cache and len(names := sorted(set(copies.values_list("cache__name", flat=True)))) > 1:
         raise Conflict("cache_needed", f"{version.ref} is on {' and '.join(names)}. Name one with --cache.")
-    if placement := copies.filter(cache=mount.cache).first():
-        return placement
+    if found := list(copies.filter(cache=mount.cache).select_related("version")):
+        return max(found, key=lambda each: (not each.version.is_part, each.version.part_limit))
     raise Conflict(
         "not_cached", f"{version.ref} is not on cache {mount.cache.name}. See what is with `warmset status`."
     )
@@ -133,15 +138,23 @@ def cancel(actor: User, ref: str, **where: str) -> Placement:
     return placement
 
 
-def place_all(actor: User, versions: Mapping[str, Version], cluster: Cluster, priority: int) -> dict[str, Placement]:
+def place_all(
+    actor: User, versions: Mapping[str, Version], cluster: Cluster, priority: int, cache_up_to: int | None = None
+) -> dict[str, Placement]:
     """Place each version on one of the cluster's caches, and return the placements by alias.
 
-    Call this in a transaction, which then holds the locks of those caches.
+    With `cache_up_to`, a version that is larger gets only a part. Call this in a transaction, which then holds the
+    locks of those caches.
     """
-    chosen = {alias: mounts_for(cluster, version)[0].cache_id for alias, version in versions.items()}
+    chosen = {alias: mounts_for(cluster, v, parts=bool(cache_up_to))[0].cache_id for alias, v in versions.items()}
     caches = Cache.objects.lock_all(chosen.values())
     Placement.objects.lock(cache__in=caches, version__in=versions.values())
-    return {alias: place(actor, version, caches[chosen[alias]], priority) for alias, version in versions.items()}
+    placed = {}
+    for alias, version in versions.items():
+        cache = caches[chosen[alias]]
+        wanted = parts.whole_or_part(version, cache, cache_up_to) if cache_up_to else version
+        placed[alias] = place(actor, wanted, cache, priority)
+    return placed
 
 
 def place(
@@ -157,7 +170,7 @@ def place(
     placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
     placement.cache = cache
     if placement.is_ready:
-        if packed or version.dataset.packed:
+        if packed or (version.dataset.packed and not version.is_part):
             pack_sets.request(actor, placement, asked=packed)
         return placement
     if cache.draining:
@@ -183,7 +196,7 @@ def place(
 
 def require_live(version: Version) -> None:
     """Raise NotFound if the version has been deleted. The caller holds a lock that a deletion takes too."""
-    if Version.objects.filter(id=version.id).exclude(deleted_at=None).exists():
+    if Version.objects.filter(id=version.part_of_id or version.id).exclude(deleted_at=None).exists():
         raise NotFound(f"{version.ref} has been deleted.")
 
 
@@ -203,7 +216,7 @@ def start_fill(
     placement.job = queue.enqueue(
         "fill",
         subject=version.ref,
-        first_step="plan",
+        first_step="cut_part" if version.is_part else "plan",
         cleanup="abandon",
         args={"from_source": from_source} | ({"seed": seed} if seed else {}),
         queue=cache.queue,
@@ -211,8 +224,8 @@ def start_fill(
         user=actor,
         team=version.dataset.team,
         cache=cache,
-        total_files=version.files,
-        total_bytes=version.bytes,
+        total_files=None if version.is_part else version.files,
+        total_bytes=version.part_limit or version.bytes,
     )
     placement.save()
 

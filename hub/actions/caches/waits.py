@@ -18,6 +18,8 @@ def count_inputs(inputs: Sequence[RunInput]) -> None:
     for item in inputs:
         if item.hit and item in distinct:
             savings.count_use(item.placement, hits=1)
+        elif item.placement.is_partial and not item.placement.cache.is_down and item in distinct:
+            savings.count_use(item.placement, misses=1)  # It saves the part's bytes.
         else:
             usage.count(item.placement, hits=int(item.hit), misses=int(not item.hit))
     Wait.objects.bulk_create(Wait(input=item, parts=len(missed)) for item in missed)

@@ -144,14 +144,14 @@ def replace_file_details(version: Version, based_on: str, file: Path, summary: S
     recently = time.time() - settings.WARMSET.store_grace_seconds
     recent = [old for old in version.old_side_files[:-9] if old[1] > recently]
     fields["old_side_files"] = [*recent, *version.old_side_files[-9:], [based_on, time.time()]]
-    replaced = Version.objects.filter(id=version.id, side_file=based_on).update(**fields)
+    replaced = Version.with_parts.filter(id=version.id, side_file=based_on).update(**fields)
     version.refresh_from_db(fields=list(fields))
     return bool(replaced)
 
 
 def record_minimum_space(version: Version) -> None:
     with storage.open_manifest(version.current_manifest) as files:
-        Version.objects.filter(id=version.id, least_space=None).update(least_space=minimum_space(files))
+        Version.with_parts.filter(id=version.id, least_space=None).update(least_space=minimum_space(files))
 
 
 def record_lineage(version: Version, parents: Iterable[int], how: str, run: Run | None = None) -> None:

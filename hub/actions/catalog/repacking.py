@@ -49,7 +49,7 @@ def repack(attempt: Attempt, db: sqlite3.Connection, marks: Marks) -> None:
         attempt.confirm()  # If this worker has lost its slice, a later collection may have deleted the new packs.
 
     for version_id in sorted(versions):
-        datasets.update_file_details(Version.objects.get(id=version_id), relocated)
+        datasets.update_file_details(Version.with_parts.get(id=version_id), relocated)
 
 
 def _is_due(pack: str, used_files: int, used_bytes: int) -> bool:

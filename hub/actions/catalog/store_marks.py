@@ -73,8 +73,9 @@ def mark(attempt: Attempt, db: sqlite3.Connection, cutoff: datetime, job_cutoff:
         _mark_pushed_packs(attempt, marks, team)
     # An eviction reads the manifest to find its blobs.
     on_disk = Placement.objects.filter(~Q(state=Placement.State.EVICTED) | Q(evictions__job__slices__isnull=False))
-    needed = Q(deleted_at=None) | Q(deleted_at__gt=cutoff) | Q(id__in=on_disk.values("version"))
-    for version in attempt.ticking(Version.objects.filter(needed | Q(id__in=pushes.exclude(base=None).values("base")))):
+    needed = Q(part_of=None) & (Q(deleted_at=None) | Q(deleted_at__gt=cutoff)) | Q(id__in=on_disk.values("version"))
+    bases = Q(id__in=pushes.exclude(base=None).values("base"))
+    for version in attempt.ticking(Version.with_parts.filter(needed | bases)):
         _mark_version(attempt, marks, version, job_cutoff)
     return marks
 
@@ -104,8 +105,8 @@ def _mark_version(attempt: Attempt, marks: Marks, version: Version, job_cutoff: 
     marks.keep([version.manifest, version.outline, version.side_file, *replaced])
     if STORE not in version.sources:
         return
-    if version.deleted_at and not storage.store().sizes([version.current_manifest])[0]:
-        return  # It was collected when the grace was shorter.
+    if (version.deleted_at or version.is_part) and not storage.store().sizes([version.current_manifest])[0]:
+        return  # It was collected when the grace was shorter, or before this part was asked for again.
     with storage.open_manifest(version.current_manifest) as files:
         marks.use(version.id, attempt.ticking(stored_files(files)))
     # A fill or a backup that began before the version's files were repacked still reads the old packs.

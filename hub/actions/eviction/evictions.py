@@ -22,7 +22,7 @@ from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import AuditEntry, Cache, Eviction, Job, PackSet, Placement, Role, RunInput, User, Version
-from hub.reads.evictions import EvictionPlan, eviction_plan, plan_without_evictions
+from hub.reads.evictions import ONLY_ITS_PART, EvictionPlan, eviction_plan, plan_without_evictions
 
 SafeVictims = dict[int, Safety]  # The placements that passed their safety checks, by id.
 
@@ -96,7 +96,7 @@ def begin_planned(eviction: EvictionPlan, safe: SafeVictims) -> None:
 
 def lock_versions(ids: Iterable[int]) -> None:
     """Lock these versions' rows, so that two caches cannot each evict a copy because the other has one."""
-    list(Version.objects.select_for_update(no_key=True).filter(id__in=list(ids)).order_by("id").values_list("id"))
+    list(Version.with_parts.select_for_update(no_key=True).filter(id__in=list(ids)).order_by("id").values_list("id"))
 
 
 def begin(cache: Cache, victims: Sequence[Victim]) -> None:
@@ -123,7 +123,7 @@ def begin(cache: Cache, victims: Sequence[Victim]) -> None:
             placement_id=placement.id,
             job_id=job.id,
             cause=cause,
-            reason=reason,
+            reason=ONLY_ITS_PART * placement.version.is_part + reason,
             freed_bytes=freed[placement.id],
             pending_bytes=freed[placement.id],
         )

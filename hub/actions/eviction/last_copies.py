@@ -50,11 +50,13 @@ def check_safe_to_evict(attempt: Attempt, placement: Placement, *, dry_run: bool
         return Safety.CERTAIN
     if has_other_copy(placement):
         return Safety.OTHER_COPY
+    if version.is_part and _is_held_elsewhere(version.whole):
+        return Safety.CERTAIN
     try:
         try:
             _require_rebuildable(attempt, placement, dry_run=dry_run)
         except WarmsetError:
-            if placement.cache.last_copy != Cache.LastCopy.KEEP:
+            if placement.cache.last_copy != Cache.LastCopy.KEEP or version.is_part:
                 raise
             if not dry_run:
                 _keep(attempt, version, placement, Progress())
@@ -64,6 +66,12 @@ def check_safe_to_evict(attempt: Attempt, placement: Placement, *, dry_run: bool
     if not dry_run:  # If a dry run released the hold, a fill that waits for room would evict the placement.
         Placement.objects.filter(id=placement.id).update(hold="", held_until=None)
     return Safety.CERTAIN
+
+
+def _is_held_elsewhere(whole: Version) -> bool:
+    """Return whether the store or a cache has the whole of a part's version. That copy has its own protection."""
+    whole.refresh_from_db(fields=["sources"])
+    return not whole.needs_source or whole.placements.filter(state=Placement.State.READY, damaged=False).exists()
 
 
 def _require_rebuildable(attempt: Attempt, placement: Placement, *, dry_run: bool) -> None:
@@ -165,6 +173,8 @@ def _hold(placement: Placement, error: WarmsetError) -> None:
     cause = "Its source cannot be reached." if isinstance(error, TransientError) else error.detail
     ref, cache = placement.version.ref, placement.cache.name
     remedy = f"Save it with `warmset keep {ref}`, or give it up with `warmset evict {ref} --cache {cache} --force`."
+    if placement.version.is_part:  # The rest of the version may be gone, so `keep` may not work.
+        remedy = f"Copy what you need, and give it up with `warmset evict {ref} --cache {cache} --force`."
     hold = f"It is the last copy. {cause}\n{remedy}"  # The cause may end in a command, so break the line.
     is_transient = isinstance(error, TransientError) or error.code == "source_credentials"
     until = timezone.now() + timedelta(minutes=5 if is_transient else 60)

@@ -62,7 +62,7 @@ def _cached_file_lists(attempt: Attempt, placement: Placement) -> list[Tables]:
         wanted = WantedObjects(attempt.ticking(version.tables()))
         found = neighbours.search(placement.cache.on_disk(), ready, wanted.keys)
         ready = [other for other, keys in zip(ready, found, strict=True) if keys is None or wanted.helped_by(keys)]
-    by_id = Version.objects.in_bulk([other.version_id for other in ready])
+    by_id = Version.with_parts.in_bulk([other.version_id for other in ready])
     others = [by_id[other.version_id] for other in ready]
 
     def tables_of(other: Version) -> Tables:

@@ -39,7 +39,8 @@ def request_files(actor: User, run_id: int, alias: str, rows: Sequence[int], *, 
     )
     if not (item := inputs.filter(alias=alias).first()):
         raise NotFound(f"Run {run_id} has no input {quoted(alias)}.")
-    require_rows(item.placement.version, rows)
+    require_rows(item.placement.version.whole, rows)
+    rows = [row for row in rows if row < item.placement.version.files]  # A part has only the first.
     if rows and item.placement.job_id and item.placement.state == Placement.State.FILLING:
         _queue_prefetch(item.placement.job_id, rows, _NOW if waiting else _SOON)
     return item

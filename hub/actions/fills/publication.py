@@ -78,9 +78,10 @@ def publish(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
         waits.count_ended_on(cache)
         if should_suggest_keep(placement.version, fetched):
             Job.objects.filter(id=job.id).update(result={"suggest_keep": True})
-        webhooks.emit_for_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")
         history.record_fill(placement, job, fetched)
-        _start_packing(job, placement)
+        if not placement.version.is_part:
+            webhooks.emit_for_placement(Event.READY, placement, f"is ready, having fetched {format_size(fetched)}.")
+            _start_packing(job, placement)
         if moves:
             seed_removal.queue_steps(job, placement, moved_groups)
     holds.release_holds(placement.version_id)

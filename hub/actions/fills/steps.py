@@ -4,7 +4,7 @@
 `FILL_STEPS`. If a worker dies, another one repeats its step. If a step meets an outage, it is tried again for as long
 as `hub.jobs.retries` allows. When the fill fails or is cancelled, its remaining steps are dropped and `abandon` runs.
 
-A fill that has a seed also runs `SEED_STEPS`.
+A fill that has a seed also runs `SEED_STEPS`, and that of a part begins with `PART_STEPS`.
 """
 
 from dataclasses import asdict
@@ -12,7 +12,17 @@ from functools import partial
 
 from caching.fill.plan import SliceWork
 from hub.actions.caches import kept_files
-from hub.actions.fills import admission, failures, planning, prefetch, publication, seed_removal, seeding, transfers
+from hub.actions.fills import (
+    admission,
+    cutting,
+    failures,
+    planning,
+    prefetch,
+    publication,
+    seed_removal,
+    seeding,
+    transfers,
+)
 from hub.actions.fills.context import fill_step
 from hub.jobs import queue
 from hub.jobs.running import Steps
@@ -86,4 +96,9 @@ SEED_STEPS: Steps = {
     "clear_seed": seed_removal.clear,
     # Restores any file that could not be removed, and deletes the work directory.
     "end_seed": seed_removal.end,
+}
+
+PART_STEPS: Steps = {
+    # Writes the manifest of as many of the version's first files as fit. If not even one does, the fill fails.
+    "cut_part": cutting.cut_part,
 }

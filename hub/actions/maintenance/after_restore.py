@@ -73,6 +73,7 @@ def adopt(attempt: Attempt) -> None:
                 _mark_evicted(locked, placement)
                 result["lost"] += 1
     with root.translating_errors():
+        reconciliation.remove_unknown_parts(cache)
         for tree in attempt.ticking(sorted(root.export.glob("*/*/v*"))):
             if re.fullmatch(r"v[1-9][0-9]{0,8}", tree.name) and (outcome := _adopt_or_move_aside(attempt, cache, tree)):
                 result[outcome] += 1

@@ -1,6 +1,7 @@
 """Repairing differences between a cache's disk and the database. It deletes only what warmset itself has named."""
 
 import logging
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
@@ -10,7 +11,7 @@ from django.utils import timezone
 from caching.fill import publish as publishing
 from caching.io import disk
 from caching.volume.blobs import FOLDERS, Blobs
-from caching.volume.trash import job_folders, kept_folders
+from caching.volume.trash import job_folders, kept_folders, part_trees
 from hub.actions.caches import accounting, placements
 from hub.actions.maintenance import pack_checks
 from hub.jobs import queue
@@ -30,7 +31,7 @@ def reconcile(attempt: Attempt, cache: Cache, *, thorough: bool) -> None:
     _restart_failed_cleanups(cache)
     refill_lost_trees(cache)
     pack_checks.reconcile(cache)
-    found_leftovers = _remove_leftovers(cache)
+    found_leftovers = _remove_leftovers(cache) | remove_unknown_parts(cache)
     # Finding orphans means examining every blob, so do it once a day, or when there is a reason to expect some.
     due = not cache.swept_at or timezone.now() - cache.swept_at > _ORPHANS_EVERY
     row, resume_at = Cache.objects.filter(id=cache.id), cache.unswept
@@ -104,6 +105,17 @@ def _remove_leftovers(cache: Cache) -> bool:
             continue
         found = found or job_id not in jobs or bool(jobs[job_id].error)
     return found
+
+
+def remove_unknown_parts(cache: Cache) -> bool:
+    """Delete the trees of parts that the database does not know, as after a restore. Returns whether there were any."""
+    trees = set(part_trees(cache.on_disk()))  # Before the rows are read, since a row precedes its tree.
+    parts = cache.placements.present().exclude(version__part_of=None).select_related("version__dataset__team", "cache")
+    unknown = trees and trees - {placement.tree for placement in parts}
+    for tree in unknown:
+        with suppress(OSError):
+            disk.remove_tree(tree)
+    return bool(unknown)
 
 
 def _collect_orphans(attempt: Attempt, cache: Cache, team: Team, start: int) -> int:

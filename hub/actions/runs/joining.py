@@ -29,6 +29,7 @@ class RunRequest:
     late: bool  # Whether it may join a run that has just ended.
     host: str
     command: list[str]
+    takes_parts: bool  # Whether it can read an input of which only a part is cached.
 
 
 class Match(NamedTuple):
@@ -58,9 +59,13 @@ def resolve_inputs(
     return {binding.alias: binding.ref for binding in bound} | own
 
 
-def held_by(outer: Run, refs: Mapping[str, str]) -> dict[str, RunInput]:
-    """Return the inputs of the enclosing run that match these references, keyed by the caller's aliases."""
-    inputs, found = list(outer.inputs.select_related("version__dataset__team")), {}
+def held_by(outer: Run, refs: Mapping[str, str], *, parts: bool) -> dict[str, RunInput]:
+    """Return the inputs of the enclosing run that match these references, keyed by the caller's aliases.
+
+    One that is cached only in part counts only with `parts`.
+    """
+    usable = outer.inputs.all() if parts else outer.inputs.filter(placement__version__part_of=None)
+    inputs, found = list(usable.select_related("version__dataset__team")), {}
     for alias, ref in refs.items():
         inputs.sort(key=lambda item: item.alias != alias)
         same = [item for item in inputs if names.same_ref(item.asked_for, ref)]
@@ -169,12 +174,13 @@ def _in_use(run: Run, cause: str) -> Conflict:
 
 def _is_same_request(run: Run, asked: RunRequest) -> bool:
     """Return whether the caller asks for the same experiment, cluster, inputs and outputs as the run."""
-    inputs, datasets = list(run.inputs.all()), Dataset.objects.visible_to(run.user)
+    inputs, datasets = list(run.inputs.select_related("placement__version")), Dataset.objects.visible_to(run.user)
     outputs = {item.alias: item.dataset.lower() for item in run.outputs.select_related("team")}
     return (
         (run.experiment, run.cluster) == (asked.experiment, asked.cluster)
         and outputs == {alias: dataset.lower() for alias, dataset in asked.outputs.items()}
         and {item.alias for item in inputs} == set(asked.inputs)
+        and (asked.takes_parts or not any(item.placement.version.is_part for item in inputs))
         and all(
             item.asked_for == asked.inputs[item.alias]
             or datasets.resolve(asked.inputs[item.alias]).id == item.version_id

@@ -11,7 +11,7 @@ from caching.errors import WarmsetError, quoted
 from caching.units import parse_duration
 from hub import redaction
 from hub.actions import audit
-from hub.actions.caches import leases, placements, waits
+from hub.actions.caches import leases, parts, placements, waits
 from hub.actions.runs import attempts, experiments, failures, joining, queries
 from hub.actions.runs import outputs as publishing
 from hub.errors import Conflict, Forbidden, NotFound
@@ -75,15 +75,17 @@ def start_run(
     lease: str = DEFAULT_LEASE,
     host: str = "",
     mounted: Sequence[str] | None = None,
+    cache_up_to: str = "",
     record: Provenance | None = None,
 ) -> Node:
     """Start a run or join one, and return the caller's node. The cost does not depend on the versions' sizes.
 
     Nodes with the same `key` join one run. `within` is the id of an enclosing run, which the caller joins if it asks
     for nothing new. `like` is the id of an earlier run, whose inputs are used again. If `mounted` is given, a fill may
-    start only on the caches that it names.
+    start only on the caches that it names. With `cache_up_to`, a part of each input is enough.
     """
     seconds, record = parse_duration(lease), record or Provenance()
+    limit = parts.parse_limit(cache_up_to) if cache_up_to else None
     # A rank matters only for outputs: one process may lease the same data many times over.
     rank = rank if outputs and key else ""
     if seconds not in _LEASE_SECONDS:
@@ -98,13 +100,15 @@ def start_run(
     refs, new_outputs = joining.resolve_inputs(actor, found, data, like), publishing.check(actor, outputs or {})
     if outer:
         refs = refs or joining.resolve_inputs(actor, None, {}, outer.id)
-        held = joining.held_by(outer, refs)
+        held = joining.held_by(outer, refs, parts=bool(limit))
         adds_nothing = len(held) == len(refs) and not new_outputs and not record.params
         if adds_nothing and target_cluster == outer.cluster and found in (None, outer.experiment):
             _restart(outer, restarts)
             return _join(outer, host, {alias: item.alias for alias, item in held.items()})
         refs |= {alias: item.version.ref for alias, item in held.items()}
-    asked = joining.RunRequest(found, target_cluster, refs, outputs or {}, nodes, rank, late, host, record.command)
+    asked = joining.RunRequest(
+        found, target_cluster, refs, outputs or {}, nodes, rank, late, host, record.command, bool(limit)
+    )
     run, least_nodes = joining.find_by_key(actor, key, asked) if key else joining.Match()
     if run:
         _replace_retried_nodes(run, rank, launch, record)
@@ -119,13 +123,14 @@ def start_run(
         expected_nodes=nodes,
         least_nodes=least_nodes,
         ranked=bool(rank),
+        streams=bool(limit),
         lease_seconds=seconds,
         expires_at=_from_now(seconds),
         **asdict(record),
     )
     for output in new_outputs:
         run.outputs.add(output, bulk=False)
-    _add_inputs(run, refs, mounted)
+    _add_inputs(run, refs, mounted, limit)
     return _add_node(run, host, {alias: alias for alias in refs}, rank, launch)
 
 
@@ -327,10 +332,10 @@ def _node_of(run: Run, node: int) -> Node:
     raise NotFound(f"Run {run.id} has no node {node}. Send the `node` that starting the run returned.")
 
 
-def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None) -> None:
+def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None, cache_up_to: int | None) -> None:
     """Place the run's versions on its cluster, record them as its inputs, and grant the lease if all are ready."""
     versions = {alias: references.resolve(run.user, ref) for alias, ref in refs.items()}
-    placed = placements.place_all(run.user, versions, run.cluster, queue.AWAITED)
+    placed = placements.place_all(run.user, versions, run.cluster, queue.AWAITED, cache_up_to)
     if mounted is not None:
         _require_confirmed_mounts(run, placed.values(), mounted)
     hits = {alias: p.is_available for alias, p in placed.items()}
@@ -340,7 +345,7 @@ def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None
             alias=alias,
             asked_for=refs[alias],
             dataset=p.version.dataset,
-            version=p.version,
+            version=versions[alias],
             placement=p,
             hit=hits[alias],
         )
@@ -358,7 +363,7 @@ def _add_inputs(run: Run, refs: Mapping[str, str], mounted: Sequence[str] | None
 def _require_confirmed_mounts(run: Run, placed: Iterable[Placement], mounted: Sequence[str]) -> None:
     """Raise if a fill is due on another cache than these. That rolls back the transaction, and the fill with it."""
     due = [p for p in placed if p.state in (Placement.State.QUEUED, Placement.State.EVICTING)]
-    if unconfirmed := [(p.version, p.mount_for(run.cluster_id)) for p in due if p.cache.name not in mounted]:
+    if unconfirmed := [(p.version.whole, p.mount_for(run.cluster_id)) for p in due if p.cache.name not in mounted]:
         raise MountUnconfirmed(unconfirmed)
 
 
@@ -391,10 +396,11 @@ def _lease_again(run: Run) -> None:
     if run.error:
         Run.objects.filter(id=run.id).update(error=None)
     run.outputs.update(job=None)  # Any publishing that is queued must wait for this node too.
-    inputs = list(run.inputs.select_related("placement", "version"))
+    inputs = list(run.inputs.select_related("placement__version"))
     caches = Cache.objects.lock_all(item.placement.cache_id for item in inputs)
     placed = [
-        placements.place(run.user, item.version, caches[item.placement.cache_id], queue.AWAITED) for item in inputs
+        placements.place(run.user, item.placement.version, caches[item.placement.cache_id], queue.AWAITED)
+        for item in inputs
     ]
     if not all(placement.is_ready for placement in placed):
         run.inputs.update(ready_at=None)

@@ -1,0 +1,57 @@
+"""Choosing the part of a version to cache, for a reader that has set `cache_up_to`.
+
+A part is the version's first files, in path order. It has a `Version` row of its own, which the catalog does not show,
+so it is filled, counted, leased and evicted like any version. `fills.cutting` writes its manifest.
+"""
+
+from caching.errors import WarmsetError
+from caching.units import parse_size
+from hub.models import Cache, Placement, Version
+from hub.reads.evictions import quotas_of
+
+_USABLE = (Placement.State.READY, Placement.State.FILLING, Placement.State.QUEUED)  # The best first.
+
+
+def parse_limit(text: str) -> int:
+    if limit := parse_size(text):
+        return limit
+    raise WarmsetError("invalid_size", "A part of 0 bytes would cache nothing. Write a size like 500GB or 1.5TiB.")
+
+
+def whole_or_part(version: Version, cache: Cache, limit: int) -> Version:
+    """Return the version if it is cached or within the limit, and otherwise a part. The caller holds the cache's lock.
+
+    A larger part that is there already serves too, since using it takes no more space.
+    """
+    quota = quotas_of(cache).get(version.dataset.team_id, cache.capacity_bytes)
+    may_fit = version.bytes <= limit and max(version.bytes, version.least_space or 0) <= min(
+        cache.capacity_bytes, quota
+    )
+    if may_fit or version.placements.holding().filter(cache=cache).exists():
+        return version
+    limit = min(limit, room_for_part(version, cache))
+    found = list(cache.placements.filter(version__part_of=version).select_related("version__dataset__team"))
+    if usable := [each for each in found if each.state in _USABLE and each.version.part_limit >= limit]:
+        return min(usable, key=lambda each: (_USABLE.index(each.state), -each.version.part_limit)).version
+    return next((each.version for each in found if each.version.part_limit == limit), None) or _new_part(version, limit)
+
+
+def room_for_part(version: Version, cache: Cache) -> int:
+    """Return the most space that a part may take: within the team's quota, and below the cache's high watermark."""
+    below_watermark = cache.capacity_bytes * cache.high_watermark // 100
+    return min(below_watermark, quotas_of(cache).get(version.dataset.team_id, below_watermark))
+
+
+def _new_part(version: Version, limit: int) -> Version:
+    return Version.with_parts.create(
+        part_of=version,
+        part_limit=limit,
+        dataset=version.dataset,
+        number=version.number,
+        files=0,
+        bytes=0,
+        unhashed=0,
+        sketch=b"",
+        sources_as_imported=version.sources_as_imported,
+        created_by_id=version.created_by_id,
+    )
