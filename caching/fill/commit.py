@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from caching.fill.checkpoints import Checkpoints
+from caching.fill.claims import Claims
 from caching.fill.workdir import WorkDir
 from caching.io import disk
 from caching.io.parallel_fs import THREADS
@@ -30,6 +31,7 @@ class Download(NamedTuple):
 class Committer:
     def __init__(self, workdir: WorkDir, checkpoints: Checkpoints, scratch: str, progress: Progress) -> None:
         self.draining = False  # Once it is set, no more reads may start.
+        self.claims = Claims(workdir, scratch)  # A file's claim ends when it is in the tree.
         self._progress = progress
         self._workdir = workdir
         self._checkpoints = checkpoints
@@ -45,6 +47,7 @@ class Committer:
         self._syncer = disk.Syncer(self._scratch)
 
     def __exit__(self, *_: object) -> None:
+        self.claims.release_all()
         self._syncer.__exit__()
 
     def new_file(self, row: int, sha256: str) -> str:
@@ -103,6 +106,7 @@ class Committer:
         def checkpoint() -> None:
             # The thread of a cancelled checkpoint keeps running, and the last checkpoint must wait for it.
             with self._lock:
+                self.claims.renew()
                 if files or ranges:
                     self._checkpoint(files, ranges)
 
@@ -118,6 +122,8 @@ class Committer:
         if ranges:
             self._checkpoints.record_ranges(ranges)
         self._calls.each(self._place, files)
+        for download in files:
+            self.claims.release(download.entry)
         self._progress.saved += len(files) + len(ranges)
 
     def _place(self, download: Download) -> None:

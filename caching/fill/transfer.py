@@ -26,6 +26,7 @@ from caching.store.reader import announce
 from caching.volume.blobs import MODE
 
 _INLINE_BYTES = 2**20  # Up to here, writing a file to a local disk is quicker than handing it to a thread.
+_CLAIM_POLL_SECONDS = 0.05
 T = TypeVar("T")
 
 
@@ -69,6 +70,7 @@ class Transfer:
         self._committer = Committer(workdir, self._checkpoints, scratch, progress)
         self._failure: WarmsetError | None = None
         self.faulty: set[int] = set()
+        self._claimed_by_others: list[_Piece] = []
         self._parts: dict[int, PartialFile] = {}
         self._ranges_left: Counter[int] = Counter()
         self._mismatched_rows: set[int] = set()  # Large files whose assembled ranges have the wrong hash.
@@ -161,11 +163,12 @@ class Transfer:
                 yield piece
 
     async def _download(self, pieces: Iterator[_Piece]) -> None:
-        await self._committer.commit_during(
-            for_each(takewhile(lambda _: not self._committer.draining, pieces), self._fetch_piece)
-        )
-        if self._failure:
-            raise self._failure
+        await self._download_unclaimed(pieces)
+        # A transfer must see each of its files arrive, and fetches those that the other attempt gives up.
+        while self._claimed_by_others and self._counts_progress:
+            waiting, self._claimed_by_others = self._claimed_by_others, []
+            await asyncio.sleep(_CLAIM_POLL_SECONDS)
+            await self._download_unclaimed(iter(waiting))
         mismatched, self._mismatched_rows = self._mismatched_rows, set()
         for row in mismatched:
             os.unlink(self._parts[row].path)
@@ -174,6 +177,13 @@ class Transfer:
             self._checkpoints.inherited -= mismatched
             self._count(-sum(self._entries[row].size for row in again))
             await self._download(self._pieces(again))
+
+    async def _download_unclaimed(self, pieces: Iterator[_Piece]) -> None:
+        await self._committer.commit_during(
+            for_each(takewhile(lambda _: not self._committer.draining, pieces), self._fetch_piece)
+        )
+        if self._failure:
+            raise self._failure
 
     async def _fetch_piece(self, piece: _Piece) -> None:
         entry = self._entries[piece.row]
@@ -186,6 +196,7 @@ class Transfer:
                 async with byte_limit(entry.source).slot(piece.stop - piece.start) as arrived:
                     await (self._fetch_range if entry.size > RANGE_BYTES else self._fetch_whole)(piece, entry, arrived)
         except FileFault as fault:
+            self._committer.claims.release(entry)
             self._fault(piece.row, fault)
         except WarmsetError as error:
             self._failure, self._committer.draining = self._failure or error, True
@@ -194,7 +205,11 @@ class Transfer:
         if not await self._may_read():
             return
         inline = entry.size <= _INLINE_BYTES and not self._workdir.blobs.calls.is_parallel
-        if not await _call(inline, self._fetched_elsewhere, piece.row):
+        claimed, present = await _call(inline, self._claim, piece.row)
+        if not (claimed or present):
+            self._claimed_by_others.append(piece)
+            return
+        if not present:
             data = await self._read(piece, entry)
             arrived()
             self._committer.add_file(await _call(inline, self._write_whole, piece.row, data))
@@ -235,11 +250,14 @@ class Transfer:
             await asyncio.sleep(0.1)
         return not self._committer.draining
 
-    def _fetched_elsewhere(self, row: int) -> bool:
-        """Return whether another slice, such as a prefetch, has fetched the file meanwhile. If so, it is linked."""
-        return (
-            self._link(row) if self._hash_of(row) else os.access(f"{self._workdir.tree}/{self._entries[row].path}", 0)
-        )
+    def _claim(self, row: int) -> tuple[bool, bool]:
+        """Return whether this attempt may fetch the file, and whether it is in the tree already, or was linked now."""
+        entry, claims = self._entries[row], self._committer.claims
+        claimed = claims.take(entry)  # First, since a file is in the tree before its claim ends.
+        present = self._link(row) if self._hash_of(row) else os.access(f"{self._workdir.tree}/{entry.path}", 0)
+        if claimed and present:
+            claims.release(entry)
+        return claimed, present
 
     async def _read(self, piece: _Piece, entry: Entry, into: memoryview | None = None) -> disk.Data:
         data = await self._readers[entry.source].read(entry, piece.start, piece.stop, into) if entry.size else b""

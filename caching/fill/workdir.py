@@ -24,6 +24,7 @@ class WorkDir:
         self.tree = self.published.with_name(hidden_name(number, job))
         self.work = root.work / str(job)
         self.reserve_file = self.work / "spare"
+        self.claims = self.work / "claims"
         self._made = {""}
         self._tree_prefix = f"{self.tree}/"
 

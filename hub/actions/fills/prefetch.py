@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from caching.errors import quoted
+from caching.fill import claims
 from caching.fill.plan import ArchiveWork, SliceWork, is_seekable, is_unpacked
 from caching.fill.transfer import Transfer
 from caching.fill.workdir import WorkDir
@@ -73,6 +74,7 @@ def _queue_prefetch(job_id: int, rows: Sequence[int], boost: int) -> None:
 @fill_step
 def fetch_requested(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
     """Fetch the requested small files. For any other, or a bad one, raise the priority of its `transfer` slice."""
+    claims.enable(workdir)
     plan = accounting.plan_of(placement)
     picked = plan.pick(attempt.slice.args["rows"])
     _raise_priority(attempt, plan, [item for item in picked if not _is_quick(item.entry)])
