@@ -6,6 +6,7 @@ the last one is not lost.
 """
 
 import os
+import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class FileRead:
     at: float
     size: int
     sha256: str | None = None
+    is_folder: bool = False
 
 
 @dataclass
@@ -57,7 +59,7 @@ def reads_since(tree: Path, files: Callable[[], Iterable[tuple[str, str | None]]
             info = os.lstat(path := f"{tree}/{item[0]}")
             if info.st_atime > since:
                 into = found.shared if item[1] and info.st_nlink > 2 else found.own
-                return into, FileRead(path, info.st_atime, info.st_size, item[1])
+                return into, FileRead(path, info.st_atime, info.st_size, item[1], stat.S_ISDIR(info.st_mode))
         return None
 
     for into, read in filter(None, ParallelCalls(tree).map(check, chain([("", None)], folders, files()))):
@@ -67,11 +69,12 @@ def reads_since(tree: Path, files: Callable[[], Iterable[tuple[str, str | None]]
 
 
 def reset_atimes(reads: list[FileRead], *, max_files: int, max_bytes: float) -> None:
-    """Make some of these files record their next read, starting with the smallest.
+    """Make some of these files record their next read, starting with the smallest. Folders come last.
 
-    The limits exist because a new change time makes NFS clients drop their cached copy of the file.
+    The limits exist because a new change time makes NFS clients drop their cached copy of the file. For a folder, they
+    look up every name in it again.
     """
-    for read in sorted(reads, key=lambda read: read.size)[:max_files]:
+    for read in sorted(reads, key=lambda read: (read.is_folder, read.size))[:max_files]:
         with suppress(OSError):
             info = os.lstat(read.path)
             os.utime(read.path, ns=(info.st_atime_ns, info.st_mtime_ns))

@@ -8,7 +8,9 @@ from caching.errors import WarmsetError, quoted
 
 DEFAULT_PORT = 2049
 # Linux remembers "not found" for up to a minute by default, which would hide a version that has just appeared.
-_OPTIONS = "ro,hard,nosuid,nodev,lookupcache=positive"
+# A file never changes, so a node may remember its attributes for long. A folder's must expire, since every change shows
+# there. docs/operations.md has the reasons for each option, and against `nocto`.
+_OPTIONS = "ro,hard,nosuid,nodev,acregmin=3600,acregmax=3600,lookupcache=positive"
 VERSIONS = ("3", "4", "4.0", "4.1", "4.2")
 _REFUSED_OPTIONS = {
     "rw": "Nodes must not write to a cache",

@@ -128,7 +128,7 @@ def test_the_mount_command_and_fstab_line(hub, tmp_path):
     cluster = hub.add_cluster(
         tmp_path / "cache", "1GB", "--nfs", f"127.0.0.1:{port}:/vol/my cache", "--mount", "/mnt/it's $x"
     )
-    options = f"ro,hard,nosuid,nodev,lookupcache=positive,port={port}"
+    options = f"ro,hard,nosuid,nodev,acregmin=3600,acregmax=3600,lookupcache=positive,port={port}"
     lines = hub.cli("cache", "ls", "--mounts").stdout.splitlines()
     _, command, _, fstab = lines[lines.index(f"To mount cache {cluster} on a node of cluster {cluster}:") :][:4]
     assert shlex.split(command) == [
