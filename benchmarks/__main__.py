@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    accelerators,
     accounting,
     advice,
     cold_fill,
@@ -14,6 +15,7 @@ from benchmarks import (
     memory,
     new_versions,
     next_version,
+    nfs_requests,
     packs,
     pages,
     scale,
@@ -55,6 +57,10 @@ CASES = {
     "cold-epoch": streaming.cold_epoch,
     "warm-epoch": streaming.warm_epoch,
     "first-sample": streaming.first_sample,
+    "slow-lake": streaming.slow_lake,
+    "half-cached": streaming.half_cached,
+    "nfs-requests": nfs_requests.run,
+    "accelerators": accelerators.run,
     "pages": pages.run,
     "advise": advice.year,
     "scale-out": scale_out.run,

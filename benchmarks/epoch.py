@@ -50,6 +50,13 @@ def _epoch(data: BucketData, connect: Callable[[], AbstractContextManager[Read]]
 
 
 def _through_s3fs(bench: Bench, data: BucketData) -> float:
+    with s3fs(bench, data) as folder:
+        return _epoch(data, lambda: nullcontext(lambda path: Path(folder, path).read_bytes()))
+
+
+@contextmanager
+def s3fs(bench: Bench, data: BucketData) -> Iterator[Path]:
+    """Mount the bucket, with nothing cached."""
     (folder := bench.new_folder()).mkdir()
     options = f"url={data.endpoint},use_path_request_style,ro,max_stat_cache_size=100000"
     keys = {"AWSACCESSKEYID": services.ACCESS_KEY, "AWSSECRETACCESSKEY": services.SECRET_KEY}
@@ -57,9 +64,9 @@ def _through_s3fs(bench: Bench, data: BucketData) -> float:
     with system.serving(command, bench.folder / "s3fs.log", env=system.clean_environment(**keys)):
         system.eventually(folder.is_mount, "s3fs")
         try:
-            return _epoch(data, lambda: nullcontext(lambda path: Path(folder, path).read_bytes()))
+            yield folder
         finally:
-            subprocess.run(["umount", folder], check=True)
+            subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @contextmanager

@@ -164,10 +164,12 @@ def report_medians(title: str, figures: Mapping[str, list[float]], unit: str = "
     return found
 
 
-def report_target(what: str, figure: float, *, least: float | None = None, most: float | None = None) -> None:
+def report_target(
+    what: str, figure: float, *, least: float | None = None, most: float | None = None, digits: int = 2
+) -> None:
     met = (least is None or figure >= least) and (most is None or figure <= most)
     target = " and ".join(f"at {word} {n:g}" for word, n in (("least", least), ("most", most)) if n is not None)
-    print(f"  {what}: {figure:.2f} ({'met' if met else 'MISSED'}: {target})", flush=True)
+    print(f"  {what}: {figure:.{digits}f} ({'met' if met else 'MISSED'}: {target})", flush=True)
 
 
 def report_speedup(title: str, seconds: Mapping[str, list[float]], *, least: float) -> None:

@@ -1,4 +1,7 @@
-"""Training on 50,000 files while they are copied from a distant lake, over a link that makes the copy take 30 s."""
+"""Training while a version is copied from its lake, or is cached only in part.
+
+Most cases use 50,000 files in a distant lake, over a link that makes the copy take 30 s.
+"""
 
 import hashlib
 import os
@@ -13,7 +16,7 @@ from typing import Any
 
 import warmset
 from benchmarks.runner import Bench, BucketData, check_copy, report_medians, report_target, require, timed
-from benchmarks.synthetic_lake import far
+from benchmarks.synthetic_lake import Bucket, far
 from tests.harness import system
 from tests.harness.hub import unique
 
@@ -28,16 +31,8 @@ def cold_epoch(bench: Bench) -> None:
 
     def train() -> float:
         ref, cluster = _cold(bench, data)
-        command = [sys.executable, "-m", "benchmarks.trainer", ref, str(copy_seconds), str(READERS)]
-        options: dict[str, Any] = {"env": bench.hub.environment(WARMSET_CLUSTER=cluster), "cwd": system.PROJECT}
-
-        def readers() -> list[bytes]:
-            started = [subprocess.Popen([*command, str(n)], stdout=subprocess.PIPE, **options) for n in range(READERS)]
-            return [line for reader in started for line in reader.communicate()[0].split()]
-
         before = bench.lake.sent_bytes
-        seconds, digests = timed(readers)
-        require(sorted(digests) == sorted(h.hex().encode() for h in data.hashes.values()), "The epoch was wrong.")
+        seconds = _train(bench, data, ref, cluster, READERS, copy_seconds)
         size = bench.hub.warm(ref, "--cache", cluster)["bytes"]
         traffic.append((bench.lake.sent_bytes - before) / size)
         return seconds
@@ -50,6 +45,37 @@ def cold_epoch(bench: Bench) -> None:
         most=1.25,
     )
     report_target("the lake's traffic against the version's bytes, at worst", max(traffic), most=1.1)
+
+
+def slow_lake(bench: Bench) -> None:
+    """Readers that are faster than the lake ask for files that the fill is about to fetch, or has begun to."""
+    bucket = Bucket(6000, 20_000, 20_000, total_rate=4e6)
+    data = bench.synthetic(bucket)
+
+    def traffic(readers: int) -> float:
+        (ref, cluster), before = _cold(bench, data), bench.lake.sent_bytes
+        _train(bench, data, ref, cluster, readers, 0)
+        size = bench.hub.warm(ref, "--cache", cluster)["bytes"]
+        return float((bench.lake.sent_bytes - before) / size)
+
+    figures = bench.run_rounds({f"{readers} shuffled": partial(traffic, readers) for readers in (1, 8)})
+    report_medians("Lake traffic for a cold epoch of 6,000 files of 20 kB, at 4 MB/s", figures, "versions")
+    report_target("at worst", max(map(max, figures.values())), most=1.02, digits=3)
+
+
+def half_cached(bench: Bench) -> None:
+    data = bench.synthetic(bucket := Bucket(10_000, 8000, 56_000))
+    (ref, cluster), size = _cold(bench, data), sum(map(bucket.size, range(bucket.files)))
+    os.environ.update(bench.hub.settings, WARMSET_CLUSTER=cluster)
+
+    def traffic(epoch: int) -> float:
+        before, files = bench.lake.sent_bytes, warmset.stream(ref, shuffle=True, epoch=epoch, cache_up_to=size // 2)
+        require({f.path: hashlib.sha256(f.read()).digest() for f in files} == data.hashes, "The epoch was wrong.")
+        return (bench.lake.sent_bytes - before) / size
+
+    first, *later = map(traffic, range(1 + bench.rounds))
+    report_medians("Lake traffic with half of a version cached", {"first epoch": [first], "later": later}, "versions")
+    report_target("in a later epoch, at worst", max(later), most=0.55)
 
 
 def first_sample(bench: Bench) -> None:
@@ -94,6 +120,20 @@ def warm_epoch(bench: Bench) -> None:
     tools = {"stream": lambda: timed(by_stream)[0], "open and read": lambda: timed(plainly)[0]}
     found = report_medians("A warm epoch", bench.run_rounds(tools, repeats=3))
     report_target("speed against open and read", found["open and read"] / found["stream"], least=0.8)
+
+
+def _train(bench: Bench, data: BucketData, ref: str, cluster: str, ranks: int, sleep_seconds: float) -> float:
+    """Return the seconds that one epoch takes, with each rank in a process of its own."""
+    command = [sys.executable, "-m", "benchmarks.trainer", ref, str(sleep_seconds), str(ranks)]
+    options: dict[str, Any] = {"env": bench.hub.environment(WARMSET_CLUSTER=cluster), "cwd": system.PROJECT}
+
+    def readers() -> list[bytes]:
+        started = [subprocess.Popen([*command, str(n)], stdout=subprocess.PIPE, **options) for n in range(ranks)]
+        return [line for reader in started for line in reader.communicate()[0].split()]
+
+    seconds, digests = timed(readers)
+    require(sorted(digests) == sorted(h.hex().encode() for h in data.hashes.values()), "The epoch was wrong.")
+    return seconds
 
 
 def _cold(bench: Bench, data: BucketData) -> tuple[str, str]:

@@ -30,7 +30,8 @@ class Guest:
 
     def run(self, script, *, code=0):
         """Run a script to its end, and return its output. With `code=None`, it may end in any way."""
-        self._process.stdin.write(f"cat >/script <<'EOF'\n{script}\nEOF\nsh /script </dev/null; echo {_END} $?\n")
+        self._process.stdin.write(f"cat >/script <<'EOF'\n{script}\nEOF\n")
+        self._process.stdin.write(f"sh /script </dev/null >/output 2>&1; code=$?; cat /output; echo {_END} $code\n")
         self._process.stdin.flush()
         output, status = self.read_reply()
         assert code in (None, status), f"exit {status}\n{output}"
@@ -76,7 +77,7 @@ def guest(folder, *, python=False, megabytes=512):
     modules = _modules_in_order()
     init = [
         "#!/bin/busybox sh",
-        "/bin/busybox --install -s /bin; export PATH=/bin PYTHONHOME=/python PYTHONPATH=/packages LD_LIBRARY_PATH=/lib",
+        "/bin/busybox --install -s /bin; export PATH=/bin:/usr/bin PYTHONPATH=/packages LD_LIBRARY_PATH=/lib",
         "mkdir /proc /dev /tmp; mount -t proc proc /proc; mount -t devtmpfs dev /dev",
         *(f"insmod /{name}.ko" for name in modules),
         "ip link set lo up; ip addr add 10.0.2.15/24 dev eth0; ip link set eth0 up",
@@ -112,7 +113,7 @@ def _python_files():
     """Yield the paths and contents of Python, its libraries and the client. Compiling in the guest would be slow."""
     library, program_file = Path(sysconfig.get_path("stdlib")), Path(sys.executable).resolve()
     compileall.compile_dir(PROJECT / "client/warmset", quiet=1)
-    tops = {f"python/lib/{library.name}": library}
+    tops = {f"usr/lib/{library.name}": library}
     tops |= {f"packages/{name}": Path(find_spec(name).origin).parent for name in _PACKAGES}
     for there, top in tops.items():
         for child in (child for child in top.iterdir() if child.name not in _UNUSED and "config-" not in child.name):
@@ -123,7 +124,7 @@ def _python_files():
                     yield f"{path}c", compiled.read_bytes()
                 elif file.suffix in (".py", ".so") and not file.name.startswith("_test"):
                     yield path, file.read_bytes()
-    yield "bin/python", program_file.read_bytes()
+    yield "usr/bin/python", program_file.read_bytes()
     yield "bin/warmset", b'#!/bin/sh\nexec python -m warmset "$@"\n'
     needing = [program_file, *(library / "lib-dynload").glob("*.so")]
     listed = subprocess.run(["ldd", *needing], capture_output=True, text=True).stdout
