@@ -129,7 +129,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "docExpansion": "none", "filter": True, "validatorUrl": None},
     "ENUM_NAME_OVERRIDES": {
         "JobState": "hub.models.Job.State",
-        "PlacementState": "hub.models.Placement.State",
+        "PacksState": "hub.api.placements.PACKS_STATES",
+        "PlacementState": "hub.api.placements.STATES",
         "LastCopyPolicy": "hub.models.Cache.LastCopy",
         "OrphanKind": "hub.models.Orphan.Kind",
         "OutputState": "hub.models.RunOutput.State",

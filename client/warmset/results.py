@@ -8,6 +8,7 @@ from warmset._errors import client_error
 from warmset._record import Record
 
 __all__ = [
+    "Amount",
     "Card",
     "Change",
     "ClusterRank",
@@ -34,6 +35,7 @@ __all__ = [
     "Progress",
     "PushPlan",
     "PushedVersion",
+    "Reads",
     "Report",
     "ReportLine",
     "Rule",
@@ -475,6 +477,30 @@ class RunFailure(Failure):
     job: int | None
 
 
+class Amount(Record):
+    """A number of files, and their size."""
+
+    files: int
+    bytes: int
+
+
+class Reads(Record):
+    """What a run has read, and from where. `blocked_share` is from 0 to 1, or None if its reads were not timed.
+
+    With `whole_node`, the figures are those of NFS mounts, and include other programs' reads.
+    """
+
+    files: int
+    bytes: int
+    node: Amount
+    cache: Amount
+    lake: Amount
+    packed_files: int
+    blocked_share: float | None
+    whole_node: bool
+    advice: str
+
+
 class RunInfo(Record):
     """The record of a run. `data` and `outputs` are keyed by alias. While it is `waiting`, its state is "running"."""
 
@@ -494,6 +520,7 @@ class RunInfo(Record):
     hosts: list[str]
     exit_code: int | None
     waited_seconds: float | None
+    reads: Reads | None
     started_at: str
     finished_at: str | None
 

@@ -5,7 +5,8 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.api.base import Input, View, operation, text
-from hub.models import Placement, Scope
+from hub.api.placements import STATES
+from hub.models import Scope
 from hub.reads import locality
 
 
@@ -16,7 +17,7 @@ class RefsInput(Input):
 class HoldingSerializer(serializers.Serializer):
     ref = serializers.CharField(source="version.ref")
     cache = serializers.CharField(source="cache.name", allow_null=True, help_text="Null if no cache could take it.")
-    state = serializers.ChoiceField(Placement.State.choices, allow_null=True)
+    state = serializers.ChoiceField(STATES, allow_null=True)
     bytes = serializers.IntegerField(source="version.bytes")
     cached_bytes = serializers.IntegerField()
     estimated = serializers.BooleanField(help_text="True if `cached_bytes` is estimated from a sample of its files.")

@@ -20,6 +20,9 @@ from hub.models import Job, Mount, PackSet, Placement, Scope, Version
 from hub.models.placements import PARTIAL
 from hub.reads import seeds as seed_reports
 
+STATES = [*Placement.State.choices, (PARTIAL, "Partial")]
+PACKS_STATES = [("waiting", "Waiting"), *PackSet.State.choices]
+
 
 @dataclass(frozen=True)
 class MountedPlacement:
@@ -89,13 +92,13 @@ class PinSerializer(serializers.Serializer):
     until = serializers.DateTimeField(allow_null=True)
 
 
-class PartSerializer(serializers.Serializer):
+class CachedPartSerializer(serializers.Serializer):
     files = serializers.IntegerField(help_text="It has the rows below this. It is not settled while it is `queued`.")
     bytes = serializers.IntegerField()
 
 
 class PacksSerializer(serializers.Serializer):
-    state = serializers.ChoiceField(["waiting", *PackSet.State.values], help_text="`waiting` until the fill has ended.")
+    state = serializers.ChoiceField(PACKS_STATES, help_text="`waiting` until the fill has ended.")
     path = serializers.CharField(allow_null=True, help_text="Null until they are ready, and if no file is small.")
     files = serializers.IntegerField(help_text="How many of the version's files they hold.")
     bytes = serializers.IntegerField(help_text="The space that they take, beside that of the plain files.")
@@ -112,8 +115,10 @@ class PlacementSerializer(serializers.Serializer):
     bytes = serializers.IntegerField(source="placement.version.whole.bytes")
     cache = serializers.CharField(source="placement.cache.name")
     cluster = serializers.CharField(source="mount.cluster.name")
-    state = serializers.ChoiceField([*Placement.State.choices, (PARTIAL, "Partial")], source="placement.public_state")
-    part = PartSerializer(allow_null=True, help_text="Null, unless it is only the first files, for `cache_up_to`.")
+    state = serializers.ChoiceField(STATES, source="placement.public_state")
+    part = CachedPartSerializer(
+        allow_null=True, help_text="Null, unless it is only the first files, for `cache_up_to`."
+    )
     path = serializers.CharField(allow_null=True, help_text="On the cluster's nodes. Null until it is ready.")
     partial_path = serializers.CharField(
         allow_null=True,

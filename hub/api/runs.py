@@ -14,6 +14,7 @@ from hub.api.caches import MountSerializer
 from hub.api.experiments import ClusterChoiceInput
 from hub.api.jobs import FailureSerializer
 from hub.api.placements import MountedPlacement, PlacementSerializer
+from hub.api.read_figures import ReadsSerializer
 from hub.api.reuse import reused
 from hub.errors import Conflict
 from hub.models import Placement, Run, RunOutput, Scope
@@ -59,6 +60,7 @@ class RunSerializer(serializers.Serializer):
     exit_code = serializers.IntegerField(allow_null=True)
     signals = serializers.ListField(child=serializers.CharField(), help_text="Those that its nodes were sent.")
     waited_seconds = serializers.FloatField(allow_null=True, help_text="Time spent waiting for data. Null until then.")
+    reads = serializers.SerializerMethodField(help_text="Null until a node has reported some.")
     lease_seconds = serializers.IntegerField()
     expires_at = serializers.DateTimeField()
     started_at = serializers.DateTimeField()
@@ -79,6 +81,10 @@ class RunSerializer(serializers.Serializer):
             for each in inputs.values():
                 each.update(state=Placement.State.FAILED, error=FailureSerializer(run.error).data, kept_bytes=0)
         return inputs
+
+    @extend_schema_field(ReadsSerializer(allow_null=True))
+    def get_reads(self, run: Run) -> dict[str, Any] | None:
+        return reused(ReadsSerializer).to_representation(run) if run.reads else None
 
     @extend_schema_field(serializers.DictField(child=OutputSerializer()))
     def get_outputs(self, run: Run) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from hub.models.pins import Pin
 from hub.models.placements import Placement, Share
 from hub.models.prices import Price
 from hub.models.pushes import Push
+from hub.models.read_figures import ClusterReads
 from hub.models.replies import Reply
 from hub.models.routes import Route
 from hub.models.rules import Rule
@@ -34,6 +35,7 @@ __all__ = [
     "CacheAccess",
     "Card",
     "Cluster",
+    "ClusterReads",
     "Dataset",
     "Descent",
     "Event",

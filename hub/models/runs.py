@@ -14,6 +14,7 @@ from hub.models.experiments import Experiment
 from hub.models.jobs import Job
 from hub.models.people import Team, User
 from hub.models.placements import Placement
+from hub.models.read_figures import ReadFigures
 
 WAITING = "waiting for data"  # Only shown. The run's `state` is `running`.
 
@@ -135,6 +136,7 @@ class Run(models.Model):
     hosts = models.JSONField(default=list, db_default=[])
     signals = models.JSONField(default=list, db_default=[])  # The names of those that its current nodes were sent.
     sealed = models.BooleanField(default=False, db_default=False)  # Publishing has begun, so no node can join.
+    reads = models.JSONField(null=True)  # The sum of its nodes' reports. Read it through `read_figures`.
     lease_seconds = models.PositiveIntegerField()
     expires_at = models.DateTimeField()
     started_at = models.DateTimeField(auto_now_add=True)
@@ -195,6 +197,10 @@ class Run(models.Model):
         if self.is_waiting:
             return WAITING
         return "ended" if self.state == self.State.SUCCEEDED and self.exit_code is None else self.state
+
+    @property
+    def read_figures(self) -> ReadFigures | None:
+        return ReadFigures(self.reads) if self.reads else None
 
     @property
     def command_line(self) -> str:
@@ -292,6 +298,7 @@ class Node(models.Model):
     unnamed_beats_before = models.BigIntegerField(default=0, db_default=0)  # The run's count when it joined.
     # Whether it has submitted its output files. Null if it is from a release that did not record this.
     handed_in = models.BooleanField(null=True)
+    reads = models.JSONField(null=True)  # Its latest report, by kind: `readers` and `mounts`.
     replaced = models.BooleanField(default=False, db_default=False)  # A retry has replaced it, which also finishes it.
 
     objects = NodeQuerySet.as_manager()

@@ -15,9 +15,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from hub import traffic
-from hub.models import Cache, Job, Placement, Run, Schedule, Slice, Source, Traffic, User
+from hub.models import Cache, Cluster, ClusterReads, Job, Placement, Run, Schedule, Slice, Source, Traffic, User
 from hub.models.jobs import HUB_QUEUE, ROUTINE
 from hub.models.placements import PARTIAL
+from hub.models.read_figures import ReadFigures
 from hub.reads import space, usage
 
 _TRAFFIC = {
@@ -35,6 +36,7 @@ class HubCollector(Collector):
         yield from self._of_caches()
         yield from self._of_placements()
         yield from self._of_work()
+        yield from self._of_reads()
         yield _refusals()
         meaning = "Reads of a bucket that fell back to a slower client, after the fast one had failed."
         fallbacks = CounterMetricFamily("warmset_fallback_reads", meaning, labels=["source"])
@@ -92,6 +94,26 @@ class HubCollector(Collector):
         ):
             by_cache = dict(found.values_list("cache").annotate(Count("id")))
             yield _gauge(name, meaning, ["cache"], ((c.name, by_cache.get(c.id, 0)) for c in self._caches))
+
+    def _of_reads(self) -> Iterator[Metric]:
+        clusters = Cluster.objects.visible_to(self._user)
+        stored = dict(ClusterReads.objects.filter(cluster__in=clusters).values_list("cluster", "totals"))
+        totals = {cluster.name: ReadFigures(stored.get(cluster.id, {})) for cluster in clusters}
+        for unit in ("bytes", "files"):
+            meaning = f"The {unit} that runs have read, from a node, a cache or the lake."
+            counter = CounterMetricFamily(f"warmset_read_{unit}", meaning, labels=["cluster", "origin"])
+            for name, reads in totals.items():
+                for origin, amount in reads.by_origin.items():
+                    counter.add_metric([name, origin], getattr(amount, unit))
+            yield counter
+        for field, meaning in (
+            ("seconds", "The time for which the reads of runs were timed, summed over their nodes."),
+            ("blocked_seconds", "The part of that time in which their readers were blocked."),
+        ):
+            counter = CounterMetricFamily(f"warmset_read_{field}", meaning, labels=["cluster"])
+            for name, reads in totals.items():
+                counter.add_metric([name], getattr(reads, field))
+            yield counter
 
     def _of_work(self) -> Iterator[Metric]:
         queues = [HUB_QUEUE, *(cache.queue for cache in self._caches)]

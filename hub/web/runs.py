@@ -12,6 +12,7 @@ from hub.errors import status_of
 from hub.models import Run
 from hub.models.runs import WAITING
 from hub.reads import runs as reads
+from hub.reads.read_advice import advice_for
 from hub.web.base import Request, action, filters, page, paged
 from hub.web.dialogs import Done, ask
 
@@ -41,6 +42,7 @@ def run(request: Request, id: int) -> HttpResponse:
     context: dict[str, Any] = {"run": found, "nodes": found.nodes.current()[:100]}
     context["replaced"] = found.nodes.filter(replaced=True)[:100]
     context["outputs"] = found.outputs.select_related("team", "job", "version__dataset__team")
+    context["advice"] = advice_for(found)
     context["may_end"] = found.is_open and actions.may_end(request.user, found)
     return render(request, "runs/run.html", context | {"params": sorted(found.params.items())})
 

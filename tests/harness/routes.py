@@ -191,6 +191,7 @@ API = [
     api("POST runs/{own_run}/heartbeat/", "viewer", "run", logged=False),
     api("POST runs/{run}/wants/", "admin", "run", {"alias": "train", "rows": [0]}, logged=False),
     api("POST runs/{own_run}/wants/", "viewer", "run", {"alias": "train", "rows": [0]}, logged=False),
+    api("POST runs/{run}/reads/", "admin", "run", {"node": "{node}", "readers": {"cache_files": 1}}, logged=False),
     api("POST runs/{run}/finish/", "admin", "run", {}),
     api("POST runs/{own_run}/finish/", "viewer", "run", {}),
     *(api(f"GET report/?by={by}", "outsider", "read") for by in ("team", "dataset", "cache")),

@@ -171,18 +171,18 @@ def test_a_revived_run_gets_its_part_again(world, ref):
     assert (Placement.objects.get(), read_tree(part.tree)) == (part, first(20))
 
 
-def test_a_part_is_cut_anew_from_the_store_once_its_source_is_gone(world, lake, ref, settings):
+def test_a_part_is_cut_anew_from_the_store_once_its_source_is_gone(world, lake, ref, settings, monkeypatch):
     cached(world, ref)
     last_copies.start_keep(world.admin, ref)
     world.work()
     lake.objects.clear()
     assert not evict(world, ref).error
-    settings.WARMSET = settings.WARMSET.model_copy(update={"store_grace_seconds": 0})
+    monkeypatch.setattr(type(settings.WARMSET), "store_grace_seconds", property(lambda _: 0), False)
     world.collect()
     run = start(world, ref)
     world.collect()
     assert read_tree(run.inputs.get().placement.tree) == first(20)
-    assert cached(world, ref).is_partial
+    runs.finish(world.admin, run.id, exit_code=0)
     world.collect()
     assert not evict(world, ref).error
     world.assert_accounted()

@@ -31,6 +31,7 @@ from warmset._errors import WarmsetError
 from warmset._http import Hub
 
 WARMSET_FAILED, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+_WHOLE_NODE = "The read figures are those of the NFS mount, and cover the whole node."
 
 
 def _parse_size(text: str) -> int:
@@ -174,7 +175,9 @@ def run(
             try:
                 environment = {**os.environ, **variables, "WARMSET_RUN_ID": str(lease.run_id)}
                 lease_seconds = lease.started["lease_seconds"]
+                lease.reads.watch_program(folders.values(), in_this_process=False)
                 exit_code, lease.signals = child.run(command, environment, lease_seconds, lease.kill_report_command())
+                lease.reads.end()
             except OSError as error:
                 print_error(error)
                 exit_code = NOT_EXECUTABLE
@@ -237,6 +240,8 @@ def runs(run_id: int | None, limit: int, leasing: str | None) -> Result:
         "EXPERIMENT": lambda row: row["experiment"],
         "STARTED": lambda row: local_time(row["started_at"]),
         "WAITED": lambda row: None if row["waited_seconds"] is None else _text.duration(row["waited_seconds"]),
+        "READ": lambda row: row.get("reads") and _text.size(row["reads"]["bytes"]) + "*" * row["reads"]["whole_node"],
+        "BLOCKED": lambda row: _blocked(row.get("reads") or {}),
         "BY": lambda row: row["user"],
         "DATA": lambda row: " ".join(f"{alias}={item['ref']}" for alias, item in row["data"].items()),
         "OUTPUTS": lambda row: " ".join(output["ref"] for output in row["outputs"].values() if output["ref"]),
@@ -244,7 +249,10 @@ def runs(run_id: int | None, limit: int, leasing: str | None) -> Result:
     rows = [run.to_dict() for run in CommandClient().runs(limit=limit, leasing=leasing)]
     result = listing(rows, columns, f"No run that you may see leases {leasing}." if leasing else "No runs.")
     causes = [f"Run {row['id']}: {shorten(' '.join(cause), 240)}" for row in rows if (cause := _cause(row))]
-    return result._replace(lines=[*result.lines, *[""] * bool(causes), *causes])
+    measured = [row for row in rows if row.get("reads")]
+    notes = [*causes, *(f"Run {row['id']}: {row['reads']['advice']}" for row in measured if row["reads"]["advice"])]
+    notes += [f"* {_WHOLE_NODE}"] * any(row["reads"]["whole_node"] for row in measured)
+    return result._replace(lines=[*result.lines, *[""] * bool(notes), *notes])
 
 
 @click.command()
@@ -278,6 +286,7 @@ def _run_lines(run: dict[str, Any]) -> list[str]:
         "waited": None if run["waited_seconds"] is None else _text.duration(run["waited_seconds"]),
         "finished": local_time(run["finished_at"]),
         "data": " ".join(f"{alias}={item['ref']}" for alias, item in run["data"].items()),
+        **_read_facts(reads := run.get("reads") or {}),
         "outputs": " ".join(
             f"{alias}={item['ref'] or item['dataset']} ({item['state']})" for alias, item in run["outputs"].items()
         ),
@@ -287,7 +296,24 @@ def _run_lines(run: dict[str, Any]) -> list[str]:
     down = sorted({item["cache"] for item in run["data"].values() if item["cache_down"] and not run["finished_at"]})
     waits = [(item["progress"] or {}).get("waiting_for") for item in run["data"].values() if run.get("waiting")]
     notes = [*_cause(run), *(f"Cache {name} is down." for name in down), *"\n".join(filter(None, waits)).splitlines()]
+    notes += filter(None, [_WHOLE_NODE * reads.get("whole_node", False), reads.get("advice")])
     return [heading, *(f"  {name:10} {value}" for name, value in facts.items() if value), *notes]
+
+
+def _read_facts(reads: dict[str, Any]) -> dict[str, str | None]:
+    if not reads:
+        return {}
+    origins = [f"{_text.size(reads[name]['bytes'])} from the {name}" for name in ("node", "cache", "lake")]
+    packed = f" ({reads['packed_files']:,} from packs)" if reads["packed_files"] else ""
+    share = _blocked(reads)
+    return {
+        "read": f"{_text.count(reads['files'], 'file')}{packed}: {', '.join(origins)}",
+        "blocked": share and f"{share} of its time",
+    }
+
+
+def _blocked(reads: dict[str, Any]) -> str | None:
+    return None if reads.get("blocked_share") is None else f"{reads['blocked_share']:.0%}"
 
 
 def provenance_of(run: dict[str, Any]) -> dict[str, str]:

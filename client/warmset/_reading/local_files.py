@@ -135,8 +135,9 @@ class LocalFiles:
     def _copy_plain(self, file: _File, target: IO[bytes]) -> int:
         """Copy a file from the version's folder, and return its modification time."""
         with open(f"{self._placement['path']}/{file.path}", "rb", buffering=0) as source:
+            modified = os.fstat(source.fileno()).st_mtime_ns  # After a read, this would cost an NFS request.
             if _copied_hash(source, target) == file.sha256:
-                return os.fstat(source.fileno()).st_mtime_ns
+                return modified
         problem = "has the wrong size" if target.tell() != file.size else "does not match its hash"
         advice = f"Run: warmset verify {self._placement['ref']} --repair"
         raise client_error(f"{file.path} {problem} in the cache. {advice}", "damaged")

@@ -3,32 +3,27 @@
 import io
 import logging
 import os
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, Protocol
+from time import perf_counter
+from typing import Any
 
 from warmset._errors import WarmsetError, client_error
 from warmset._http import Hub
 from warmset._processes import PerProcess
 from warmset._reading.cached import CacheReader
 from warmset._reading.index import Index
-from warmset._reading.remote import RemoteFile, RemoteReader
+from warmset._reading.open_files import MAX_READ_BYTES, CachedFile, CountedFile, OpenFile, PackedFile, UncachedFile
+from warmset._reading.remote import RemoteReader
 from warmset._running import mlflow_inputs, nfs_mounts
 from warmset._running.lease import Lease
+from warmset._running.read_counters import CACHE, LAKE, PACKS, ReadCounters
 
 _ALIAS = "data"
-_MAX_READ_BYTES = 2**30  # One read() call returns at most 2 GiB.
 
 log = logging.getLogger("warmset")
-
-
-class OpenFile(Protocol):
-    def pread(self, length: int, start: int) -> bytes: ...
-
-    def close(self) -> None: ...
 
 
 class Reader:
@@ -37,17 +32,25 @@ class Reader:
     Threads and forked processes may share it. A pickled copy holds neither the token nor the lease.
     """
 
-    def __init__(self, hub: Hub, version: dict[str, Any], cache: CacheReader | None, no_cache_reason: str = "") -> None:
+    def __init__(
+        self,
+        hub: Hub,
+        version: dict[str, Any],
+        cache: CacheReader | None,
+        no_cache_reason: str = "",
+        counters: ReadCounters | None = None,
+    ) -> None:
         self.version = version
         self.index = index = Index(hub, version)
         self._cache, self._no_cache_reason = cache, no_cache_reason
         self._remote = PerProcess(lambda: RemoteReader(hub, version["ref"], index))
+        self._counters = counters
         self._warned = False
         self._last_row = self._sequential_opens = self._prefetched_to = -1
 
     def __reduce__(self) -> tuple[Any, ...]:
         cache = self._cache and (self._cache.run_id, self._cache.alias, self._cache.placement)
-        return _unpickle, (self.version, cache, self._no_cache_reason)
+        return _unpickle, (self.version, cache, self._no_cache_reason, self._counters)
 
     @property
     def ref(self) -> str:
@@ -58,36 +61,19 @@ class Reader:
         return bool(self._cache and self._cache.placement["state"] == "failed" and not self._cache.bypass_reason)
 
     def read(self, row: int, path: str, size: int) -> bytes:
-        if (packed := self._read_packed(row, size)) is not None:
-            return packed
-        if (fd := self._open_cached(row, path)) is None:
-            try:
-                return self._remote.get().read(row)
-            except WarmsetError as error:
-                self._turn_to_cache(row, error)
-            return self.read(row, path, size)
-        try:
-            data = os.read(fd, size + 1) if size < _MAX_READ_BYTES else b""
-            if len(data) != size:
-                data += io.FileIO(fd, closefd=False).readall()
-        finally:
-            os.close(fd)
-        if len(data) != size:
-            raise self._damaged(path)
+        began = perf_counter()
+        origin, data = self._read(row, path, size)
+        if self._counters:
+            self._counters.add(origin, 1, size, began)
         return data
 
     def open(self, row: int) -> OpenFile:
-        path, size = self.index[row]
-        self._prefetch_if_sequential(row)
-        if (packed := self._read_packed(row, size)) is not None:
-            return _PackedFile(packed)
-        if (fd := self._open_cached(row, path)) is None:
-            return _UncachedFile(self._remote.get(), row, size, partial(self._open_after, row))
-        file = _CachedFile(fd)
-        if os.fstat(fd).st_size != size:
-            file.close()
-            raise self._damaged(path)
-        return file
+        began = perf_counter()
+        origin, file = self._open(row)
+        if not self._counters:
+            return file
+        self._counters.add(origin, 1, 0, began)
+        return CountedFile(file, self._counters, origin)
 
     def prefetch(self, rows: Sequence[int]) -> None:
         """Start fetching the files that will be read next."""
@@ -129,6 +115,39 @@ class Reader:
             if backend:
                 backend.stop_prefetching()
 
+    def _read(self, row: int, path: str, size: int) -> tuple[int, bytes]:
+        """Return where the file came from, and its content."""
+        if (packed := self._read_packed(row, size)) is not None:
+            return PACKS, packed
+        if (fd := self._open_cached(row, path)) is None:
+            try:
+                return LAKE, self._remote.get().read(row)
+            except WarmsetError as error:
+                self._turn_to_cache(row, error)
+            return self._read(row, path, size)
+        try:
+            data = os.read(fd, size + 1) if size < MAX_READ_BYTES else b""
+            if len(data) != size:
+                data += io.FileIO(fd, closefd=False).readall()
+        finally:
+            os.close(fd)
+        if len(data) != size:
+            raise self._damaged(path)
+        return CACHE, data
+
+    def _open(self, row: int) -> tuple[int, OpenFile]:
+        path, size = self.index[row]
+        self._prefetch_if_sequential(row)
+        if (packed := self._read_packed(row, size)) is not None:
+            return PACKS, PackedFile(packed)
+        if (fd := self._open_cached(row, path)) is None:
+            return LAKE, UncachedFile(self._remote.get(), row, size, partial(self._open_after, row))
+        file = CachedFile(fd)
+        if os.fstat(fd).st_size != size:
+            file.close()
+            raise self._damaged(path)
+        return CACHE, file
+
     def _read_packed(self, row: int, size: int) -> bytes | None:
         if not (cache := self._cache):
             return None
@@ -162,7 +181,7 @@ class Reader:
 
     def _open_after(self, row: int, error: WarmsetError) -> OpenFile:
         self._turn_to_cache(row, error)
-        return self.open(row)
+        return self._open(row)[1]
 
     def _is_ready(self) -> bool:
         """Return whether every file is on the cache."""
@@ -193,52 +212,6 @@ class Reader:
         return client_error(
             f"{path} has the wrong size in the cache. Run: warmset verify {self.ref} --repair", "damaged"
         )
-
-
-class _CachedFile:
-    def __init__(self, fd: int) -> None:
-        self._file = io.FileIO(fd)
-
-    def pread(self, length: int, start: int) -> bytes:
-        data = os.pread(self._file.fileno(), min(length, _MAX_READ_BYTES), start)
-        return data + self.pread(length - len(data), start + len(data)) if 0 < len(data) < length else data
-
-    def close(self) -> None:
-        self._file.close()
-
-
-class _PackedFile:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-
-    def pread(self, length: int, start: int) -> bytes:
-        return self._data[start : start + length]
-
-    def close(self) -> None:
-        self._data = b""
-
-
-class _UncachedFile(RemoteFile):
-    """A file that is read from its source, until `reopen` answers an error with another file."""
-
-    def __init__(self, remote: RemoteReader, row: int, size: int, reopen: Callable[[WarmsetError], OpenFile]) -> None:
-        super().__init__(remote, row, size)
-        self._reopen, self._reopening = reopen, threading.Lock()
-        self._reopened: OpenFile | None = None
-
-    def pread(self, length: int, start: int) -> bytes:
-        with self._reopening:
-            if not self._reopened:
-                try:
-                    return super().pread(length, start)
-                except WarmsetError as error:
-                    self._reopened = self._reopen(error)
-        return self._reopened.pread(length, start)
-
-    def close(self) -> None:
-        super().close()
-        if self._reopened:
-            self._reopened.close()
 
 
 def version_info(hub: Hub, ref: str) -> dict[str, Any]:
@@ -272,9 +245,15 @@ def for_run_input(hub: Hub, lease: Lease, alias: str, version: dict[str, Any] | 
     placement = lease.inputs[alias]
     if not version or version["ref"] != placement["ref"]:  # Other nodes may have started the run before a tag moved.
         version = version_info(hub, placement["ref"])
-    return Reader(hub, version, CacheReader(hub, lease.run_id, lease.aliases[alias], placement))
+    cache = CacheReader(hub, lease.run_id, lease.aliases[alias], placement)
+    return Reader(hub, version, cache, counters=lease.reads.counters())
 
 
-def _unpickle(version: dict[str, Any], cache: tuple[int, str, dict[str, Any]] | None, no_cache_reason: str) -> Reader:
+def _unpickle(
+    version: dict[str, Any],
+    cache: tuple[int, str, dict[str, Any]] | None,
+    no_cache_reason: str,
+    counters: ReadCounters | None = None,
+) -> Reader:
     hub = Hub()
-    return Reader(hub, version, cache and CacheReader(hub, *cache, fresh=False), no_cache_reason)
+    return Reader(hub, version, cache and CacheReader(hub, *cache, fresh=False), no_cache_reason, counters)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 if TYPE_CHECKING:
+    from warmset._reading.open_files import OpenFile
     from warmset._reading.order import Order
-    from warmset._reading.reader import OpenFile, Reader
+    from warmset._reading.reader import Reader
     from warmset._running.lease import Lease
 
 

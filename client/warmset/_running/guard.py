@@ -30,6 +30,15 @@ def children() -> list[int]:
     return _children_by_parent().get(os.getpid(), [])
 
 
+def descendants(exclude: Collection[int] = ()) -> list[int]:
+    """Return this process's descendants, without the children in `exclude` and theirs."""
+    tree = _children_by_parent()
+    found = [pid for pid in tree.get(os.getpid(), []) if pid not in exclude]
+    for pid in found:
+        found.extend(tree.get(pid, []))
+    return found
+
+
 def end_descendants(grace: float, exclude: Collection[int] = ()) -> bool:
     """End all descendants but those in `exclude`. Return False if this process may not kill some of them.
 
@@ -39,10 +48,7 @@ def end_descendants(grace: float, exclude: Collection[int] = ()) -> bool:
     terminated: set[int] = set()
     deadline = time.monotonic() + grace
     while True:
-        tree = _children_by_parent()
-        alive = [pid for pid in tree.get(os.getpid(), []) if pid not in exclude]
-        for pid in alive:
-            alive.extend(tree.get(pid, []))
+        alive = descendants(exclude)
         if forbidden.issuperset(alive):
             return not alive
         overdue = time.monotonic() > deadline

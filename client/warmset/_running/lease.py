@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import socket
 import sys
 import threading
@@ -16,6 +15,8 @@ from warmset._http import Hub
 from warmset._progress import ProgressDisplay
 from warmset._retries import retry
 from warmset._running import mlflow_inputs, nfs_mounts, provenance, ranks, slurm_env
+from warmset._running.read_reports import ReadReports
+from warmset._running.threads import start_without_signals
 from warmset._waiting import all_ready, poll
 
 log = logging.getLogger("warmset")
@@ -65,12 +66,8 @@ class Lease:
         self._route = f"runs/{self.run_id}/"
         self._pid = os.getpid()
         self._ended = threading.Event()
-        # The thread inherits this mask, so that signals go only to the main thread.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
-            threading.Thread(target=self._renew, name="warmset-lease", daemon=True).start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        self.reads = ReadReports(hub, self._route + "reads/", self.node)
+        start_without_signals(self._renew, "warmset-lease")
         mlflow_inputs.record(self.inputs)
 
     @property
@@ -121,8 +118,10 @@ class Lease:
             log.warning(
                 "warmset: the end of run %s was not recorded, so its lease will run out. %s", self.run_id, error
             )
+        self.reads.wait()
 
     def stop_renewing(self) -> None:
+        self.reads.end()
         self._ended.set()
 
     def _inputs_of(self, run: dict[str, Any]) -> dict[str, Any]:

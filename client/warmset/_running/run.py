@@ -92,6 +92,7 @@ def run(
             output_folders.create()
         refs = {alias: item["ref"] for alias, item in run_lease.inputs.items()}
         started = Run(run_lease.run_id, folders, refs, dict(output_folders.folders) if output_folders else {})
+        run_lease.reads.watch_program(map(str, folders.values()), in_this_process=True)
         with handled_signals.recorded_in(run_lease.signals) if outputs else nullcontext():
             yield started
         exit_code = 0
@@ -101,6 +102,7 @@ def run(
     finally:
         if not run_lease or run_lease.in_owner_process:
             if run_lease and output_folders and exit_code == 0:
+                run_lease.reads.end()
                 ended = output_folders.publish(run_lease, folders.values(), info, warn, progress=progress)
                 started.published.update({alias: o["ref"] for alias, o in ended["outputs"].items() if o["ref"]})
             else:

@@ -145,7 +145,7 @@ def heartbeat(actor: User, run_id: int, node: int | None = None) -> Run:
         run.unnamed_beats += 1
         prepared.save(run, "unnamed_beats")
     else:
-        prepared.update(Node, [_node_of(run, node).id], seen_at=timezone.now())
+        prepared.update(Node, [node_of(run, node).id], seen_at=timezone.now())
     _renew(run)
     return run
 
@@ -167,7 +167,7 @@ def finish(
     if the node could not start its command.
     """
     run = _locked(own_run(actor, run_id))
-    own_node = next(iter(queries.first_unfinished_node(run.id)), None) if node is None else _node_of(run, node)
+    own_node = next(iter(queries.first_unfinished_node(run.id)), None) if node is None else node_of(run, node)
     if own_node and not own_node.finished_at:
         at = max(at, own_node.seen_at or own_node.joined_at or at) if at else timezone.now()
         prepared.update(Node, [own_node.id], exit_code=exit_code, finished_at=at, signals=list(signals))
@@ -227,7 +227,7 @@ def submit_outputs(
     run = _locked(own_run(actor, run_id))
     if run.was_stopped:
         raise Conflict("run_ended", f"{run.error['detail']} It publishes nothing. Push its files by themselves.")
-    publishing.attach(actor, run, own_node := _node_of(run, node), uploads)
+    publishing.attach(actor, run, own_node := node_of(run, node), uploads)
     if own_node.finished_at:
         publishing.publish_if_complete(run)
     else:
@@ -326,7 +326,7 @@ def _count_nodes(run: Run) -> None:
     prepared.save(run, "node_count", "unfinished_nodes", "signals")
 
 
-def _node_of(run: Run, node: int) -> Node:
+def node_of(run: Run, node: int) -> Node:
     if 0 <= node < 2**63 and (found := queries.node(run.id, node)):
         return found[0]
     raise NotFound(f"Run {run.id} has no node {node}. Send the `node` that starting the run returned.")
