@@ -74,6 +74,11 @@ def test_planning(manual):
     assert re.search(r"TRAIN \['cat', 'dog'\].*\nVAL \['owl'\]", manual.shell(sweep))
 
 
+def test_fast_reads(manual):
+    printed = manual.shell(*blocks("fast-reads.md", "sh"))
+    assert all(text in printed for text in ("would take another", "Packed: 2 files", "Evicted the packs"))
+
+
 @pytest.mark.slow
 def test_mlflow(manual, notebook_python):
     inside, afterwards, again = blocks("mlflow.md", "python")
