@@ -45,7 +45,8 @@ class ClusterLocality:
 
     @property
     def usable(self) -> bool:
-        return self.ready or (all(h.cache for h in self.cached_versions) and self.missing_bytes <= self.capacity_bytes)
+        fit = all(h.cache and (h.version.least_space or 0) <= self.capacity_bytes for h in self.cached_versions)
+        return self.ready or (fit and self.missing_bytes <= self.capacity_bytes)
 
 
 def ranking(user: User, refs: Sequence[str]) -> list[ClusterLocality]:
@@ -61,6 +62,9 @@ def ranking(user: User, refs: Sequence[str]) -> list[ClusterLocality]:
     live = seen.filter(version__in=versions, state__in=["queued", "filling", "ready"]).select_related("job")
     placed = {(placement.cache_id, placement.version_id): placement for placement in live}
     related = seen.filter(state=Placement.State.READY, version__dataset__team__in={v.dataset.team_id for v in versions})
+    parts = related.filter(version__part_of__in=versions).order_by("version__bytes")
+    part_bytes = {row[:2]: row[2] for row in parts.values_list("cache", "version__part_of", "version__bytes")}
+    related = related.exclude(version__part_of__in=versions)  # What those hold is known exactly.
     sketches = defaultdict(list)  # By cache and team, because files are shared only within a team.
     for cache, team, sample in related.values_list("cache", "version__dataset__team", "version__sketch")[
         :_MAX_COMPARED
@@ -77,6 +81,7 @@ def ranking(user: User, refs: Sequence[str]) -> list[ClusterLocality]:
             version.bytes * minhash.overlap(bytes(version.sketch), sketches[cache.id, version.dataset.team_id])
         )
         done = min(placement.job.done_bytes, version.bytes) if placement and placement.job else 0
+        done = max(done, part_bytes.get((cache.id, version.id), 0))
         return CachedVersion(version, cache, placement.state if placement else None, max(shared, done), shared > done)
 
     def best(version: Version, own: list[Cache]) -> CachedVersion:

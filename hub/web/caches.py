@@ -15,7 +15,7 @@ from hub.web import charts, trends
 from hub.web.base import Request, filters, page, paged
 from hub.web.overview import DAYS
 
-_CAUSES = ["stale", "pressure", "room", "quota", "drain", "asked", "deleted"]
+_CAUSES = ["stale", "pressure", "room", "quota", "drain", "asked", "deleted", "replaced"]
 _NAMED = 12
 
 

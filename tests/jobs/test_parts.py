@@ -93,15 +93,34 @@ def test_a_later_run_on_the_part_counts_as_a_miss_that_saves_the_parts_bytes(wor
 
 
 def test_a_larger_part_and_then_a_full_fill_fetch_only_what_is_missing(world, lake, ref):
-    cached(world, ref, SIZE // 4)
-    assert (read_tree(cached(world, ref).tree), lake.sent_bytes) == (first(20), SIZE // 2)
+    small = cached(world, ref, SIZE // 4)
+    half = cached(world, ref, finish=False)
+    assert locality.ranking(world.admin, [ref])[0].missing_bytes == SIZE // 2
+    assert (read_tree(half.tree), lake.sent_bytes) == (first(20), SIZE // 2)
     whole = world.warm(ref)
     world.work()
     assert (read_tree(whole.tree), lake.sent_bytes, cached(world, ref)) == (FILES, SIZE, whole)
     world.assert_accounted()
-    for _ in range(3):
-        assert not evict(world, ref).error
+    assert (state_of(small), state_of(half)) == ("evicted", "ready"), "a leased part stays"
+    with pytest.raises(Conflict, match="leased by 1 run"):
+        evict(world, ref)
+    runs.finish(world.admin, Run.objects.get(state="running").id, exit_code=0)
+    assert not evict(world, ref).error
     assert list(world.root.glob("export/*/*/*")) == []
+    world.assert_accounted()
+
+
+def test_a_fill_that_did_not_fit_does_not_hide_the_part(world, ref):
+    world.configure(capacity=str(3 * SIZE // 4))
+    cached(world, ref, None)
+    part = cached(world, ref)
+    assert Placement.objects.present().get() == part
+    cached(world, ref, None)
+    assert placements.find(world.admin, ref, "verify") == part
+    assert not locality.ranking(world.admin, [ref])[0].usable
+    with pytest.raises(Conflict, match="is only partly cached"):
+        placements.touch(world.admin, ref)
+    assert (evict(world, ref).error, Placement.objects.present().count()) == (None, 0)
     world.assert_accounted()
 
 

@@ -58,13 +58,16 @@ class CacheReader:
         if self._unreadable:
             return self._unreadable
         if placement["state"] == "failed":
-            advice = "" if self.is_part else ". To cache the part that fits, set cache_up_to (or --cache-up-to)"
-            return f"it does not fit in {cache}{advice}" if placement["error"]["code"] == "cache_full" else ""
+            if placement["error"]["code"] != "cache_full":
+                return ""
+            if self.is_part:
+                return f"no part of it fits in {cache} within cache_up_to"
+            return f"it does not fit in {cache}. To cache the part that fits, set cache_up_to (or --cache-up-to)"
         if self.is_required and placement["state"] in ("queued", "filling"):
             return ""
         if placement["state"] == "queued":
             slow = placement["files"] > _MAX_FILES_PLANNED_QUICKLY or now - self._began > _PLANNING_SECONDS
-            return f"{cache} has not started to fetch it" if slow else ""
+            return f"{cache} has not started to fetch it (`warmset status` says why)" if slow else ""
         if placement["state"] in ("evicting", "evicted"):
             return f"it was evicted from {cache}"
         return f"files are not arriving from {cache}" if now - self._stalled_at < _STALL_SECONDS else ""

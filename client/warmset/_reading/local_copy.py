@@ -87,7 +87,9 @@ class LocalCopy:
             limit = space // 2 if limit is None else min(limit, space)
             idle = [lock_file for lock_file in others if _is_idle(lock_file)]
             if size + sum(sizes[lock_file] for lock_file in others if lock_file not in idle) > limit:
-                raise NotEnoughSpace(f"it needs {_text.size(size)}, and the limit of {_text.size(limit)} leaves less")
+                raise NotEnoughSpace(
+                    f"it needs {_text.size(size)} of disk, and all copies may take {_text.size(limit)}"
+                )
             if dry_run:
                 return
             for lock_file in idle:

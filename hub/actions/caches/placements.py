@@ -90,7 +90,13 @@ def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | Non
         return placement, mount
     has_part = mount.cache.placements.filter(version__part_of=version, state=Placement.State.READY).exists()
     state = placements.present().values_list("state", flat=True).first()
-    state = state or ("only partly cached" if has_part else "not cached")
+    if has_part and state in (None, Placement.State.FAILED):
+        raise Conflict(
+            "not_ready",
+            f"{version.ref} is only partly cached on cache {mount.cache.name}, so it has no path. Stream it with "
+            f"`cache_up_to`, or if all of it fits, run: warmset warm {version.ref} --cache {mount.cache.name} --wait",
+        )
+    state = state or "not cached"
     raise Conflict(
         "not_ready",
         f"{version.ref} is {state} on cache {mount.cache.name}. "
@@ -115,7 +121,10 @@ def find_shared(actor: User, ref: str, doing: str, *, cluster: str = "", cache: 
     if not cache and len(names := sorted(set(copies.values_list("cache__name", flat=True)))) > 1:
         raise Conflict("cache_needed", f"{version.ref} is on {' and '.join(names)}. Name one with --cache.")
     if found := list(copies.filter(cache=mount.cache).select_related("version")):
-        return max(found, key=lambda each: (not each.version.is_part, each.version.part_limit))
+        return max(
+            found,
+            key=lambda each: (each.state != Placement.State.FAILED, not each.version.is_part, each.version.part_limit),
+        )
     raise Conflict(
         "not_cached", f"{version.ref} is not on cache {mount.cache.name}. See what is with `warmset status`."
     )

@@ -156,7 +156,8 @@ def _require_other_copies(cache: Cache, version_ids: list[int]) -> None:
 def start_evict(actor: User, ref: str, *, force: bool = False, **where: str) -> Job:
     """Queue an `evict` job, after checking that the actor may evict the placement."""
     placement = placements.find(actor, ref, "evict a version", **where)
-    _require_evictable(actor, placement, force=force)
+    for each in _with_parts(placement):
+        _require_evictable(actor, each, force=force)
     audit.record(actor, "placement.evict", placement, force=force)
     fields: dict[str, Any] = {
         "subject": placement.version.ref,
@@ -182,35 +183,65 @@ def start_evict_packs(actor: User, ref: str, **where: str) -> Job:
 
 
 def run_evict(attempt: Attempt) -> None:
-    """Evict the placement that a person named. With `force`, a last copy goes too."""
+    """Evict the version that a person named, with its parts. With `force`, a last copy goes too."""
     actor, force = attempt.job.user, attempt.job.args["force"]
     assert actor
 
-    def evict() -> None:
-        placement = Placement.objects.get(id=attempt.job.args["placement"])
-        safety: Safety | None = Safety.CERTAIN
+    def safety_of(placement: Placement) -> Safety:
         if placement.is_ready:
             placement.cache.on_disk().check()
-            safety = safety if force else last_copies.check_safe_to_evict(attempt, placement)
-        if not safety:
-            raise Conflict("last_copy", f"{placement.version.ref} was not evicted. {placement.hold}")
-        with accounting.finishing_on_cache(attempt, placement.cache_id) as (job, cache):
-            seen = placement.state
-            placement.refresh_from_db()
-            if placement.state != seen:
-                raise Outdated
-            _require_evictable(actor, placement, force=force)
-            placement.pins.all().delete()
-            if placement.is_ready:
-                lock_versions([placement.version_id])
-                begin(cache, [Victim(placement, safety, "asked", f"{actor.username} asked for it")])
-            Placement.objects.filter(id=placement.id, state=Placement.State.FAILED).update(
-                state=Placement.State.EVICTED
-            )
-            kept_files.discard_all_of(cache, placement)
-            finish_after(job, [placement.id], {"ref": placement.version.ref, "cache": cache.name, "state": "evicted"})
+        if force or not placement.is_ready:
+            return Safety.CERTAIN
+        if safety := last_copies.check_safe_to_evict(attempt, placement):
+            return safety
+        raise Conflict("last_copy", f"{placement.version.ref} was not evicted. {placement.hold}")
+
+    def evict() -> None:
+        named = Placement.objects.get(id=attempt.job.args["placement"])
+        copies = {each: (each.state, safety_of(each)) for each in _with_parts(named)}
+        with accounting.finishing_on_cache(attempt, named.cache_id) as (job, cache):
+            for placement, (seen, _) in copies.items():
+                placement.refresh_from_db()
+                if placement.state != seen:
+                    raise Outdated
+                _require_evictable(actor, placement, force=force)
+                placement.pins.all().delete()
+            ready, reason = [each for each in copies if each.is_ready], f"{actor.username} asked for it"
+            lock_versions(each.version_id for each in ready)
+            begin(cache, [Victim(each, copies[each][1], "asked", reason) for each in ready])
+            ids = [each.id for each in copies]
+            Placement.objects.filter(id__in=ids, state=Placement.State.FAILED).update(state=Placement.State.EVICTED)
+            for placement in copies:
+                kept_files.discard_all_of(cache, placement)
+            finish_after(job, ids, {"ref": named.version.ref, "cache": cache.name, "state": "evicted"})
 
     accounting.retry_if_outdated(evict)
+
+
+def drop_replaced_parts(cache: Cache, placement: Placement) -> None:
+    """Evict the unleased parts that a new copy makes needless, and dismiss the fills that did not fit before it.
+
+    The caller holds the cache's lock.
+    """
+    version, leased = placement.version, RunInput.objects.leasing().values("placement")
+    idle = Placement.objects.of_versions([version.whole]).present().filter(cache=cache).exclude(id__in=leased)
+    others = list(idle.exclude(id=placement.id).select_related("version__dataset__team", "job"))
+    smaller = [
+        each for each in others if each.is_ready and each.version.is_part and each.version.files <= version.files
+    ]
+    if smaller:
+        lock_versions(each.version_id for each in smaller)
+        begin(cache, [Victim(each, Safety.CERTAIN, "replaced", "a larger copy has its files") for each in smaller])
+    for each in others:
+        if each.state == Placement.State.FAILED and each.job and (each.job.error or {}).get("code") == "cache_full":
+            Placement.objects.filter(id=each.id).update(state=Placement.State.EVICTED)
+            kept_files.discard_all_of(cache, each)
+
+
+def _with_parts(placement: Placement) -> list[Placement]:
+    """Return the placement, and the other copies of its version on its cache."""
+    others = Placement.objects.of_versions([placement.version.whole]).present().filter(cache=placement.cache_id)
+    return [placement, *others.exclude(id=placement.id)]
 
 
 def finish_after(job: Job, victims: list[int], result: dict[str, object]) -> None:

@@ -40,8 +40,9 @@ def obstacle(placement: Placement, plan: PackPlan, eviction: EvictionPlan) -> st
     limit, remedy = describe_limit(eviction.cache, placement.version.dataset.team, eviction.plan.limit)
     in_use = ", and the rest is in use or was used just now" * (eviction.plan.verdict == "wait")
     return (
-        f"The packs of {placement.version.ref} need another {format_size(plan.space.bytes)}, but {limit}{in_use}. "
-        f"Its plain files are not affected. To raise the limit: {remedy}"
+        f"The packs of {placement.version.ref} need {format_size(plan.space.bytes)} beside its "
+        f"{format_size(placement.version.bytes)} of plain files, but {limit} in all{in_use}. "
+        f"The plain files are not affected. To raise the limit: {remedy}"
     )
 
 

@@ -29,6 +29,7 @@ from hub.actions.caches import (
     waits,
 )
 from hub.actions.catalog import datasets
+from hub.actions.eviction import evictions
 from hub.actions.fills import egress, seed_removal
 from hub.actions.fills.advice import should_suggest_keep
 from hub.actions.fills.context import fill_step
@@ -72,6 +73,7 @@ def publish(attempt: Attempt, placement: Placement, workdir: WorkDir) -> None:
         accounting.record(cache, placement, overlap.split)
         kept_files.discard_covered(cache, placement.id, overlap.kept)
         kept_files.discard_all_of(cache, placement)
+        evictions.drop_replaced_parts(cache, placement)
         leases.grant_on(cache)
         ledger.record_peaks(cache, placement)
         fetched = egress.count_fill(job, placement, remote_share)
