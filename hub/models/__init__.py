@@ -3,7 +3,7 @@
 from hub.models.audit import AuditEntry
 from hub.models.cache_history import PlacementEvent, PolicyRecord, VersionFootprint
 from hub.models.caches import Cache, Cluster, Grant, Mount, Quota
-from hub.models.datasets import Card, Dataset, Tag, Version
+from hub.models.datasets import Card, Dataset, FormerDatasetName, Tag, Version
 from hub.models.evictions import Eviction
 from hub.models.experiments import Binding, Experiment, FormerName
 from hub.models.exports import Export, NfsServer
@@ -43,6 +43,7 @@ __all__ = [
     "Experiment",
     "Export",
     "Follow",
+    "FormerDatasetName",
     "FormerName",
     "Grant",
     "Holding",

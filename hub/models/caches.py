@@ -114,6 +114,7 @@ class Cache(models.Model):
     access_revision = models.BigIntegerField(default=0)  # Goes up whenever its access rules change.
     gated_revision = models.BigIntegerField(default=0)  # The access revision that its folders' permissions reflect.
     gate_problem = models.TextField(blank=True)  # Why a folder's permissions could not be set.
+    has_moves = models.BooleanField(default=False, db_default=False)  # A renamed dataset's folder is yet to move.
     capacity_bytes = models.BigIntegerField()
     # Totals over its `Share` rows and placements. They are updated under its lock, so that readers need not add them
     # up.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any, Self
+from unicodedata import normalize
 
 from django.db import models
 from django.db.models.functions import Concat, Lower
@@ -28,9 +29,14 @@ class DatasetQuerySet(models.QuerySet["Dataset"]):
 
     def named(self, full_name: str) -> "Dataset":
         team, name = names.split_name(full_name, "dataset")
-        if dataset := self.select_related("team").filter(team__name__iexact=team, name__iexact=name).first():
+        if dataset := self.select_related("team").filter(team__name__iexact=team).called(name).first():
             return dataset
         raise NotFound(f"There is no dataset {full_name}. See yours with `warmset ls`.")
+
+    def called(self, name: str) -> Self:
+        """Return the datasets that have this name within their team, or had it before a rename."""
+        renamed = FormerDatasetName.objects.filter(name__iexact=name).values("dataset")
+        return self.filter(models.Q(name__iexact=name) | models.Q(id__in=renamed))
 
     def with_latest(self) -> Self:
         """Annotate each dataset with `latest_number`, `latest_files`, `latest_bytes` and `latest_created_at`."""
@@ -39,16 +45,19 @@ class DatasetQuerySet(models.QuerySet["Dataset"]):
         return self.annotate(**{f"latest_{name}": models.Subquery(latest.values(name)[:1]) for name in fields})
 
     def matching(self, words: str) -> Self:
-        """Return the datasets that have each of the words in their full name, or in their card's title or tags."""
+        """Return the datasets that have each of the words in a name, a version's tag or the card, in any case."""
         found = self.alias(full=Concat("team__name", models.Value("/"), "name"))
         for word in words.split()[:10]:
-            in_card = models.Q(card__title__icontains=word) | models.Q(card__keywords__contains=word.lower())
-            found = found.filter(models.Q(full__icontains=word) | in_card)
+            tagged = Tag.objects.filter(name__icontains=word).values("dataset")
+            renamed = FormerDatasetName.objects.filter(name__icontains=word).values("dataset")
+            described = Card.objects.filter(folded__contains=Card.fold(word)).values("dataset")
+            elsewhere = models.Q(id__in=tagged) | models.Q(id__in=renamed) | models.Q(id__in=described)
+            found = found.filter(models.Q(full__icontains=word) | elsewhere)
         return found
 
     def tagged(self, tag: str) -> Self:
         """Return the datasets that have this tag on a version or in their card."""
-        on_a_version = models.Q(id__in=Tag.objects.filter(name=tag).values("dataset"))
+        on_a_version = models.Q(id__in=Tag.objects.filter(name__iexact=tag).values("dataset"))
         return self.filter(on_a_version | models.Q(card__keywords__contains=f"\n{tag.lower()}\n"))
 
     def resolve(self, text: str) -> "Version":
@@ -73,6 +82,9 @@ class Dataset(models.Model):
     packed = models.BooleanField(default=False, db_default=False)  # Every warm and run also asks for packs.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)
+    former_settings = models.JSONField(
+        null=True
+    )  # While it is deleted: its `card`, `gid` and `packed`, for `undelete`.
 
     objects = DatasetQuerySet.as_manager()
 
@@ -118,6 +130,18 @@ class Dataset(models.Model):
         return user.is_admin or Team.objects.with_role(user, Role.MEMBER).filter(id__in=self.audience()).exists()
 
 
+class FormerDatasetName(models.Model):
+    """A name from before a rename. It keeps naming the dataset, so no other dataset of the team can take it."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=64)
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="former_names")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint("team", Lower("name"), name="one_dataset_per_former_name")]
+
+
 class Card(models.Model):
     """A dataset's description. It has its own table, because nearly every query joins the table of datasets."""
 
@@ -125,9 +149,14 @@ class Card(models.Model):
     text = models.TextField()
     title = models.CharField(max_length=200)
     keywords = models.TextField()  # The front matter's tags in lower case, each between newlines.
+    folded = models.TextField(blank=True, db_default="")  # `fold` of the text, since SQLite folds only ASCII.
     revision = models.PositiveIntegerField()
     updated_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     updated_at = models.DateTimeField(auto_now=True)
+
+    @staticmethod
+    def fold(text: str) -> str:
+        return normalize("NFC", text).casefold()
 
     @property
     def tags(self) -> list[str]:
@@ -177,6 +206,7 @@ class Version(models.Model):
     created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)
+    former_tags = models.JSONField(default=dict, db_default={})  # At its deletion: each, and whether it was protected.
 
     part_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     part_limit = models.BigIntegerField(default=0, db_default=0)  # The most bytes that a part may have.
@@ -253,6 +283,7 @@ class Tag(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="tags")
     name = models.CharField(max_length=64)
     version = models.ForeignKey(Version, models.CASCADE, related_name="tags")
+    protected = models.BooleanField(default=False, db_default=False)  # Only an owner can move or remove it.
 
     class Meta:
         ordering = ["name"]

@@ -20,6 +20,7 @@ class Export(models.Model):
     active = models.BooleanField(default=True)  # Whether the folder has placements.
     generation = models.PositiveIntegerField(default=0)  # How many times its folder was lost and recreated.
     revision = models.BigIntegerField()  # The cache's `access_revision` when `active` or `generation` last changed.
+    moved_from = models.CharField(max_length=64, blank=True, db_default="")  # After a rename: the folder's name so far.
 
     class Meta:
         ordering = ["number"]

@@ -18,6 +18,7 @@ class Push(models.Model):
     tags = models.JSONField(default=list)
     message = models.TextField(blank=True)
     skip_invalid = models.BooleanField(default=False)
+    if_latest = models.BooleanField(default=False, db_default=False)  # It fails unless its base is the latest.
     job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="push")  # Set by the commit.
     # Set instead of `job` when a node submits the push as its part of a run's output.
     output = models.ForeignKey(RunOutput, models.SET_NULL, null=True, related_name="pushes")

@@ -298,6 +298,8 @@ class Node(models.Model):
     unnamed_beats_before = models.BigIntegerField(default=0, db_default=0)  # The run's count when it joined.
     # Whether it has submitted its output files. Null if it is from a release that did not record this.
     handed_in = models.BooleanField(null=True)
+    # Of its command, parameters and dependencies, if it succeeded. See `hub.actions.runs.reuse`.
+    fingerprint = models.CharField(max_length=64, blank=True, db_default="", db_index=True)
     reads = models.JSONField(null=True)  # Its latest report, by kind: `readers` and `mounts`.
     replaced = models.BooleanField(default=False, db_default=False)  # A retry has replaced it, which also finishes it.
 
