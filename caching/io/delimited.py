@@ -25,10 +25,15 @@ class Row(NamedTuple):
 
 def csv_reader(text: str, delimiter: str, *, strict: bool = False) -> Any:
     """Return a `csv.reader` of `text`. With an empty `delimiter`, each row has one cell."""
-    spaced = bool(delimiter) and f'{delimiter} "' in text[:4096]  # In `a, "b, c"` the space would hide the quote.
+    spaced = has_spaced_quotes(text, delimiter)
     return csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter or "\0", skipinitialspace=spaced, strict=strict
     )
+
+
+def has_spaced_quotes(text: str, delimiter: str) -> bool:
+    """Return whether cells are written as in `a, "b, c"`, where the space would hide the quote."""
+    return bool(delimiter) and f'{delimiter} "' in text[:4096]
 
 
 def parse_rows(text: str, delimiter: str, whole: bool, limit: int) -> tuple[list[Row], bool]:

@@ -73,6 +73,13 @@ class ManifestBuilder:
         under = f"SELECT path FROM ({marked}) CROSS JOIN files WHERE {_UNDER.format('top')}"
         self._db.execute(f"DELETE FROM files WHERE path NOT IN ({marked} UNION {under})")
 
+    def marked(self, *, keep: bool) -> Iterator[str]:
+        """Yield the path of each file that is marked, by itself or through its folder."""
+        marked = "SELECT path AS top FROM marked WHERE keep = :keep"
+        under = f"SELECT path FROM ({marked}) CROSS JOIN files WHERE {_UNDER.format('top')}"
+        query = f"SELECT path FROM files WHERE path IN ({marked}) UNION {under}"
+        return (path for (path,) in self._db.execute(query, {"keep": keep}))
+
     def remove_marked(self) -> None:
         for (path,) in self._db.execute("SELECT path FROM marked WHERE NOT keep"):
             self._db.execute("DELETE FROM files WHERE path = ?", (path,))
@@ -84,6 +91,10 @@ class ManifestBuilder:
         self._remark_on_empty_folders()
         if self.rejected.count and not skip_invalid:
             raise invalid_paths(self.rejected, advice)
+        return self.entries()
+
+    def entries(self) -> Iterator[Entry]:
+        """Return the files again, after `finish`."""
         return map(Entry._make, self._db.execute(f"SELECT {_COLUMNS} FROM files ORDER BY path"))
 
     def _valid(self, items: Iterable[Listed]) -> Iterator[Entry]:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from caching.io.batches import batched
 from caching.io.spill import scratch_db
+from caching.manifests import search
 from caching.manifests.manifest import ROW_GROUP, Entry, Manifest, SortedFile
 
 FORMAT = 1
@@ -86,6 +87,13 @@ class FolderIndex(SortedFile):
     def subfolders(self, folder: str, after: str) -> Iterator[Totals]:
         """Return the totals of the folder's subfolders. Each name ends with a slash."""
         return self._named(folder + _FOLDER, after)
+
+    def subfolders_backwards(self, folder: str, last: str) -> Iterator[str]:
+        """Yield the subfolders' names in reverse, from `last` if it is given."""
+        prefix = folder + _FOLDER
+        return (
+            key[len(prefix) :] for key in search.scan(self, prefix, None, last and f"{prefix}{last}\0", backwards=True)
+        )
 
     def files(self, manifest: Manifest, folder: str, after: str) -> Iterator[Entry]:
         """Yield the files that are directly in the folder."""

@@ -76,6 +76,11 @@ class Globs:
         return not any(self._compiled[number].search(name).groups())
 
 
+def expression_of(glob: str) -> str:
+    """Return one glob as an RE2 expression."""
+    return Globs([glob])._expressions[0].decode(errors="replace")
+
+
 def _options(*, memory: int) -> Any:
     options = re2.Options()
     options.log_errors, options.max_mem = False, memory

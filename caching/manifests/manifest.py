@@ -183,6 +183,19 @@ class SortedFile:
                 yield from rows_of(table.slice(start, step))
                 start, step = start + step, 4 * step
 
+    @property
+    def key_column(self) -> str:
+        return str(self._file.schema_arrow.names[0])
+
+    def groups_around(self, prefix: str, key: str, *, backwards: bool) -> Iterator[int]:
+        """Yield the row groups that may have keys with `prefix`, and if `key` is given, after or before it."""
+        numbers = range(self.group_count)
+        for number in reversed(numbers) if backwards else numbers:
+            bounds = self._file.metadata.row_group(number).column(0).statistics
+            is_beyond = not key or (bounds.min < key if backwards else bounds.max > key)
+            if is_beyond and bounds.min[: len(prefix)] <= prefix <= bounds.max[: len(prefix)]:
+                yield number
+
     def table(self, number: int, names: Sequence[str] | None = None) -> Any:
         activity.report()
         return self._file.read_row_group(number, columns=names and list(names), use_threads=False)

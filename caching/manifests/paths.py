@@ -57,6 +57,14 @@ class Selection:
             return False
         return not (self._exclude and self._exclude.match(path))
 
+    def includes(self, path: str) -> bool:
+        """Return whether the includes select the file, whatever the excludes say."""
+        return not self._include or self._include.match(self._folder + path)
+
+    def drops(self, path: str) -> bool:
+        """Return whether the excludes leave the file out."""
+        return bool(self._exclude and self._exclude.match(self._folder + path))
+
     def enters(self, folder: str) -> bool:
         """Return False if nothing under `folder` can be kept, so that it need not be listed."""
         return not (self._may_prune and self.excludes(folder))

@@ -1,16 +1,17 @@
 """Choosing part of a version. A file's score depends only on the seed and its path, so it is stable as data grows."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from hashlib import blake2b
+from typing import Any
 
 from caching.errors import WarmsetError, quoted
 from caching.io.spill import scratch_db
 from caching.manifests.manifest import Entry
 from caching.manifests.paths import Selection
 
-_SCORES = 2**56
+SCORES = 2**56
 _NUMBER = r"(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})\s*(%?)"
 
 
@@ -26,18 +27,28 @@ class SubsetRules:
         stratify: bool = False,
         seed: int = 0,
     ) -> None:
-        self._selection = Selection(include, exclude)
-        self._side = _parse_split(split) if split else None
-        self._sample = _parse_sample(sample) if sample else None
-        self._stratify, self._seed = stratify, seed
+        self.selection = Selection(include, exclude)
+        self.side = _parse_split(split) if split else None
+        self.sample = _parse_sample(sample) if sample else None
+        self._stratify, self.seed = stratify, seed
         if stratify and not sample:
             raise WarmsetError("invalid_sample", "Only a sample can be stratified. Give its size, such as 1%.")
 
-    def apply(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        chosen = (entry for entry in entries if self._selection.keeps(entry.path))
-        if (side := self._side) is not None:
-            chosen = (entry for entry in chosen if self._score("split", entry.path) in side)
-        return self._sampled(chosen, self._sample) if self._sample else chosen
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> "SubsetRules":
+        names = ("include", "exclude", "split", "sample", "stratify", "seed")
+        return cls(**{name: options[name] for name in names if name in options})
+
+    def selected(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        return (entry for entry in entries if self.selection.keeps(entry.path))
+
+    def drawn(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        if (side := self.side) is not None:
+            entries = (entry for entry in entries if score("split", self.seed, entry.path) in side)
+        return self._sampled(entries, self.sample) if self.sample else entries
+
+    def apply(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        return self.drawn(self.selected(entries))
 
     def _sampled(self, entries: Iterable[Entry], size: int | Fraction) -> Iterator[Entry]:
         """Yield the files with the lowest scores in each stratum, and at least one from each."""
@@ -46,7 +57,11 @@ class SubsetRules:
         with scratch_db() as db:
             db.execute(f"CREATE TABLE files (stratum, score, {columns})")
             rows = (
-                (entry.path.rpartition("/")[0] if self._stratify else "", self._score("sample", entry.path), *entry)
+                (
+                    entry.path.rpartition("/")[0] if self._stratify else "",
+                    score("sample", self.seed, entry.path),
+                    *entry,
+                )
                 for entry in entries
             )
             db.executemany(f"INSERT INTO files VALUES (?, ?{', ?' * len(Entry._fields)})", rows)
@@ -58,12 +73,13 @@ class SubsetRules:
             query = f"SELECT {columns} FROM files WHERE rowid IN ({selected}) ORDER BY rowid"
             yield from map(Entry._make, db.execute(query, (number, share)))
 
-    def _score(self, purpose: str, path: str) -> int:
-        """Return a file's pseudo-random score.
 
-        Never change this: a later release must put each file on the same side of a split. See docs/formats.md.
-        """
-        return int.from_bytes(blake2b(f"{purpose}\0{self._seed}\0{path}".encode(), digest_size=7).digest())
+def score(purpose: str, seed: int, key: str) -> int:
+    """Return the pseudo-random score of a file's path, or of a sample's or a group's key.
+
+    Never change this: a later release must put each file on the same side of a split. See docs/formats.md.
+    """
+    return int.from_bytes(blake2b(f"{purpose}\0{seed}\0{key}".encode(), digest_size=7).digest())
 
 
 def _parse_sample(text: str) -> int | Fraction:
@@ -82,7 +98,7 @@ def _parse_split(text: str) -> range:
     if (match := re.fullmatch(rf"{_NUMBER}\s*[:-]\s*{_NUMBER}", text.strip(), re.ASCII)) and match[4]:
         start, stop = (Fraction(match[group]) / 100 for group in (1, 3))
         if start < stop <= 1:
-            return range(int(start * _SCORES), int(stop * _SCORES))
+            return range(int(start * SCORES), int(stop * SCORES))
     raise WarmsetError(
         "invalid_split",
         f"{quoted(text)} is not a side of a split. Write it like 0:80% for one, and 80:100% for the other.",

@@ -9,7 +9,7 @@ from caching.previews.base import OVER_LIMIT, NoPreview, Options, Preview
 from caching.previews.ranged_file import LIMIT, RangedFile, ReadLimitExceeded
 from caching.units import format_size
 
-__all__ = ["NoPreview", "Options", "Preview", "RangedFile", "picture", "preview"]
+__all__ = ["NoPreview", "Options", "Preview", "RangedFile", "isolated", "picture", "preview"]
 
 _POOL = isolation.Pool(2, wait_seconds=20)
 T = TypeVar("T")
@@ -34,8 +34,13 @@ def picture(file: RangedFile, edge: int) -> tuple[bytes, str]:
 
 def _isolated(function: Callable[..., T], file: RangedFile, first_read: int, *arguments: Any) -> T:
     file.at(0, first_read)  # Fetch before taking a child, so that a slow source does not block other previews.
+    return isolated(_in_child, function, file.size, arguments, callback=file.at)
+
+
+def isolated(function: Callable[..., T], *arguments: Any, callback: Callable[..., Any] | None = None) -> T:
+    """Call a function in a child process. Raises NoPreview if it takes more memory or time than a preview may."""
     try:
-        return _POOL.call(_in_child, function, file.size, arguments, callback=file.at)
+        return _POOL.call(function, *arguments, callback=callback)
     except isolation.OverLimit:
         raise NoPreview(f"Showing it takes {OVER_LIMIT}. Download the file to see it.") from None
     except isolation.Busy:

@@ -24,6 +24,7 @@ class Options:
     delimiter: str = ""  # One of `DELIMITERS`.
     header_line: int | None = None  # Counted from 1, or 0 for a table with no header.
     as_text: bool = False
+    offset: int = 0  # How many rows of a table to skip.
 
 
 @dataclass
@@ -39,6 +40,10 @@ class Preview:
     whole: bool = False  # No row or line of the file is left out.
     encoding: str = ""
     delimiter: str = ""
+    has_more: bool = False  # Rows follow these, and a larger offset may reach them.
+    pictures: dict[tuple[int, int], str] = field(
+        default_factory=dict
+    )  # Embedded images as data URLs, by row and column.
 
     def truncated(self) -> "Preview":
         if len(self.columns) > COLUMNS:

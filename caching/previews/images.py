@@ -1,9 +1,10 @@
 """Previews of raster images. An SVG can contain a script, so it is shown as text instead."""
 
+import base64
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from caching.previews.base import NoPreview, Preview
@@ -12,6 +13,7 @@ from caching.previews.ranged_file import LIMIT, RangedFile, ReadLimitExceeded
 TYPES = {"png", "jpg", "jpeg", "gif", "webp", "bmp", "tif", "tiff", "ppm", "pgm", "pbm"}
 _DECODERS = ["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "PPM"]
 _MAX_PIXELS = 50_000_000
+_EMBEDDED_EDGE, _MAX_EMBEDDED_PIXELS = 112, 2_500_000  # A JPEG may be larger, since it is decoded at a small scale.
 _MAGIC = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -45,6 +47,19 @@ def picture(file: RangedFile, edge: int) -> tuple[bytes, str]:
         kind = "PNG" if small.mode == "RGBA" or small.size == size else "JPEG"
         small.save(packed := io.BytesIO(), kind)
         return packed.getvalue(), f"image/{kind.lower()}"
+
+
+def embedded_thumbnail(data: bytes) -> str | None:
+    """Return a small picture as a data URL, or None if `data` is no image, or too large to be one of many."""
+    with suppress(NoPreview, ReadLimitExceeded):
+        if media_type(data[:16]):
+            file = RangedFile(len(data), lambda start, stop: data[start:stop])
+            with _opened(file) as image:
+                if image.width * image.height > _MAX_EMBEDDED_PIXELS * (16 if image.format == "JPEG" else 1):
+                    return None
+            small, kind = picture(file, _EMBEDDED_EDGE)
+            return f"data:{kind};base64,{base64.b64encode(small).decode()}"
+    return None
 
 
 def _stretch_contrast(image: Any) -> Any:

@@ -4,31 +4,57 @@ import csv
 import json
 import re
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from caching.io.delimited import MAX_TITLE_LINES, Row, csv_reader, guess_delimiter, parse_rows
 from caching.previews.base import DELIMITERS, ROWS, NoPreview, Options, Preview, cell
 from caching.previews.text import Decoded, plain
 from caching.units import count
 
+_JUDGED_ROWS = ROWS + MAX_TITLE_LINES + 2
 _NUMBER = re.compile(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*")
 
 
-def delimited(decoded: Decoded, options: Options) -> Preview:
+class Layout(NamedTuple):
+    """How a CSV file is laid out, judged by its first rows."""
+
+    text: str  # Without a `sep=` line.
+    delimiter: str
+    rows: list[Row]
+    whole: bool
+    above: list[Row]
+    header: Row | None
+    body: list[Row]
+
+
+def layout_of(decoded: Decoded, options: Options) -> Layout:
     if options.delimiter and options.delimiter not in DELIMITERS:
         raise NoPreview(f"The delimiter is one of: {', '.join(DELIMITERS)}.")
     declared = re.match(r'"?sep=([^\r\n"])"?[ \t;,]*(?=[\r\n])', decoded.text, re.IGNORECASE)
     text = decoded.text[declared.end() :] if declared else decoded.text
     delimiter = DELIMITERS.get(options.delimiter) or (declared[1] if declared else guess_delimiter(text))
-    rows, whole = parse_rows(text, delimiter, decoded.whole, ROWS + MAX_TITLE_LINES + (options.header_line or 0))
+    rows, whole = parse_rows(text, delimiter, decoded.whole, options.offset + _JUDGED_ROWS + (options.header_line or 0))
+    return Layout(
+        text, delimiter, rows, whole, *(_split_at_header(rows, options.header_line) if rows else ([], None, []))
+    )
+
+
+def column_names(header: Row, body: list[Row]) -> list[str]:
+    """Return the header's cells, after an empty one if the rows start with a name, as R writes them."""
+    names = list(header.cells)
+    has_row_names = body and all(len(row.cells) == len(names) + 1 for row in body) and any(r.cells[-1] for r in body)
+    return ["", *names] if has_row_names else names
+
+
+def delimited(decoded: Decoded, options: Options) -> Preview:
+    text, delimiter, rows, whole, above, header, body = layout_of(decoded, options)
     if not rows:
         return _as_text(decoded, "It has no row" + ("." if decoded.whole else " that ends within its first MiB."))
-    above, header, body = _split_at_header(rows, options.header_line)
     name = next((name for name, known in DELIMITERS.items() if known == delimiter), "")
     found = Preview("table", list(decoded.notes), encoding=decoded.encoding, delimiter=name)
     found.preamble = [cell((delimiter or ",").join(row.cells).rstrip(delimiter + " ")) for row in above]
-    found.whole, found.total_rows = whole and len(body) <= ROWS, len(body) if whole else None
-    _set_columns_and_rows(found, header, body[:ROWS])
+    _set_extent(found, len(body), whole, options)
+    _set_columns_and_rows(found, header, body[options.offset :][:ROWS])
     if not header and options.header_line is None:
         found.notes.append("The first row holds numbers, so it is taken for data, not for a header.")
     if delimiter and (line := _unclosed_quote(text, delimiter, decoded.whole, rows)):
@@ -41,7 +67,7 @@ def json_lines(decoded: Decoded, options: Options) -> Preview:
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     records: list[dict[str, Any]] = []
     bad = []
-    for number, line in numbered[:ROWS]:
+    for number, line in numbered[options.offset :][:ROWS]:
         try:
             value = json.loads(line, parse_float=_Verbatim, parse_int=_whole_number)
             records.append(
@@ -56,10 +82,15 @@ def json_lines(decoded: Decoded, options: Options) -> Preview:
     found = Preview("table", list(decoded.notes), encoding=decoded.encoding)
     found.columns = list(dict.fromkeys(key for record in records for key in record))
     found.rows = [[record.get(key, "") for key in found.columns[:1000]] for record in records]
-    found.whole, found.total_rows = decoded.whole and len(numbered) <= ROWS, len(numbered) if decoded.whole else None
+    _set_extent(found, len(numbered), decoded.whole, options)
     if bad:
         found.notes.append(f"Left out, since not JSON: {_lines(bad)}.")
     return found.truncated()
+
+
+def _set_extent(found: Preview, rows: int, are_all: bool, options: Options) -> None:
+    found.whole, found.total_rows = are_all and rows <= ROWS and not options.offset, rows if are_all else None
+    found.has_more = rows > options.offset + ROWS or not are_all
 
 
 class _Verbatim(float):
@@ -84,7 +115,8 @@ def _split_at_header(rows: list[Row], header_line: int | None) -> tuple[list[Row
         at = next((n for n, row in enumerate(rows) if row.line >= header_line), len(rows) - 1)
         return rows[:at], rows[at], rows[at + 1 :]
     # A spreadsheet pads its title with empty cells, so what counts is how many are filled.
-    widest = sorted(row.filled for row in rows)[-1 - len(rows) // 4]
+    judged = rows[:_JUDGED_ROWS]  # The same on every page.
+    widest = sorted(row.filled for row in judged)[-1 - len(judged) // 4]
 
     def is_title(row: Row, below: Row) -> bool:
         if row.cells[0].startswith("#") and row.filled < widest:
@@ -115,9 +147,8 @@ def _is_data(row: Row) -> bool:
 
 
 def _set_columns_and_rows(found: Preview, header: Row | None, body: list[Row]) -> None:
-    names = list(header.cells) if header else []
-    if names and body and all(len(row.cells) == len(names) + 1 for row in body) and any(r.cells[-1] for r in body):
-        names.insert(0, "")
+    names = column_names(header, body) if header else []
+    if header and len(names) > len(header.cells):
         found.notes.append("The header is one cell short, so the first column is taken for row names.")
     lines = [names, *(row.cells for row in body)]
     width = max((n for cells in lines for n, value in enumerate(cells, 1) if value.strip()), default=0)

@@ -1,0 +1,73 @@
+"""Parquet tables. The rows are written back with the same schema."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from caching import activity
+from caching.samples.table import Cells, Table, TableRow, cells_of
+
+_BATCH_BYTES = 16 * 2**20
+_MOST_BATCH_ROWS = 2**14
+
+
+class ParquetTable(Table):
+    def __init__(self, file: Path, path: str) -> None:
+        super().__init__(file, path)
+        with self._reading() as reader:
+            self.columns = list(reader.schema_arrow.names)
+
+    def rows(self, columns: Sequence[str]) -> Iterator[TableRow]:
+        number = 0
+        with self._reading() as reader:
+            for batch in _batches(reader, list(columns)):
+                values = {name: _cells(batch.column(name)) for name in columns}
+                for at in range(len(batch)):
+                    yield TableRow(number := number + 1, {name: cells[at] for name, cells in values.items()})
+
+    def write(self, target: Path, kept: Iterable[int]) -> None:
+        numbers, start = iter(kept), 0
+        wanted = next(numbers, None)
+        with self._reading() as reader:
+            schema = reader.schema_arrow
+        with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+            for batch in self._whole_batches():
+                taken = []
+                while wanted is not None and wanted < start + len(batch):
+                    taken.append(wanted - start)
+                    wanted = next(numbers, None)
+                if taken:
+                    writer.write_batch(batch.take(taken))
+                start += len(batch)
+
+    def _whole_batches(self) -> Iterator[Any]:
+        with self._reading() as reader:
+            yield from _batches(reader, None)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Any]:
+        try:
+            with pq.ParquetFile(self.file, buffer_size=2**20, pre_buffer=False) as reader:
+                yield reader
+        except (pa.ArrowException, OSError, KeyError) as error:
+            raise self.error(f"It cannot be read as Parquet: {str(error).splitlines()[0][:200]}") from None
+
+
+def _batches(reader: Any, columns: list[str] | None) -> Iterator[Any]:
+    """Yield batches of about `_BATCH_BYTES`, however wide the rows are."""
+    groups = map(reader.metadata.row_group, range(reader.num_row_groups))
+    widest = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+    rows = max(1, min(_MOST_BATCH_ROWS, _BATCH_BYTES // max(widest, 1)))
+    for batch in reader.iter_batches(rows, columns=columns, use_threads=False):
+        activity.report()
+        yield batch
+
+
+def _cells(column: Any) -> list[Cells]:
+    if pa.types.is_temporal(column.type) or column.type == pa.float32():
+        column = column.cast(pa.string())  # Python has no nanoseconds, and would read 0.1 as 0.10000000149.
+    return [cells_of(value) for value in column.to_pylist()]
