@@ -14,6 +14,13 @@ class NotFound(WarmsetError):
         super().__init__("not_found", detail)
 
 
+class Deleted(WarmsetError):
+    """A page's version or dataset has been deleted. The API answers NotFound, as it always has."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("not_found", detail)
+
+
 class Forbidden(WarmsetError):
     def __init__(self, detail: str) -> None:
         super().__init__("forbidden", detail)
@@ -54,6 +61,7 @@ _STATUS = {
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
+    Deleted: 410,
     PreconditionFailed: 412,
     TooLarge: 413,
     RangeNotSatisfiable: 416,

@@ -128,6 +128,7 @@ SPECTACULAR_SETTINGS = {
     # With this many routes, Swagger UI renders only those on the screen. Folding them by subject keeps each findable.
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "docExpansion": "none", "filter": True, "validatorUrl": None},
     "ENUM_NAME_OVERRIDES": {
+        "ChangeKind": "hub.api.files.KINDS",
         "JobState": "hub.models.Job.State",
         "PacksState": "hub.api.placements.PACKS_STATES",
         "PlacementState": "hub.api.placements.STATES",

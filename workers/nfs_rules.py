@@ -59,7 +59,11 @@ class ExportRuleSync:
         with self._lock:
             self._wanted, served = wanted, self._served
             rules = {number: rule.closed() for number, rule in served.items()} | wanted
-            if any(rules[n].folder != old.folder or rules[n].generation != old.generation for n, old in served.items()):
+            is_remade = any(
+                (rules[n].folder, rules[n].generation) != (r.folder, r.generation) for n, r in served.items()
+            )
+            # A dataset that gets an earlier name back would have two exports of one folder.
+            if is_remade or len({rule.folder for rule in rules.values()}) < len(rules):
                 log.warning("A folder of cache %s was made anew, so its NFS server is restarted.", self._cache.name)
                 self._send(signal.SIGTERM)
             elif rules != served:

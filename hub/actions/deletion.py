@@ -63,6 +63,9 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
     Binding.objects.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED)
     now = timezone.now()
     with_parts.update(deleted_at=now)
+    for version in Version.objects.filter(id__in=[v.id for v in versions]).prefetch_related("tags"):
+        if (tags := {tag.name: tag.protected for tag in version.tags.all()}) != version.former_tags:
+            Version.objects.filter(id=version.id).update(former_tags=tags)
     Tag.objects.filter(version__in=versions).delete()
     for kept in KeptFiles.objects.holding().filter(placement__in=rows):
         kept_files.discard(caches[kept.cache_id], kept)
@@ -74,7 +77,10 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
         audit.record(actor, "version.delete", version)
     if not live.exists():
         # The name may be used again, and the new dataset must then start out private.
-        Dataset.objects.filter(id=dataset.id).update(deleted_at=now, public=False, gid=None, packed=False)
+        row = Dataset.objects.filter(id=dataset.id)
+        card, gid, packed = row.values_list("card__text", "gid", "packed").get()
+        saved = {"card": card, "gid": gid, "packed": packed}
+        row.update(deleted_at=now, public=False, gid=None, packed=False, former_settings=saved)
         dataset.shared_with.clear()
         for model in (Card, Follow, Rule):
             model.objects.filter(dataset=dataset).delete()

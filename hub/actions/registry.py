@@ -1,8 +1,13 @@
 """The function behind each step name that a slice can hold. The names are stored in rows, so they must not change."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+
+from caching.errors import WarmsetError
 from hub.actions import webhooks
 from hub.actions.caches import caches, exports, kept_files, markers, pack_sets
-from hub.actions.catalog import imports, pushes, source_changes, sources, store_gc
+from hub.actions.catalog import imports, pushes, source_changes, sources, splits, store_gc
 from hub.actions.eviction import last_copies
 from hub.actions.eviction.steps import EVICTION_STEPS
 from hub.actions.fills import dry_runs
@@ -10,9 +15,11 @@ from hub.actions.fills.packing import PACK_STEPS
 from hub.actions.fills.steps import FILL_STEPS, PART_STEPS, SEED_STEPS
 from hub.actions.maintenance import advice, after_restore, cycle, pack_checks, verification
 from hub.actions.runs import outputs
+from hub.jobs.attempt import Attempt
 from hub.jobs.running import Steps
+from hub.models.jobs import HUB_QUEUE
 
-STEPS: Steps = {
+_STEPS: Steps = {
     **FILL_STEPS,
     **SEED_STEPS,
     **PART_STEPS,
@@ -21,6 +28,7 @@ STEPS: Steps = {
     **EVICTION_STEPS,
     "import": imports.run_import,
     "push": pushes.run_push,
+    "split": splits.run_split,
     "output": outputs.run_output,
     "place_output": outputs.place_output,
     "check": caches.run_check,  # Checks a cache's health.
@@ -45,3 +53,19 @@ STEPS: Steps = {
     "collect": store_gc.run_collection,  # Garbage collection of the store.
     "webhook": webhooks.deliver,
 }
+
+
+def _after_moves(step: Callable[[Attempt], None]) -> Callable[[Attempt], None]:
+    """Wrap a step so that it finds every dataset's folder under its current name, whichever job comes first."""
+
+    @wraps(step)
+    def run(attempt: Attempt) -> None:
+        if attempt.job.queue != HUB_QUEUE and (cache := attempt.job.cache) and cache.has_moves:
+            with suppress(WarmsetError):  # If the cache is down, the step reports that in its own way.
+                exports.move_renamed(cache)
+        step(attempt)
+
+    return run
+
+
+STEPS: Steps = {name: _after_moves(step) for name, step in _STEPS.items()}

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from hub.actions import deletion
 from hub.actions.caches import pack_sets
-from hub.actions.catalog import cards, datasets
+from hub.actions.catalog import cards, datasets, tags
 from hub.api.base import Input, PageQuery, View, exact, filter_field, operation, page, page_of, text
 from hub.api.paging import snapshot_page
 from hub.models import Card, Dataset, Role, Version
@@ -35,6 +35,7 @@ class VersionSerializer(serializers.Serializer):
     files = serializers.IntegerField()
     bytes = serializers.IntegerField()
     tags = serializers.SerializerMethodField()
+    protected_tags = serializers.SerializerMethodField(help_text="Those of its tags that only an owner can move.")
     message = serializers.CharField()
     origin = serializers.SerializerMethodField(
         help_text="Where it was imported from, or what it is a subset of. Empty for a push, or outside its team."
@@ -47,6 +48,9 @@ class VersionSerializer(serializers.Serializer):
 
     def get_tags(self, version: Version) -> list[str]:
         return [tag.name for tag in version.tags.all()]
+
+    def get_protected_tags(self, version: Version) -> list[str]:
+        return [tag.name for tag in version.tags.all() if tag.protected]
 
 
 class DatasetUserSerializer(serializers.Serializer):
@@ -105,6 +109,7 @@ class PackingInput(DatasetInput):
 
 class TagInput(RefInput):
     tag = text()
+    protected = serializers.BooleanField(required=False, help_text="For owners. Without it, the tag stays as it is.")
 
 
 class Datasets(View):
@@ -169,9 +174,9 @@ class Resolve(View):
 
 class Tags(View):
     @operation("tag_version", body=TagInput, reply=VersionSerializer)
-    def post(self, ref: str, tag: str) -> Version:
+    def post(self, ref: str, **fields: Any) -> Version:
         """Put a tag on a version. If another version of the dataset has the tag, it moves."""
-        return datasets.tag_version(self.actor, ref, tag)
+        return tags.tag_version(self.actor, ref, **fields)
 
 
 class DeletionView(View):

@@ -12,9 +12,10 @@ from hub.api.base import MAX_PAGE, Input, View, exact, operation, text
 from hub.api.datasets import REF_HELP, RefInput
 from hub.models import Dataset, Scope, Version
 from hub.reads import datasets as reads
+from hub.reads import rows
 from hub.reads.files import File
 
-_KINDS = ["added", "removed", "changed"]
+KINDS = ["added", "removed", "changed"]
 
 
 class FileSerializer(serializers.Serializer):
@@ -51,7 +52,7 @@ class TypesSerializer(serializers.Serializer):
 
 
 class ChangeSerializer(serializers.Serializer):
-    kind = serializers.ChoiceField(_KINDS)
+    kind = serializers.ChoiceField(KINDS)
     path = serializers.CharField()
     old_size = serializers.IntegerField(allow_null=True)
     new_size = serializers.IntegerField(allow_null=True)
@@ -66,8 +67,28 @@ class DiffSerializer(serializers.Serializer):
     not_compared = serializers.IntegerField(help_text="Files of equal size, of which a version has no hash yet.")
     not_compared_paths = serializers.ListField(child=serializers.CharField(), help_text="The first 100.")
     unhashed = serializers.ListField(child=serializers.CharField(), help_text="Warm these versions to compare them.")
+    changed_tables = serializers.ListField(child=serializers.CharField(), help_text="The first 10, for `diff_rows`.")
     changes = ChangeSerializer(many=True)
     next = serializers.CharField(allow_null=True)
+
+
+class RowChangeSerializer(serializers.Serializer):
+    kind = serializers.ChoiceField(KINDS)
+    old = serializers.ListField(child=serializers.CharField(), allow_null=True)
+    new = serializers.ListField(child=serializers.CharField(), allow_null=True)
+
+
+class RowDiffSerializer(serializers.Serializer):
+    path = serializers.CharField()
+    key = serializers.CharField(allow_null=True, help_text="Without one, a changed row counts as removed and added.")
+    columns = serializers.ListField(child=serializers.CharField(), help_text="Those that both versions have.")
+    added_columns = serializers.ListField(child=serializers.CharField())
+    removed_columns = serializers.ListField(child=serializers.CharField())
+    added = serializers.IntegerField()
+    removed = serializers.IntegerField()
+    changed = serializers.IntegerField()
+    rows = RowChangeSerializer(many=True, help_text="The first 100.")
+    problem = serializers.CharField(help_text="Why the rows were not compared, if they were not.")
 
 
 class KindsSerializer(serializers.Serializer):
@@ -85,6 +106,7 @@ class PreviewSerializer(serializers.Serializer):
     rows = serializers.ListField(child=serializers.ListField(child=serializers.CharField()))
     total_rows = serializers.IntegerField(allow_null=True)
     whole = serializers.BooleanField(help_text="No row or line is left out.")
+    has_more = serializers.BooleanField(help_text="A larger `offset` may give more rows.")
     encoding = serializers.CharField()
     delimiter = serializers.CharField()
 
@@ -105,7 +127,16 @@ class FolderQuery(RefInput, PathPageQuery):
 class DiffQuery(PathPageQuery):
     old = text(help_text=REF_HELP)
     new = text(help_text=REF_HELP)
-    kind = serializers.ChoiceField(_KINDS, required=False, help_text="List only these changes.")
+    kind = serializers.ChoiceField(KINDS, required=False, help_text="List only these changes.")
+
+
+class RowDiffQuery(Input):
+    old = text(help_text=REF_HELP)
+    new = text(help_text=REF_HELP)
+    path = exact()
+    key = exact(
+        1024, default="", allow_blank=True, help_text="The column that identifies a row. By default it is detected."
+    )
 
 
 class PathsInput(RefInput):
@@ -121,6 +152,9 @@ class PreviewQuery(FileQuery):
     delimiter = serializers.ChoiceField(list(DELIMITERS), required=False)
     header_line = serializers.IntegerField(required=False, min_value=0, max_value=1000, help_text="0 for none.")
     as_text = serializers.BooleanField(required=False)
+    offset = serializers.IntegerField(
+        required=False, min_value=0, max_value=10**9, help_text="Rows of a table to skip."
+    )
 
 
 class PictureQuery(FileQuery):
@@ -172,6 +206,14 @@ class Diff(VersionView):
     def get(self, old: str, new: str, **paging: Any) -> reads.Diff:
         """Compare two versions. The counts cover every file, and `changes` holds one page."""
         return reads.diff_page(self.version(old), self.version(new), **paging)
+
+
+class RowDiff(VersionView):
+    @traffic.bulk
+    @operation("diff_rows", query=RowDiffQuery, reply=RowDiffSerializer)
+    def get(self, old: str, new: str, path: str, key: str) -> Any:
+        """Compare the rows of a CSV, JSON Lines or Parquet file of up to 16 MiB in two versions."""
+        return rows.changed_rows(self.version(old), self.version(new), path, key)
 
 
 class FilePreview(VersionView):

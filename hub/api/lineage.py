@@ -28,6 +28,8 @@ class EdgeSerializer(serializers.Serializer):
     child = serializers.CharField(source="child.ref")
     how = serializers.ChoiceField(Descent.How.choices)
     run = serializers.IntegerField(allow_null=True)
+    recipe = serializers.JSONField(allow_null=True, help_text="A subset's options, by their names in the API.")
+    recipe_text = serializers.CharField(help_text="The same, as on the command line.")
 
 
 class LineageSerializer(serializers.Serializer):

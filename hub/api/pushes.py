@@ -26,6 +26,9 @@ _BINARY = {"application/octet-stream": OpenApiTypes.BINARY}
 
 class PushInput(NewVersionInput):
     base = optional(help_text="A version to start from. The pages then hold only what is added, replaced or removed.")
+    if_latest = serializers.BooleanField(
+        required=False, help_text="Fail if the dataset has a later version than `base`."
+    )
 
 
 class PushSerializer(serializers.Serializer):
@@ -83,13 +86,30 @@ class PushPageSerializer(serializers.Serializer):
     wanted = WantedSerializer(many=True)
 
 
-class SubsetInput(Input):
+class SampleRulesInput(Input):
+    pair_by = optional(help_text="`stem` or `name`: keep the files of a sample together.")
+    table = exact(required=False, help_text="A CSV, JSON Lines, Parquet or COCO file of the version, to be filtered.")
+    file_columns = serializers.ListField(
+        child=exact(1024),
+        required=False,
+        max_length=20,
+        help_text="Those that name files. By default they are detected.",
+    )
+    group_by = optional(help_text="A column, or `folder`. Samples with one value stay together.")
+    stratify_by = optional(help_text="A column, or `folder`, whose classes are balanced.")
+    shared = serializers.ListField(
+        child=exact(1024), required=False, max_length=1000, help_text="Globs of files to always take."
+    )
+    seed = serializers.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+
+
+class SubsetInput(SampleRulesInput):
+    where = serializers.ListField(child=text(4096), required=False, max_length=20, help_text="Such as `age >= 18`.")
     include = serializers.ListField(child=exact(1024), required=False, max_length=1000)
     exclude = serializers.ListField(child=exact(1024), required=False, max_length=1000)
     split = optional(help_text="One side, such as `0:80%` or `80:100%`.")
     sample = optional(help_text="A share such as `1%`, or a number of files.")
     stratify = serializers.BooleanField(required=False, help_text="Sample each folder by itself.")
-    seed = serializers.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
 
 
 class WorkingCopyInput(Input):

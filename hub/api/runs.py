@@ -152,7 +152,13 @@ class UploadInput(Input):
     pages = serializers.IntegerField(min_value=0, max_value=2**31)
 
 
+def fingerprint_field(**options: Any) -> serializers.RegexField:
+    help_text = "A SHA-256 of all that the command's work depends on, other than its inputs. `reuse_run` compares it."
+    return serializers.RegexField(r"^[0-9a-f]{64}$", max_length=64, help_text=help_text, **options)
+
+
 class NodeEndInput(Input):
+    fingerprint = fingerprint_field(required=False)
     signals = serializers.ListField(
         child=serializers.RegexField(r"^SIG[A-Z0-9]{2,8}$"),
         required=False,

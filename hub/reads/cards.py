@@ -1,6 +1,7 @@
 """A dataset's card: Markdown, with YAML front matter as on Hugging Face."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,9 +10,10 @@ import yaml
 from django.utils.html import format_html
 
 from caching.errors import WarmsetError
-from caching.previews import Options, isolation
-from hub.errors import TooLarge
-from hub.models import Dataset
+from caching.previews import NoPreview, isolation
+from caching.previews.text import decode
+from hub.errors import NotFound, TooLarge
+from hub.models import Dataset, Version
 from hub.reads import markdown
 from hub.reads.files import File
 
@@ -43,12 +45,15 @@ def front_matter(text: str) -> FrontMatter:
     return FrontMatter(" ".join(facts.pop("pretty_name", []))[:200], facts.pop("tags", []), facts)
 
 
-def html_of(text: str) -> str:
-    """Return a card's body as safe HTML. If it cannot be rendered within the limits, show it as plain text."""
+def html_of(text: str, version: Version | None = None) -> str:
+    """Return a card's body as safe HTML. If it cannot be rendered within the limits, show it as plain text.
+
+    Its relative links and pictures lead to the files of `version`.
+    """
     match = _FRONT_MATTER.match(text)
     body = text[match.end() :] if match else text
     try:
-        if (html := _rendered(body)) is not None:
+        if (html := _rendered(body, version.get_absolute_url() if version else "")) is not None:
             return html.decode()
         why = "formatting it takes too much time or memory. Shorten it, or nest less deeply"
     except isolation.Busy:
@@ -57,25 +62,41 @@ def html_of(text: str) -> str:
 
 
 @lru_cache(maxsize=16)
-def _rendered(body: str) -> bytes | None:
+def _rendered(body: str, version_url: str) -> bytes | None:
     """Render Markdown in a child process, and return None if that exceeds its limits.
 
     Nested tags take quadratic time, and a long link that is referred to often can take gigabytes.
     """
     try:
-        return _POOL.call(markdown.render, body)
+        return _POOL.call(markdown.render, body, version_url)
     except isolation.OverLimit:
         return None
+
+
+def readme_in(version: Version) -> File | None:
+    for name in ("README.md", "Readme.md", "readme.md"):
+        with suppress(NotFound):
+            return File(version, name)
+    return None
+
+
+def text_of(readme: File) -> str:
+    """Return a README's text, or raise an error that says why it cannot be shown."""
+    if readme.entry.size > MAX_BYTES:
+        raise TooLarge(f"{readme.name} is over 1 MiB, so it is not shown here. Find it under Files.")
+    try:
+        return cleaned(decode(b"".join(readme.chunks()), whole=True).text)
+    except NoPreview as reason:
+        raise WarmsetError("invalid_card", f"{readme.name} cannot be shown. {reason}") from None
 
 
 def readme_of(dataset: Dataset) -> str:
     """Return the latest version's README.md as a draft for a card, or an empty text if it cannot be read in full."""
     version = dataset.versions.filter(deleted_at=None).first()
-    try:
-        found = File(version, "README.md").preview(Options()) if version else None
-    except WarmsetError:
-        return ""
-    return found.text if found and found.whole else ""
+    with suppress(WarmsetError):
+        if readme := version and readme_in(version):
+            return text_of(readme)
+    return ""
 
 
 class _ShallowLoader(yaml.BaseLoader):

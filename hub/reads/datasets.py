@@ -12,14 +12,15 @@ from django.db.models.functions import Coalesce
 
 from caching.manifests import diff, path_lists
 from caching.manifests.diff import Change
-from caching.manifests.folder_index import Totals
+from caching.manifests.folder_index import Totals, type_of
 from caching.manifests.manifest import Entry
 from caching.volume.row_packs import MAX_FILE_BYTES
 from hub import storage
 from hub.models import Dataset, Placement, Role, RunInput, User, Version
 
 RECENT_USES = 1000
-_MAX_NOT_COMPARED = 100
+TABLE_TYPES = ("csv", "tsv", "jsonl", "ndjson", "parquet")
+_MAX_NOT_COMPARED, _MAX_TABLES = 100, 10
 _MIN_WORTH_PACKING = 1000
 # For each sort order: the latest version's field to sort by, and the value for a dataset with no versions.
 SORTS: dict[str, tuple[str, Any] | None] = {
@@ -48,6 +49,7 @@ class Diff:
     not_compared: int  # Files of equal size, of which a version has no hash yet.
     not_compared_paths: list[str]  # The first few.
     unhashed: list[str]  # If there are such files: the versions to cache, which records their hashes.
+    changed_tables: list[str]  # The first few, whose rows can be compared.
 
 
 def search(
@@ -96,6 +98,16 @@ def children(version: Version, *, folder: str, after: str, limit: int) -> tuple[
     return page[:limit], page[limit - 1].name if len(page) > limit else None
 
 
+def is_table(path: str) -> bool:
+    return type_of(path.rpartition("/")[2]) in TABLE_TYPES
+
+
+def first_files(version: Version, folder: str, limit: int) -> list[str]:
+    """Return the paths of the first files that are directly in a folder."""
+    with storage.open_folder_index(version.outline) as index, storage.open_manifest(version.current_manifest) as files:
+        return [entry.path for entry in islice(index.files(files, folder, ""), limit)]
+
+
 def as_folder(text: str) -> str:
     """Normalise a folder's path for `children`: empty for the root, and otherwise with one slash after each name."""
     return "".join(f"{name}/" for name in text.split("/") if name)
@@ -130,9 +142,12 @@ def diff_page(old: Version, new: Version, *, after: str, limit: int, kind: str =
     counts: Counter[str] = Counter()
     page: list[Change] = []
     unsettled: list[str] = []
+    tables: list[str] = []
     with storage.open_manifest(old.current_manifest) as before, storage.open_manifest(new.current_manifest) as now:
         for change in diff.diff(before, now):
             counts[change.kind] += 1
+            if change.kind == "changed" and len(tables) < _MAX_TABLES and is_table(change.path):
+                tables.append(change.path)
             if change.kind == "not_compared":
                 unsettled += [change.path] * (len(unsettled) < _MAX_NOT_COMPARED)
             elif change.path > after and len(page) <= limit and kind in ("", change.kind):
@@ -140,7 +155,7 @@ def diff_page(old: Version, new: Version, *, after: str, limit: int, kind: str =
     following = page[limit - 1].path if len(page) > limit else None
     unhashed = [version.ref for version in (old, new) if unsettled and version.unhashed]
     totals = counts["added"], counts["removed"], counts["changed"]
-    return Diff(old.ref, new.ref, *totals, page[:limit], following, counts["not_compared"], unsettled, unhashed)
+    return Diff(old.ref, new.ref, *totals, page[:limit], following, counts["not_compared"], unsettled, unhashed, tables)
 
 
 def kinds_of(version: Version, lines: Sequence[str]) -> list[str | None]:

@@ -1,8 +1,9 @@
 """Reading one file, from a cache that this machine sees or else from its source. This does not count as a use."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -30,12 +31,21 @@ _MAX_HASHED_BYTES = 2**30  # Hashing more before the first byte is sent would ma
 
 
 class File:
-    def __init__(self, version: Version, path: str) -> None:
+    def __init__(self, version: Version, path: str, worker_cache: Cache | None = None) -> None:
+        """`worker_cache` is the cache whose worker reads it, since that may have its own way to the source."""
+        self._worker_cache = worker_cache
+        self._readers: dict[int, Reader] = {}
         with storage.open_manifest(version.current_manifest) as manifest:
             entry = next(manifest.starting_at(path), None)
         if not entry or entry.path != path:
             raise NotFound(f"{version.ref} has no file {quoted(path)}. See them with `warmset files {version.ref}`.")
         self.version, self.entry, self.name = version, entry, path.rpartition("/")[2]
+
+    def other(self, entry: Entry) -> "File":
+        """Return another file of the version, which shares this one's readers."""
+        file = copy(self)
+        file.entry, file.name = entry, entry.path.rpartition("/")[2]
+        return file
 
     def preview(self, options: Options) -> Preview:
         return previews.preview(self.name, RangedFile(self.entry.size, self.read), options)
@@ -47,6 +57,10 @@ class File:
             raise WarmsetError("no_picture", str(reason)) from None
         except ReadLimitExceeded:
             raise TooLarge(f"A preview reads at most {format_size(LIMIT)}. Download this file to see it.") from None
+
+    def save(self, target: Path, ticking: Callable[[Iterator[bytes]], Iterator[bytes]] = iter) -> None:
+        with target.open("wb") as out:
+            out.writelines(ticking(self.chunks()))
 
     def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """Yield the file's bytes, or a range of them.
@@ -109,9 +123,11 @@ class File:
     def _cached(self) -> TreeReader | None:
         return TreeReader(tree) if (tree := local_tree(self.version)) else None
 
-    @cached_property
+    @property
     def _source(self) -> Reader:
-        return readers_for([self.entry.source])[self.entry.source]
+        if self.entry.source not in self._readers:
+            self._readers.update(readers_for([self.entry.source], self._worker_cache))
+        return self._readers[self.entry.source]
 
     def _read(self, reader: Reader, start: int, stop: int) -> bytes:
         data = bytes(event_loop.run(reader.read(self.entry, start, stop)))
@@ -149,5 +165,5 @@ def _local_caches_with(version_id: int) -> QuerySet[Cache]:
 def read_error(entry: Entry, fault: FileFault) -> WarmsetError:
     faults = Faults()
     faults.add(fault, entry)
-    error = faults.error("The hub's web server cannot read this file.")
+    error = faults.error("The hub cannot read this file.")
     return Conflict(error.code, error.detail)

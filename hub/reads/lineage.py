@@ -1,8 +1,11 @@
 """Where a version came from, and what was built on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from hub.models import Dataset, Descent, Run, RunOutput, User, Version
+from hub.reads import recipes
 
 MAX_VERSIONS = 200
 
@@ -13,6 +16,11 @@ class Edge:
     child: Version
     how: str
     run: int | None  # None also if the viewer may not see it.
+    recipe: dict[str, Any] | None = None
+
+    @property
+    def recipe_text(self) -> str:
+        return recipes.text_of(self.recipe)
 
 
 @dataclass
@@ -30,6 +38,10 @@ class Lineage:
     @property
     def parents(self) -> list[Version]:
         return [edge.parent for edge in self.edges if edge.child == self.version]
+
+    @property
+    def edges_from_parents(self) -> list[Edge]:
+        return [edge for edge in self.edges if edge.child == self.version]
 
     @property
     def children(self) -> list[Version]:
@@ -55,8 +67,16 @@ def around(user: User, version: Version, depth: int) -> Lineage:
             room -= len(step)
     run_ids = {row.run_id for row in rows.values() if row.run_id}
     seen = set(Run.objects.visible_to(user).filter(id__in=run_ids).values_list("id", flat=True))
-    found.edges = [Edge(r.parent, r.version, r.how, r.run_id if r.run_id in seen else None) for r in rows.values()]
+    found.edges = [
+        Edge(r.parent, r.version, r.how, r.run_id if r.run_id in seen else None, r.recipe) for r in rows.values()
+    ]
     return found
+
+
+def recipes_of(user: User, versions: Sequence[Version]) -> dict[int, str]:
+    """Return, by id, the recipe of each subset among these versions. A recipe names its parent's files and columns."""
+    rows = Descent.objects.filter(version__in=versions, parent__dataset__in=Dataset.objects.readable_by(user))
+    return {row.version_id: recipes.text_of(row.recipe) for row in rows.filter(recipe__isnull=False)}
 
 
 def hidden_parents(user: User, version: Version) -> int:

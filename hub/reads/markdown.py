@@ -1,7 +1,10 @@
 """Markdown to HTML that is safe to put in a page. It runs in a child process, so it imports nothing of Django."""
 
+import posixpath
 import re
+from functools import partial
 from typing import Any
+from urllib.parse import quote, unquote
 
 import nh3
 from markdown_it import MarkdownIt
@@ -11,17 +14,20 @@ _MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 20}).enable(["table", "strik
 _TAGS = nh3.ALLOWED_TAGS - {"area", "map", "nav", "header", "footer", "aside", "article"}
 
 
-def render(text: str) -> bytes | None:
-    """Return the HTML as UTF-8, or None if it is too large. A remote image becomes a link, so that none is loaded."""
+def render(text: str, version_url: str = "") -> bytes | None:
+    """Return the HTML as UTF-8, or None if it is too large. A remote image becomes a link, so that none is loaded.
+
+    Relative links and pictures lead to the files of the version whose page is at `version_url`.
+    """
     tokens = _MARKDOWN.parse(text)
     for token in tokens:
         if token.type.startswith("heading_"):  # The page has the only first-level heading.
             token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
-    rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+    rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {"has_files": bool(version_url)})
     options: dict[str, Any] = {
         "tags": _TAGS,
         "url_schemes": {"http", "https", "mailto", "data"},
-        "attribute_filter": _vet_attribute,
+        "attribute_filter": partial(_vet_attribute, version_url),
         "set_tag_attribute_values": {"pre": {"tabindex": "0"}, "table": {"tabindex": "0"}},
     }
     html = nh3.clean(rendered, **options).encode()
@@ -30,7 +36,7 @@ def render(text: str) -> bytes | None:
 
 def _image(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
     address = str(tokens[at].attrGet("src"))
-    if address.startswith("data:"):
+    if address.startswith("data:") or (env["has_files"] and _file_at(address)):
         return str(renderer.image(tokens, at, options, env))
     return f'<a href="{nh3.clean_text(address)}">{nh3.clean_text(tokens[at].content or "Picture")}</a>'
 
@@ -38,7 +44,19 @@ def _image(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
 _MARKDOWN.add_render_rule("image", _image)
 
 
-def _vet_attribute(tag: str, name: str, value: str) -> str | None:
+def _file_at(address: str) -> str | None:
+    """Return the path in the version that a relative address names. A folder's ends with a slash."""
+    if not re.match(r"(?![^/?#]*:)[^\x00- /\\?#]", address):
+        return None
+    written = unquote(re.split("[?#]", address)[0])
+    path = posixpath.normpath(written)
+    return None if path.partition("/")[0] in (".", "..") else path + "/" * written.endswith("/")
+
+
+def _vet_attribute(version_url: str, tag: str, name: str, value: str) -> str | None:
+    if version_url and name in ("src", "href") and (path := _file_at(value)):
+        page = "picture/?large=1&path=" if name == "src" else "?folder=" if path.endswith("/") else "file/?path="
+        return version_url + page + quote(path)
     if name == "src":
         return value if re.match(r"data:image/(png|jpeg|gif|webp);", value) else None
     return None if re.sub(r"[\x00- ]", "", value).lower().startswith("data:") else value

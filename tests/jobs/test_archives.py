@@ -345,7 +345,9 @@ def test_an_import_names_globs_that_match_nothing_and_only_folders_that_are_empt
 
     def warnings(*include):
         job = imports.start_import(world.admin, "default/data", str(folder), extract=True, include=list(include))
-        return [warning.split()[1:2] + warning.splitlines()[1:] for warning in done(world, job)["warnings"]]
+        of_folder, *others = done(world, job)["warnings"]
+        assert of_folder.startswith("The files stay in their folder")
+        return [warning.split()[1:2] + warning.splitlines()[1:] for warning in others]
 
     assert warnings("extra/") == warnings("extra/**", "train/a") == []
     assert warnings("extra/", "hollow/") == [["empty", "  hollow/"]]

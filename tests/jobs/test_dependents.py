@@ -9,7 +9,7 @@ from caching.errors import WarmsetError
 from hub.actions import deletion
 from hub.actions.access import sharing, teams
 from hub.actions.caches import pins, rules
-from hub.actions.catalog import datasets, pushes
+from hub.actions.catalog import pushes, tags
 from hub.actions.runs import experiments, runs, sweeps
 from hub.models import Binding, Pin, Version
 from hub.reads import health
@@ -40,10 +40,10 @@ def assert_refused_until_bound_again(user, name, cause):
 
 @pytest.mark.parametrize("which", ["", "@gold"])
 def test_a_new_dataset_of_the_same_name_is_never_used_silently(world, which):
-    datasets.tag_version(world.admin, world.version({"a": b"old"}), "gold")
+    tags.tag_version(world.admin, world.version({"a": b"old"}), "gold")
     bound(world, world.admin, "default/plan", train=f"default/data{which}")
     deletion.delete_dataset(world.admin, "default/data")
-    datasets.tag_version(world.admin, world.version({"a": b"new"}), "gold")
+    tags.tag_version(world.admin, world.version({"a": b"new"}), "gold")
     assert_refused_until_bound_again(world.admin, "default/plan", "was then deleted")
 
 
@@ -81,7 +81,7 @@ def test_a_team_that_can_still_read_keeps_its_bindings_and_is_named(world, audie
 
 def test_deleting_a_version_breaks_only_the_bindings_that_named_it(world):
     first, second = world.version({"a": b"1"}), world.version({"a": b"2"})
-    digest = datasets.tag_version(world.admin, second, "gold").digest
+    digest = tags.tag_version(world.admin, second, "gold").digest
     refs = {"first": first, "second": second, "tag": "default/data@gold", "digest": f"default/data@{digest}"}
     bound(world, world.admin, "default/plan", latest="default/data", **refs)
     told = Visitor(world.admin).api("versions/delete/", {"ref": second})["dependents"]

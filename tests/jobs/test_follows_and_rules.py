@@ -10,7 +10,7 @@ from caching.io import disk
 from hub.actions import deletion
 from hub.actions.access import people, teams
 from hub.actions.caches import pins, placements, rules
-from hub.actions.catalog import datasets, follows, imports
+from hub.actions.catalog import follows, imports, tags
 from hub.models import AuditEntry, Follow, Job, Pin, Placement, Rule, Tag, Version
 from tests.harness.system import write_tree
 from tests.harness.visitors import Visitor
@@ -74,7 +74,7 @@ def test_a_running_poll_makes_no_version_once_it_is_not_wanted(world, stop):
 def test_a_rule_follows_its_tag_also_where_only_one_version_fits(world):
     world.configure(capacity="150kB", grace="0s", stale_after="1s", high_watermark="100%", low_watermark="100%")
     first, second = (world.version({"a": bytes([n]) * 100_000}) for n in range(2))
-    datasets.tag_version(world.admin, first, "prod")
+    tags.tag_version(world.admin, first, "prod")
     rules.add(world.admin, f"{NAME}@prod", [])
     assert held(world) == [(1, "ready")]
     Placement.objects.update(last_used_at=timezone.now() - timedelta(days=1))
@@ -84,7 +84,7 @@ def test_a_rule_follows_its_tag_also_where_only_one_version_fits(world):
         pins.unpin(world.admin, first)
     pins.pin(world.admin, first)
     pins.unpin(world.admin, first)
-    datasets.tag_version(world.admin, second, "prod")
+    tags.tag_version(world.admin, second, "prod")
     assert held(world) == [(2, "ready")]
     with pytest.raises(WarmsetError, match="use `warmset pin`"):
         rules.add(world.admin, first, [])

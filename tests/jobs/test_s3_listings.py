@@ -7,7 +7,7 @@ import pytest
 from caching.manifests import manifest
 from hub.actions import deletion
 from hub.actions.access import people, sharing, teams
-from hub.actions.catalog import datasets
+from hub.actions.catalog import tags
 from tests.harness.s3 import fetch, in_process, keys_of, listed, refusal
 
 BOTH = pytest.mark.parametrize("operation", ["list_objects", "list_objects_v2"])
@@ -54,7 +54,7 @@ def test_any_prefix_delimiter_start_and_page_size_list_what_s3_would(world, s3, 
 
 
 def test_a_version_is_listed_by_any_name_that_is_given(world, s3):
-    version = datasets.tag_version(world.admin, world.push({"a": b"1", "b/c": b"2"}), "gold")
+    version = tags.tag_version(world.admin, world.push({"a": b"1", "b/c": b"2"}), "gold")
     world.push({"new": b"3"})
     assert listed(s3, Bucket="default", Delimiter="/") == ["data@v1/", "data@v2/"]
     digest = version.dataset.versions.get(number=1).digest
@@ -75,11 +75,11 @@ def test_a_version_is_listed_by_any_name_that_is_given(world, s3):
 
 @BOTH
 def test_pages_keep_their_version_when_the_tag_moves_and_fail_when_it_is_deleted(world, s3, operation):
-    datasets.tag_version(world.admin, world.push(dict.fromkeys(["a", "b", "c/d", "e"], b"old")), "gold")
+    tags.tag_version(world.admin, world.push(dict.fromkeys(["a", "b", "c/d", "e"], b"old")), "gold")
     asked = {"Bucket": "default", "Prefix": "data@gold/", "Delimiter": "/", "PaginationConfig": {"PageSize": 1}}
     pages = iter(s3.get_paginator(operation).paginate(**asked))
     assert next(pages)["Contents"][0]["Key"] == "data@gold/a"
-    datasets.tag_version(world.admin, world.push({"a": b"newer", "aa": b"newer"}), "gold")
+    tags.tag_version(world.admin, world.push({"a": b"newer", "aa": b"newer"}), "gold")
     assert [(item["Key"], item["Size"]) for item in next(pages)["Contents"]] == [("data@gold/b", 3)]
     assert next(pages)["CommonPrefixes"] == [{"Prefix": "data@gold/c/"}]
     deletion.delete_version(world.admin, "default/data@v1")

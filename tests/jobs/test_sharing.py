@@ -4,7 +4,7 @@ from caching.errors import WarmsetError
 from hub.actions import deletion
 from hub.actions.access import people, sharing, teams
 from hub.actions.caches import caches, pins, placements
-from hub.actions.catalog import datasets
+from hub.actions.catalog import tags
 from hub.actions.eviction import evictions
 from hub.actions.fills import dry_runs
 from hub.actions.runs import runs
@@ -30,7 +30,7 @@ def test_a_shared_dataset_can_be_used_but_not_changed_and_unsharing_drops_pins(w
     world.work()
     assert runs.start_run(guest, data={"a": ref}).run.inputs.get().hit
     for change, arguments in (
-        (datasets.tag_version, [ref, "mine"]),
+        (tags.tag_version, [ref, "mine"]),
         (deletion.delete_version, [ref]),
         (evictions.start_evict, [ref]),
         (sharing.share, ["default/data", "everyone"]),

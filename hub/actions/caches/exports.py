@@ -5,7 +5,8 @@ enforce. The disk is changed outside that lock, because new runs need it, so the
 to the disk.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -14,6 +15,7 @@ from django.db.models import F, Max
 from django.utils import timezone
 
 from caching.errors import WarmsetError
+from caching.io import disk
 from caching.units import count
 from caching.volume.permissions import CLOSED, NEW, FolderPermissions, has_permissions, is_new, set_permissions
 from hub.actions.caches import accounting
@@ -46,6 +48,42 @@ def start_update(actor: User, caches: Iterable[Cache]) -> Job | None:
     return queue.enqueue("access", queue=HUB_QUEUE, user=actor, priority=queue.URGENT, args=args) if revisions else None
 
 
+def start_move(actor: User, dataset: Dataset, former: str, caches: Mapping[int, Cache]) -> Job | None:
+    """Have each cache give a renamed dataset's folder its new name. The caller holds their locks.
+
+    Ganesha cannot change an export's folder without a restart, so the old export is closed, and a new one follows.
+    """
+    moving = list(dataset.exports.filter(cache__in=caches))
+    for export in moving:
+        cache = caches[export.cache_id]
+        export.moved_from, export.active, export.number = former, False, _free_number(cache)
+        export.save()
+        Cache.objects.filter(id=cache.id).update(has_moves=True)
+    if job := start_update(actor, [caches[export.cache_id] for export in moving]):
+        job.args["dataset"] = dataset.id
+        job.save(update_fields=["args"])
+    return job
+
+
+def move_renamed(cache: Cache) -> None:
+    """Move the folders of renamed datasets, and export them again. Every step on the cache does this first."""
+    root = cache.on_disk()
+    root.check()
+    for export in cache.exports.exclude(moved_from="").select_related("team", "dataset__team"):
+        assert export.dataset
+        with root.translating_errors(), suppress(FileNotFoundError):  # Another worker may have moved it.
+            disk.rename(root.export / export.team.name / export.moved_from, root.export / export.dataset.full_name)
+            disk.fsync(root.export / export.team.name)
+        with transaction.atomic():
+            locked = Cache.objects.lock(cache.id)
+            is_held = locked.placements.present().filter(version__dataset=export.dataset).exists()
+            unmoved = Export.objects.filter(id=export.id, moved_from=export.moved_from)
+            unmoved.update(moved_from="", active=is_held, revision=_increment_revision(locked))
+    with transaction.atomic():
+        if not Cache.objects.lock(cache.id).exports.exclude(moved_from="").exists():
+            Cache.objects.filter(id=cache.id).update(has_moves=False)
+
+
 def run_update(attempt: Attempt) -> None:
     cache = attempt.job.cache
     assert cache
@@ -61,6 +99,7 @@ def await_access(attempt: Attempt) -> None:
         for cache_id, revision in attempt.job.args["revisions"]
         if Cache.objects.active().filter(id=cache_id, gated_revision__lt=revision).exists()
         or _nfs_server_lags(cache_id, revision)
+        or _move_lags(cache_id, attempt.job.args.get("dataset"))
     ]
     if behind and timezone.now() - attempt.job.created_at < _TIMEOUT:
         raise Postponed("", 0.1)
@@ -199,6 +238,11 @@ def _increment_revision(cache: Cache) -> int:
 def _nfs_server_lags(cache_id: int, revision: int) -> bool:
     """Return whether a running NFS server is behind this revision. A stopped one reads the rules when it starts."""
     return NfsServer.objects.running().filter(cache=cache_id, revision__lt=revision).exists()
+
+
+def _move_lags(cache_id: int, renamed: int | None) -> bool:
+    export = Export.objects.filter(cache=cache_id, dataset=renamed).first() if renamed else None
+    return bool(export and (export.moved_from or _nfs_server_lags(cache_id, export.revision)))
 
 
 def _free_number(cache: Cache) -> int:

@@ -22,6 +22,7 @@ def set_card(actor: User, name: str, text: str, revision: int | None = None) -> 
         raise Conflict("card_changed", detail, revision=card.revision)
     card.text, card.title, card.revision, card.updated_by = text, front_matter.title, card.revision + 1, actor
     card.keywords = "".join(f"\n{tag.lower()}" for tag in front_matter.tags) + "\n"
+    card.folded = Card.fold(text)
     card.save()
     audit.record(actor, "dataset.card", dataset, revision=card.revision)
     return card

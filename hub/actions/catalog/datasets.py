@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import transaction
@@ -15,6 +18,7 @@ from caching.manifests import diff, folder_index, minhash
 from caching.manifests.manifest import STORE, Entry, Manifest, Summary
 from hub import names, storage
 from hub.actions import audit
+from hub.actions.catalog.tags import require_movable, set_tag
 from hub.errors import Conflict
 from hub.jobs.attempt import Attempt
 from hub.models import Dataset, Descent, Job, Role, Run, Source, Tag, Team, User, Version
@@ -33,7 +37,22 @@ class NewVersion:
     remarks: Sequence[str] = ()  # Other warnings.
     unless: Version | None = None  # If the new version equals this one, nothing is created or tagged.
     then: Callable[[Job, Version], None] | None = None  # Called in the transaction that commits it.
+    base: Version | None = None  # A push's base. If it is no longer the latest version, the push warns,
+    if_latest: bool = False  # or with this, fails.
     after: Version | None = None  # If given, committing raises Outdated unless this is still the latest version.
+
+
+class Draft(NamedTuple):
+    """A version that is ready to be committed."""
+
+    new: NewVersion
+    listed: Path  # The manifest that `summary` describes.
+    summary: Summary
+    moved: Path | None = None  # If the files were copied to the store: the same rows, with their new locations.
+
+
+_Prepared = tuple[NewVersion, Version, Version | None]
+_JobResult = Callable[[list[dict[str, Any]]], dict[str, Any]]
 
 
 class Outdated(Exception):
@@ -52,8 +71,9 @@ def writable_team(actor: User, dataset: str, tags: Iterable[str]) -> tuple[Team,
     team_name, name = names.split_name(dataset, "dataset")
     team = Team.objects.visible_to(actor).named(team_name)
     actor.require_role(team, Role.MEMBER, "publish a version")
-    for tag in tags:
-        names.check_tag(tag)
+    if tags := [names.check_tag(tag) for tag in tags]:
+        for protected in Tag.objects.filter(dataset__in=team.datasets.called(name), name__in=tags, protected=True):
+            require_movable(actor, protected)
     return team, name
 
 
@@ -65,25 +85,29 @@ def create_dataset(actor: User, full_name: str) -> Dataset:
     """
     team, name = writable_team(actor, full_name, ())
     Team.objects.lock(team.id)
-    if team.datasets.filter(name__iexact=name, deleted_at=None).exists():
-        raise Conflict("name_taken", f"Dataset {full_name} exists already. Pick another name.")
+    if taken := team.datasets.called(name).filter(deleted_at=None).first():
+        raise name_taken(full_name, taken)
     dataset = _live_dataset(team, name)
     dataset.save()
     audit.record(actor, "dataset.create", dataset)
     return dataset
 
 
-@transaction.atomic
-def tag_version(actor: User, ref: str, tag: str) -> Version:
-    version = Dataset.objects.visible_to(actor).resolve(ref)
-    actor.require_role(version.dataset.team, Role.MEMBER, "tag a version")
-    _set_tag(version, names.check_tag(tag))
-    audit.record(actor, "version.tag", version, tag=tag)
-    return version
+def identity_of(team: Team, name: str) -> tuple[int, str]:
+    """Return a value that is equal for all names of one dataset, which need not exist yet."""
+    return team.id, (team.datasets.called(name).values_list("name", flat=True).first() or name).lower()
+
+
+def name_taken(full_name: str, by: Dataset) -> Conflict:
+    if by.full_name.lower() == full_name.lower():
+        return Conflict("name_taken", f"Dataset {full_name} exists already. Pick another name.")
+    return Conflict(
+        "name_taken", f"{full_name} is an earlier name of {by.full_name}, and still names it. Pick another."
+    )
 
 
 def latest_version(team: Team, dataset_name: str) -> Version | None:
-    return Version.objects.filter(dataset__team=team, dataset__name__iexact=dataset_name, deleted_at=None).first()
+    return Version.objects.filter(dataset__in=team.datasets.called(dataset_name), deleted_at=None).first()
 
 
 def commit_version(
@@ -95,24 +119,44 @@ def commit_version(
     *,
     moved: Path | None = None,
 ) -> None:
-    """Finish an import or a push with a new version, or with the latest version if that is equal.
+    """Finish an import or a push with a new version, or with the latest version if that is equal."""
+    commit_versions(attempt, [Draft(new, listed, summary, moved)], skipped)
 
-    `listed` is the manifest that `summary` describes. If the files were copied to the store, `moved` holds the same
-    rows with their new locations.
+
+def commit_versions(
+    attempt: Attempt,
+    drafts: Sequence[Draft],
+    skipped: FileProblems,
+    job_result: _JobResult = itemgetter(0),
+) -> None:
+    """Commit a version of each of several datasets, or of none, and end the slice.
+
+    `job_result` is given the result of each version.
     """
-    known = new.unless if new.unless and _equals(new.unless, listed, summary) else None
-    new = replace(new, tags=[]) if known else new
     while True:
-        latest = latest_version(new.team, new.dataset_name)
-        version = known or (latest if latest and _equals(latest, listed, summary) else None)
-        if not version:
-            version = _save_manifests(attempt, new, listed, summary, moved)
-        elif not version.deleted_at:
-            update_file_details(version, lambda entries: diff.with_newest_locations(entries, Manifest(moved or listed)))
-        try:
-            return _finish(attempt, new, version, latest, skipped)
-        except _Overtaken:
-            continue
+        with suppress(_Overtaken):
+            return _finish(attempt, [_prepare(attempt, draft) for draft in drafts], skipped, job_result)
+
+
+def _finish(attempt: Attempt, prepared: Sequence[_Prepared], skipped: FileProblems, job_result: _JobResult) -> None:
+    with attempt.finishing() as job:
+        for team_id in sorted({new.team.id for new, _, _ in prepared}):
+            Team.objects.lock(team_id)  # A dataset may have no row to lock yet.
+        job.result = job_result([_commit(job, *each, skipped) for each in prepared])
+        job.save(update_fields=["result"])
+
+
+def _prepare(attempt: Attempt, draft: Draft) -> _Prepared:
+    """Return the draft's version, which is unsaved if it is new, and the latest version that it was compared with."""
+    new, listed, summary, moved = draft
+    known = new.unless if new.unless and _equals(new.unless, listed, summary) else None
+    latest = latest_version(new.team, new.dataset_name)
+    version = known or (latest if latest and _equals(latest, listed, summary) else None)
+    if not version:
+        version = _save_manifests(attempt, new, listed, summary, moved)
+    elif not version.deleted_at:
+        update_file_details(version, lambda entries: diff.with_newest_locations(entries, Manifest(moved or listed)))
+    return replace(new, tags=[]) if known else new, version, latest
 
 
 def update_file_details(version: Version, change: Callable[[Iterator[Entry]], Iterable[Entry]]) -> None:
@@ -154,8 +198,11 @@ def record_minimum_space(version: Version) -> None:
         Version.with_parts.filter(id=version.id, least_space=None).update(least_space=minimum_space(files))
 
 
-def record_lineage(version: Version, parents: Iterable[int], how: str, run: Run | None = None) -> None:
-    rows = [Descent(version=version, parent_id=n, how=how, run=run) for n in dict.fromkeys(parents) if n != version.id]
+def record_lineage(
+    version: Version, parents: Iterable[int], how: str, run: Run | None = None, recipe: dict[str, Any] | None = None
+) -> None:
+    fields = {"version": version, "how": how, "run": run, "recipe": recipe}
+    rows = [Descent(parent_id=n, **fields) for n in dict.fromkeys(parents) if n != version.id]
     Descent.objects.bulk_create(rows, ignore_conflicts=True)
 
 
@@ -198,45 +245,75 @@ def _save_manifests(attempt: Attempt, new: NewVersion, listed: Path, summary: Su
     )
 
 
-def _finish(attempt: Attempt, new: NewVersion, version: Version, latest: Version | None, skipped: FileProblems) -> None:
-    """Commit the version and its tags, and end the slice. Raises _Overtaken if `latest` is no longer the latest."""
-    with attempt.finishing() as job:
-        Team.objects.lock(new.team.id)  # The dataset may have no row to lock yet.
-        if latest_version(new.team, new.dataset_name) != latest:
-            raise _Overtaken
-        if new.after and new.after != latest:
-            raise Outdated
-        created = version.pk is None
-        if created:
-            for number in set(version.sources) - {STORE}:
-                Source.objects.numbered(number)  # A subset's parent may have been deleted, and then its source removed.
-            dataset = _live_dataset(new.team, new.dataset_name)
-            dataset.last_number += 1
-            dataset.save()
-            version.dataset, version.number = dataset, dataset.last_number
-            version.save()
-            dataset.rules.filter(tag="latest").update(due_at=timezone.now())
-        for tag in new.tags:
-            _set_tag(version, tag)
-        if created or new.tags:
-            action = "version.create" if created else "version.tag"
-            audit.record(job.user, action, version, digest=version.digest, tags=new.tags)
-        warnings = [new.warning.format(ref=version.ref)] if new.warning and version.needs_source else []
-        warnings += new.remarks
-        job.result = {
-            "ref": version.ref,
-            "digest": version.digest,
-            "files": version.files,
-            "bytes": version.bytes,
-            "created": created,
-            "warning": "\n".join(warnings),
-            "warnings": warnings,
-            "skipped": skipped.count,
-            "skipped_paths": sorted(skipped.named),
-        }
-        job.save(update_fields=["result"])
-        if new.then:
-            new.then(job, version)
+def _commit(job: Job, new: NewVersion, version: Version, latest: Version | None, skipped: FileProblems) -> Any:
+    """Save the version and its tags, and return its result. Raises _Overtaken if `latest` is no longer the latest."""
+    if latest_version(new.team, new.dataset_name) != latest:
+        raise _Overtaken
+    if new.after and new.after != latest:
+        raise Outdated
+    created = version.pk is None
+    remarks = [*new.remarks, *(_check_base(new, latest) if created else ())]
+    if created:
+        add_version(_live_dataset(new.team, new.dataset_name), version)
+    assert job.user
+    for tag in new.tags:
+        set_tag(job.user, version, tag)
+    if created or new.tags:
+        action = "version.create" if created else "version.tag"
+        audit.record(job.user, action, version, digest=version.digest, tags=new.tags)
+    warnings = [new.warning.format(ref=version.ref)] if new.warning and version.needs_source else []
+    warnings += remarks
+    job.result = {
+        "ref": version.ref,
+        "digest": version.digest,
+        "files": version.files,
+        "bytes": version.bytes,
+        "created": created,
+        "warning": "\n".join(warnings),
+        "warnings": warnings,
+        "skipped": skipped.count,
+        "skipped_paths": sorted(skipped.named),
+    }
+    if new.then:
+        new.then(job, version)
+    return job.result
+
+
+def add_version(dataset: Dataset, version: Version) -> None:
+    """Save a version as the dataset's latest. The caller holds the team's lock."""
+    for number in set(version.sources) - {STORE}:
+        Source.objects.numbered(number)  # A subset's parent may have been deleted, and then its source removed.
+    dataset.last_number += 1
+    dataset.save()
+    version.dataset, version.number = dataset, dataset.last_number
+    version.save()
+    dataset.rules.filter(tag="latest").update(due_at=timezone.now())
+
+
+def require_latest(base: Version, latest: Version | None) -> None:
+    """Raise Conflict if a push on `base` would drop the changes of a later version of the same dataset."""
+    if latest and latest.dataset_id == base.dataset_id and latest.number > base.number:
+        raise Conflict(
+            "not_latest",
+            f"No version was made, since the base {base.ref} is not the latest: the changes up to {latest.ref} would "
+            f"be lost. See them with `warmset diff {base.ref} {latest.ref}`, and push again with --base {latest.ref}.",
+        )
+
+
+def _check_base(new: NewVersion, latest: Version | None) -> list[str]:
+    """Return a warning if the push's base is not the latest version, or raise Conflict if the push asks for that."""
+    if not new.base:
+        return []
+    try:
+        require_latest(new.base, latest)
+    except Conflict:
+        if new.if_latest or not latest:
+            raise
+        return [
+            f"The base {new.base.ref} is not the latest version, so the new version lacks the changes up to "
+            f"{latest.ref}. To keep them, start again from {latest.ref}. A push with --if-latest is refused instead."
+        ]
+    return []
 
 
 def _live_dataset(team: Team, name: str) -> Dataset:
@@ -244,11 +321,7 @@ def _live_dataset(team: Team, name: str) -> Dataset:
 
     A deleted dataset is revived, so that its version numbers are not used again.
     """
-    dataset = team.datasets.filter(name__iexact=name).first() or Dataset(team=team, name=name)
-    dataset.deleted_at = None
+    dataset = team.datasets.called(name).first() or Dataset(team=team, name=name)
+    if dataset.deleted_at:
+        dataset.deleted_at, dataset.former_settings = None, None
     return dataset
-
-
-def _set_tag(version: Version, tag: str) -> None:
-    Tag.objects.update_or_create(dataset=version.dataset, name=tag, defaults={"version": version})
-    version.dataset.rules.filter(tag=tag).update(due_at=timezone.now())

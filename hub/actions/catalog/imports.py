@@ -37,6 +37,10 @@ _NO_OBJECT_VERSIONS = (
     "This {place} gives no object versions, so once its objects change, {{ref}} cannot be fetched again, and a cached "
     "copy is the last. To be safe, import with --copy, or run: warmset keep {{ref}}"
 )
+_DEPENDS_ON_FOLDER = (
+    "The files stay in their folder, so once they change or go, {ref} cannot be fetched again, and a cached copy is "
+    "the last. To be safe, import with --copy, or run: warmset keep {ref}"
+)
 _SOURCE_NOUNS = {
     "s3": "bucket",
     "az": "container",
@@ -180,6 +184,8 @@ def _origin(args: dict[str, Any]) -> str:
 def _warning(listed: Path, inputs: Sequence[ImportInput], args: dict[str, Any]) -> str:
     """Return a warning if some file has no object version, so that it is lost once its source changes."""
     kinds = {number: each.address.kind for number, each in zip(args["sources"], inputs, strict=False)}
+    if "folder" in kinds.values():
+        return _DEPENDS_ON_FOLDER
     if (files := Manifest(listed)).has_members:
         rows: Iterable[tuple[Any, ...]] = ((e.size, e.source, e.object_version) for e in map(object_of, files))
     else:

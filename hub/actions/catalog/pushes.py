@@ -5,6 +5,7 @@ from a working copy holds only changes, and its commit names the version that th
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -23,12 +24,12 @@ from caching.manifests.builder import ManifestBuilder, RejectedFile, invalid_pat
 from caching.manifests.manifest import STORE, Entry
 from caching.manifests.path_lists import mark_listed
 from caching.manifests.paths import path_problem
-from caching.manifests.subsets import SubsetRules
+from caching.samples.rules import SAMPLE_OPTIONS
 from caching.store.contents import PART_BYTES, Content, Contents
 from caching.units import count
 from hub import storage
 from hub.actions import audit
-from hub.actions.catalog import datasets, merging, store_gc
+from hub.actions.catalog import datasets, draws, merging, store_gc, subsets
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
@@ -46,12 +47,16 @@ def open_push(
     tags: Sequence[str] = (),
     message: str = "",
     skip_invalid: bool = False,
+    if_latest: bool = False,
 ) -> Push:
     team, name = datasets.writable_team(actor, dataset, tags)
     version = Dataset.objects.visible_to(actor).resolve(base) if base else None
-    return actor.pushes.create(
-        team=team, dataset_name=name, base=version, tags=list(tags), message=message, skip_invalid=skip_invalid
-    )
+    if if_latest and not version:
+        raise WarmsetError("base_needed", "--if-latest is about a push's base. Name one with --base.")
+    if if_latest and version:
+        datasets.require_latest(version, datasets.latest_version(team, name))
+    options = {"tags": list(tags), "message": message, "skip_invalid": skip_invalid, "if_latest": if_latest}
+    return actor.pushes.create(team=team, dataset_name=name, base=version, **options)
 
 
 def find_push(actor: User, push_id: int) -> Push:
@@ -104,7 +109,6 @@ def add_part(push: Push, sha256: str, number: int, data: Data) -> None:
     _contents(push).add_part(sha256, number, data)
 
 
-@transaction.atomic
 def commit_push(
     actor: User,
     push_id: int,
@@ -114,23 +118,35 @@ def commit_push(
     working_copy: dict[str, Any] | None = None,
     check_names: bool = False,
 ) -> Job:
-    """Queue the job that makes the version, unless it is queued already. `subset` holds `SubsetRules` arguments.
+    """Queue the job that makes the version, unless it is queued already. `subset` holds the options of a subset.
 
     `working_copy` holds the `ref` and `digest` of the copy's parent, and `force`. With `check_names`, the job warns of
     likely secrets and clutter. The command line does that itself.
     """
-    push = Push.objects.select_for_update().get(id=find_push(actor, push_id).id)
+    push, job_queue = find_push(actor, push_id), HUB_QUEUE
+    if subset is not None and not push.job_id:
+        subsets.check_options(subset)
+        if not push.base:
+            raise WarmsetError("base_needed", "A subset is made of a version. Open the push with a `base`.")
+        Dataset.objects.visible_to(actor).named(push.base.dataset.full_name)
+        job_queue = draws.queue_for(push.base, subset)  # It reads the manifest, which must not happen under a lock.
+    return _enqueue(
+        actor, push.id, job_queue, {"pages": pages, "subset": subset, "check_names": check_names}, working_copy
+    )
+
+
+@transaction.atomic
+def _enqueue(
+    actor: User, push_id: int, job_queue: str, args: dict[str, Any], working_copy: dict[str, Any] | None
+) -> Job:
+    push = Push.objects.select_for_update().get(id=push_id)
     if push.output_id:
         raise Conflict("push_committed", f"Push {push.id} is part of a run's output. Start another.")
     if not push.job:
-        SubsetRules(**subset or {})
-        if subset is not None and not push.base:
-            raise WarmsetError("base_needed", "A subset is made of a version. Open the push with a `base`.")
         if push.base:  # It may have been unshared since the push was opened.
             Dataset.objects.visible_to(actor).named(push.base.dataset.full_name)
         subject, team = f"{push.team.name}/{push.dataset_name}", push.team
-        kind = "push" if subset is None else "subset"
-        args: dict[str, Any] = {"pages": pages, "subset": subset, "check_names": check_names}
+        kind = "push" if args["subset"] is None else "subset"
         if working_copy:
             if push.base:
                 raise WarmsetError("invalid_request", "A working copy's push takes no `base`. Open one without it.")
@@ -139,7 +155,7 @@ def commit_push(
             args["working_copy"] = {"parent": parent.id, "force": working_copy["force"]}
         audit.record(actor, f"version.{kind}", subject, team=team)
         push.job = queue.enqueue(
-            kind, first_step="push", subject=subject, queue=HUB_QUEUE, user=actor, team=team, args=args
+            kind, first_step="push", subject=subject, queue=job_queue, user=actor, team=team, args=args
         )
         push.save(update_fields=["job", "base"])
     return push.job
@@ -148,7 +164,7 @@ def commit_push(
 def start_subset(
     actor: User, ref: str, dataset: str, rules: dict[str, Any], *, keep: Sequence[str], remove: Sequence[str]
 ) -> Job:
-    SubsetRules(**rules)
+    subsets.check_options(rules)
     add_page(push := open_push(actor, dataset, base=ref), 0, keep=keep, remove=remove)
     return commit_push(actor, push.id, 1, rules)
 
@@ -161,6 +177,8 @@ def run_push(attempt: Attempt) -> None:
         while not attempt.finished:
             with suppress(datasets.Outdated):  # Another push has won the race, and its changes must be kept.
                 _commit_changes(attempt, push, working_copy["parent"], force=working_copy["force"])
+    elif push.base and attempt.job.args.get("subset") is not None:
+        _commit_subset(attempt, push, push.base)
     else:
         _commit_files(attempt, push)
     with suppress(WarmsetError):  # On failure, the pages are deleted when the push expires.
@@ -196,27 +214,41 @@ def _commit_changes(attempt: Attempt, push: Push, parent_id: int, *, force: bool
 
 
 def _commit_files(attempt: Attempt, push: Push) -> None:
-    subset = attempt.job.args.get("subset")
-    origin = push.base.ref if push.base and subset is not None else ""
-
     def record(_: Job, version: Version) -> None:
-        how = Descent.How.SUBSET if origin else Descent.How.BASE
-        datasets.record_lineage(version, [push.base_id] if push.base_id else [], how)
+        datasets.record_lineage(version, [push.base_id] if push.base_id else [], Descent.How.BASE)
 
-    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, origin, then=record)
+    new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, then=record)
     with new_builder() as builder:
-        _add_base(attempt, push, builder)
+        _apply_lists(builder, _add_base(attempt, push, builder))
         add_uploads(attempt, push, attempt.job.args["pages"], builder, has_base=bool(push.base_id))
-        entries = SubsetRules(**subset or {}).apply(attempt.ticking(builder.finish(skip_invalid=push.skip_invalid)))
+        entries = attempt.ticking(builder.finish(skip_invalid=push.skip_invalid))
         if attempt.job.args.get("check_names"):
             entries = builder.remarks.checking_names(entries)
         with storage.temporary_manifest(entries) as (listed, summary):
-            new = replace(new, remarks=builder.remarks.warnings())
-            if not summary.files and origin:
-                raise datasets.no_files(f"No file of {origin} is left", builder.rejected, "Check the globs and lists.")
+            new = replace(new, remarks=builder.remarks.warnings(), base=push.base, if_latest=push.if_latest)
             if not summary.files:
                 raise datasets.no_files("The push holds no files", builder.rejected, "Check the folder.")
             datasets.commit_version(attempt, new, listed, summary, builder.rejected)
+
+
+def _commit_subset(attempt: Attempt, push: Push, base: Version) -> None:
+    options, pages = attempt.job.args["subset"], attempt.job.args["pages"]
+    with new_builder() as builder:
+        lines = _add_base(attempt, push, builder)
+        recipe = options | {"kept_paths": lines["keep"], "removed_paths": lines["remove"]}
+        recipe = {name: value for name, value in recipe.items() if value}
+        then = draws.recording(base, recipe)
+        new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, base.ref, then=then)
+        if recipe or push.if_latest:  # With every file of an earlier version, it is meant to undo the later ones.
+            new = replace(new, base=base, if_latest=push.if_latest)
+        if not any(map(options.get, SAMPLE_OPTIONS)):
+            _apply_lists(builder, lines)
+            add_uploads(attempt, push, pages, builder, has_base=True)
+            subsets.commit_file_subset(attempt, new, builder, skip_invalid=push.skip_invalid)
+        elif any(page["files"] for page in _pages(attempt, push, pages)):
+            raise WarmsetError("invalid_request", "A subset of samples takes no new files. Push those first.")
+        else:
+            subsets.commit_sample_subset(attempt, new, base, builder, has_keep_list=bool(lines["keep"]))
 
 
 def expire_pushes() -> None:
@@ -238,16 +270,27 @@ def discard(push: Push) -> None:
     push.delete()
 
 
-def _add_base(attempt: Attempt, push: Push, builder: ManifestBuilder) -> None:
-    """Add the base version's files to the builder, applying the pages' lists of paths to keep and to remove."""
-    if not push.base:
-        return
-    pages = attempt.job.args["pages"]
-    builder.add(attempt.ticking(push.base.entries()))
-    for name in ("keep", "remove"):
-        lines = (path for page in _pages(attempt, push, pages) for path in page.get(name, ()))
-        mark_listed(builder, lines, push.base.ref, keep=name == "keep")
-    if any(page.get("keep") for page in _pages(attempt, push, pages)):
+def _add_base(attempt: Attempt, push: Push, builder: ManifestBuilder) -> Counter[str]:
+    """Add the base version's files to the builder, and mark what the pages' lists `keep` and `remove`.
+
+    Returns the length of each list.
+    """
+    lengths: Counter[str] = Counter()
+
+    def lines(name: str) -> Iterator[str]:
+        for page in _pages(attempt, push, attempt.job.args["pages"]):
+            lengths[name] += len(page.get(name, ()))
+            yield from page.get(name, ())
+
+    if push.base:
+        builder.add(attempt.ticking(push.base.entries()))
+        for name in ("keep", "remove"):
+            mark_listed(builder, lines(name), push.base.ref, keep=name == "keep")
+    return lengths
+
+
+def _apply_lists(builder: ManifestBuilder, lengths: Counter[str]) -> None:
+    if lengths["keep"]:
         builder.keep_only_marked()
     builder.remove_marked()
 

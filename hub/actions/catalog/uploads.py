@@ -22,7 +22,12 @@ def add_upload(push: Push, number: int, body: IO[bytes]) -> None:
     `body` is a line of JSON, `[[PATH, SIZE], ...]`, followed by those files' bytes. It is read twice.
     """
     files, spans = [], {}
-    for path, size in _parse_file_list(body.readline(LIST_BYTES)):
+    listed = parse_file_list(body.readline(LIST_BYTES))
+    if len(listed) > MAX_FILES or sum(size for _, size in listed) > MAX_BYTES:
+        raise TooLarge(
+            "A browser can upload files of up to 5 GiB, 1,000 at a time. For larger ones, use `warmset push`."
+        )
+    for path, size in listed:
         start, digest = body.tell(), hashlib.sha256()
         for chunk in _read_exactly(body, size):
             digest.update(chunk)
@@ -41,7 +46,7 @@ def add_upload(push: Push, number: int, body: IO[bytes]) -> None:
             contents.add_large(sha256, content(sha256))
 
 
-def _parse_file_list(line: bytes) -> list[tuple[str, int]]:
+def parse_file_list(line: bytes) -> list[tuple[str, int]]:
     try:
         listed = [(path, size) for path, size in json.loads(line)]
         is_valid = all(isinstance(path, str) and type(size) is int and size >= 0 for path, size in listed)
@@ -49,10 +54,6 @@ def _parse_file_list(line: bytes) -> list[tuple[str, int]]:
         is_valid = False
     if not is_valid:
         raise WarmsetError("invalid_batch", "An upload begins with a line of JSON: [[PATH, SIZE], ...].")
-    if len(listed) > MAX_FILES or sum(size for _, size in listed) > MAX_BYTES:
-        raise TooLarge(
-            "A browser can upload files of up to 5 GiB, 1,000 at a time. For larger ones, use `warmset push`."
-        )
     return listed
 
 

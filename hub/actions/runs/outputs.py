@@ -30,9 +30,9 @@ def check(actor: User, outputs: Mapping[str, str]) -> list[RunOutput]:
     names.check_aliases(list(outputs))
     if outputs and actor.token:
         actor.token.require_scope(Scope.WRITE)
-    if len({dataset.lower() for dataset in outputs.values()}) < len(outputs):
-        raise WarmsetError("invalid_request", "Two outputs name one dataset. Give each its own.")
     places = {alias: datasets.writable_team(actor, dataset, ()) for alias, dataset in outputs.items()}
+    if len(places) > 1 and len({datasets.identity_of(*place) for place in places.values()}) < len(places):
+        raise WarmsetError("invalid_request", "Two outputs name one dataset. Give each its own.")
     return [RunOutput(alias=alias, team=team, dataset_name=name) for alias, (team, name) in places.items()]
 
 

@@ -12,7 +12,7 @@ from caching.units import parse_duration
 from hub import redaction
 from hub.actions import audit
 from hub.actions.caches import leases, parts, placements, waits
-from hub.actions.runs import attempts, experiments, failures, joining, queries
+from hub.actions.runs import attempts, experiments, failures, joining, queries, reuse
 from hub.actions.runs import outputs as publishing
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.jobs import queue
@@ -160,6 +160,7 @@ def finish(
     at: datetime | None = None,
     signals: Sequence[str] = (),
     error_code: str = "",
+    fingerprint: str = "",
 ) -> Run:
     """Record that a node has ended. The run ends with its last node.
 
@@ -170,7 +171,8 @@ def finish(
     own_node = next(iter(queries.first_unfinished_node(run.id)), None) if node is None else node_of(run, node)
     if own_node and not own_node.finished_at:
         at = max(at, own_node.seen_at or own_node.joined_at or at) if at else timezone.now()
-        prepared.update(Node, [own_node.id], exit_code=exit_code, finished_at=at, signals=list(signals))
+        ending = {"exit_code": exit_code, "signals": list(signals), "fingerprint": reuse.sealed(fingerprint)}
+        prepared.update(Node, [own_node.id], finished_at=at, **ending)
         failures.note_unreadable(run, error_code if exit_code else "")
         _after_node_ended(actor, run)
         _mark_used(run)  # Last, since explaining a failure locks caches, which come before placements.
@@ -218,7 +220,12 @@ def note_streaming(run: Run) -> None:
 
 @transaction.atomic
 def submit_outputs(
-    actor: User, run_id: int, node: int, uploads: Mapping[str, Mapping[str, int]], signals: Sequence[str] = ()
+    actor: User,
+    run_id: int,
+    node: int,
+    uploads: Mapping[str, Mapping[str, int]],
+    signals: Sequence[str] = (),
+    fingerprint: str = "",
 ) -> Run:
     """Record that a node has succeeded, with these pushes as its share of the outputs.
 
@@ -231,7 +238,7 @@ def submit_outputs(
     if own_node.finished_at:
         publishing.publish_if_complete(run)
     else:
-        run = finish(actor, run_id, exit_code=0, node=node, signals=signals)
+        run = finish(actor, run_id, exit_code=0, node=node, signals=signals, fingerprint=fingerprint)
     publishing.require_publishable(run, own_node)
     return run
 

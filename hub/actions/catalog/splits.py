@@ -1,0 +1,119 @@
+"""Splitting a version into several."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from caching.errors import FileProblems, WarmsetError, quoted
+from caching.io.spill import scratch_db
+from caching.samples.rules import SampleRules, parse_shares
+from caching.samples.samples import Samples
+from caching.units import count
+from hub.actions import audit
+from hub.actions.catalog import datasets, store_gc
+from hub.actions.catalog.draws import Draw, drawing, queue_for, recording
+from hub.jobs import queue
+from hub.jobs.attempt import Attempt
+from hub.models import Dataset, Job, Team, User, Version
+
+Json = dict[str, Any]
+
+
+def start_split(
+    actor: User,
+    ref: str,
+    sides: Sequence[Mapping[str, str]],
+    *,
+    tags: Sequence[str] = (),
+    message: str = "",
+    seed: int = 0,
+    dry_run: bool = False,
+    **options: Any,
+) -> Job:
+    """Queue a split. Each side has a `dataset` and a `share`, and `options` are those of `SampleRules`."""
+    version = Dataset.objects.visible_to(actor).resolve(ref)
+    shares = parse_shares([side["share"] for side in sides])
+    places = [datasets.writable_team(actor, side["dataset"], tags) for side in sides]
+    _require_distinct(version, places)
+    rules = {name: value for name, value in options.items() if value}
+    job_queue = queue_for(version, rules)
+    args = {"version": version.id, "tags": list(tags), "message": message, "seed": seed, "dry_run": dry_run}
+    args |= {"rules": rules, "shares": [f"{float(100 * share):.12g}" for share in shares]}
+    args["sides"] = [[team.id, name] for team, name in places]
+    with transaction.atomic():
+        if not dry_run:
+            audit.record(actor, "version.split", version, team=places[0][0], sides=[side["dataset"] for side in sides])
+        fields: dict[str, Any] = {"subject": version.ref, "user": actor, "team": places[0][0], "args": args}
+        return queue.enqueue("split", queue=job_queue, **fields)
+
+
+def run_split(attempt: Attempt) -> None:
+    """Draw the sides, and commit all of them in one transaction. A dry run only reports them."""
+    args, actor = attempt.job.args, attempt.job.user
+    assert actor
+    ref = Version.objects.get(id=args["version"]).ref
+    version, rules = Dataset.objects.visible_to(actor).resolve(ref), SampleRules.among(args["rules"])
+    teams = Team.objects.in_bulk([team_id for team_id, _ in args["sides"]])
+    places = [datasets.writable_team(actor, f"{teams[team_id].name}/{name}", ()) for team_id, name in args["sides"]]
+    _require_distinct(version, places)
+    for team_id in () if args["dry_run"] else teams:
+        store_gc.begin_writing(attempt.job, team_id)
+    with ExitStack() as stack:
+        samples = Samples(stack.enter_context(scratch_db()), rules, attempt.tick)
+        samples.add_files(attempt.ticking(version.entries()))
+        draw = stack.enter_context(drawing(attempt, version, samples, args["seed"]))
+        draw.sides.split(parse_shares(args["shares"]))
+        if empty := [name for side, (_, name) in enumerate(places) if draw.sides.is_empty(side)]:
+            raise _empty_side(empty[0], draw)
+        drafts, reports = [], []
+        for side, (team, name) in enumerate(places):
+            recipe = args["rules"] | {"seed": args["seed"], "shares": args["shares"], "side": side}
+            listed, summary = stack.enter_context(draw.manifest(side, None if args["dry_run"] else team))
+            new = datasets.NewVersion(team, name, args["tags"], args["message"], ref, then=recording(version, recipe))
+            drafts.append(datasets.Draft(new, listed, summary))
+            report = draw.report(side, summary) | {
+                "dataset": f"{team.name}/{name}",
+                "share": float(args["shares"][side]),
+            }
+            if args["dry_run"] and (latest := datasets.latest_version(team, name)):
+                report["follows"] = f"v{latest.number}"  # The dataset exists, which a person may not expect.
+            reports.append(report)
+        result = partial(_result, ref, reports, draw.warnings(is_split=True))
+        if args["dry_run"]:
+            attempt.finish(result([{}] * len(reports)))
+        else:
+            datasets.commit_versions(attempt, drafts, FileProblems(), result)
+
+
+def _result(parent: str, reports: list[Json], warnings: list[str], made: list[Json]) -> Json:
+    common = {"warning": "\n".join(warnings), "warnings": warnings}
+    return {
+        "parent": parent,
+        "sides": [each | report | common for each, report in zip(made, reports, strict=True)],
+        **common,
+    }
+
+
+def _require_distinct(version: Version, places: Sequence[tuple[Team, str]]) -> None:
+    """Refuse to make one side a later version of another, or of the version that is split."""
+    seen = {(version.dataset.team_id, version.dataset.name.lower()): "the dataset that is split"}
+    for team, name in places:
+        if other := seen.get(identity := datasets.identity_of(team, name)):
+            detail = (
+                f"{team.name}/{name} is also {other}. Give each side a dataset of its own, such as {name[:58]}-test."
+            )
+            raise WarmsetError("invalid_split", detail)
+        seen[identity] = "another side"
+
+
+def _empty_side(name: str, draw: Draw) -> WarmsetError:
+    noun = "group" if draw.samples.rules.group_by else "separate sample"
+    return WarmsetError(
+        "invalid_split",
+        f"No version was made, since {quoted(name)} would be empty: there are only {count(draw.sides.draws(), noun)} "
+        "to draw. Give it a larger share, or try another --seed. A file that many rows name joins them all, unless "
+        "it is --shared.",
+    )
