@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from warmset import results
 from warmset._errors import WarmsetError
-from warmset._reading.stream import File, Stream, stream
+from warmset._reading.stream import File, Sample, Stream, stream
 from warmset._running.run import Run, run
 from warmset._running.use import use
 from warmset._version import Version, version
@@ -34,4 +34,17 @@ else:
         return Client
 
 
-__all__ = ["Client", "File", "Run", "Stream", "Version", "WarmsetError", "results", "run", "stream", "use", "version"]
+__all__ = [
+    "Client",
+    "File",
+    "Run",
+    "Sample",
+    "Stream",
+    "Version",
+    "WarmsetError",
+    "results",
+    "run",
+    "stream",
+    "use",
+    "version",
+]

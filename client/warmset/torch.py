@@ -4,7 +4,7 @@ Each holds a lease until it is closed or garbage-collected. DataLoader workers, 
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
@@ -16,21 +16,24 @@ import torch.utils.data
 from warmset._errors import client_error
 from warmset._http import Hub
 from warmset._reading import accelerate
+from warmset._reading.items import Selection
 from warmset._reading.order import Order
 from warmset._reading.reader import open_version
-from warmset._reading.stream import File, dataloader_worker, keep_lease
+from warmset._reading.stream import dataloader_worker, item_of, keep_lease, select
 
 __all__ = ["Dataset", "IterableDataset"]
 
-_Transform = Callable[[File], Any]
+_Transform = Callable[[Any], Any]  # It gets a `warmset.File`, or with `pair_by` a `warmset.Sample`.
+_Globs = str | Iterable[str] | None
 
 
 class _VersionDataset:
-    def __init__(self, ref: str, transform: _Transform | None, **run: Any) -> None:
+    def __init__(self, ref: str, transform: _Transform | None, selection: Selection, **run: Any) -> None:
         self._reader, lease = open_version(Hub(), ref, **run)
         self.ref: str = self._reader.ref
         self.transform = transform
         self._finalizer: Callable[[], object] = keep_lease(self, self._reader, lease)
+        self._items = select(self._reader, selection, self._finalizer)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_finalizer": bool}  # A worker's copy must not end the lease.
@@ -39,15 +42,20 @@ class _VersionDataset:
         """End the lease."""
         self._finalizer()
 
-    def _sample(self, row: int) -> Any:
-        file = File(self._reader, row)
-        return self.transform(file) if self.transform else {"path": file.path, "data": file.read()}
+    def _sample(self, rows: Sequence[int]) -> Any:
+        item = item_of(self._reader, rows, self._items.pair_by)
+        if self.transform:
+            return self.transform(item)
+        if self._items.pair_by:
+            return {"key": item.key, "paths": [file.path for file in item], "data": [file.read() for file in item]}
+        return {"path": item.path, "data": item.read()}
 
 
 class Dataset(_VersionDataset, torch.utils.data.Dataset):
     """A map-style dataset, in path order. On an uncached version `IterableDataset` is faster, as it prefetches more.
 
     `transform` turns a `warmset.File` into a sample. Without it, a sample is `{"path": ..., "data": ...}`.
+    With `pair_by`, it gets a `warmset.Sample`, and the default is `{"key": ..., "paths": [...], "data": [...]}`.
     The other arguments are those of `warmset.stream`.
 
     Example:
@@ -65,20 +73,23 @@ class Dataset(_VersionDataset, torch.utils.data.Dataset):
         key: str | None = None,
         lease: str | None = None,
         cache_up_to: str | int | None = None,
+        include: _Globs = None,
+        exclude: _Globs = None,
+        pair_by: Literal["stem", "name"] | None = None,
     ) -> None:
-        super().__init__(
-            ref, transform, cluster=cluster, experiment=experiment, key=key, lease=lease, cache_up_to=cache_up_to
-        )
+        run = {"cluster": cluster, "experiment": experiment, "key": key, "lease": lease, "cache_up_to": cache_up_to}
+        super().__init__(ref, transform, Selection(include, exclude, pair_by), **run)
 
     def __len__(self) -> int:
-        return len(self._reader.index)
+        return len(self._items)
 
     def __getitem__(self, index: int) -> Any:
-        return self._sample(range(len(self))[index])
+        return self._sample(self._items.rows_of(range(len(self))[index]))
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        self._reader.prefetch(rows := [range(len(self))[index] for index in indices])
-        return list(map(self._sample, rows))
+        items = [self._items.rows_of(range(len(self))[index]) for index in indices]
+        self._reader.prefetch([row for rows in items for row in rows])
+        return list(map(self._sample, items))
 
 
 class IterableDataset(_VersionDataset, torch.utils.data.IterableDataset):
@@ -113,6 +124,9 @@ class IterableDataset(_VersionDataset, torch.utils.data.IterableDataset):
         key: str | None = None,
         lease: str | None = None,
         cache_up_to: str | int | None = None,
+        include: _Globs = None,
+        exclude: _Globs = None,
+        pair_by: Literal["stem", "name"] | None = None,
     ) -> None:
         self._rank, self._world_size = rank, world_size
         self._process_group = (0, 1)  # Its rank and size, as last seen.
@@ -121,9 +135,8 @@ class IterableDataset(_VersionDataset, torch.utils.data.IterableDataset):
             self._rank_order()  # Refuse bad arguments before a run starts.
         self._epoch_and_start = torch.zeros(2, dtype=torch.int64).share_memory_()  # Persistent workers read it too.
         self._under_accelerate = self._epoch_set_by_user = False
-        super().__init__(
-            ref, transform, cluster=cluster, experiment=experiment, key=key, lease=lease, cache_up_to=cache_up_to
-        )
+        run = {"cluster": cluster, "experiment": experiment, "key": key, "lease": lease, "cache_up_to": cache_up_to}
+        super().__init__(ref, transform, Selection(include, exclude, pair_by), **run)
 
     def __getstate__(self) -> dict[str, Any]:
         self._note_process_group()  # A spawned worker is not in it.
@@ -138,7 +151,7 @@ class IterableDataset(_VersionDataset, torch.utils.data.IterableDataset):
         self._epoch_set_by_user = not by_accelerate
 
     def __len__(self) -> int:
-        return self._current_order().count_for_rank(len(self._reader.index))
+        return self._current_order().count_for_rank(len(self._items))
 
     def __iter__(self) -> Iterator[Any]:
         return _Samples(self, replace(self._current_order(), **dataloader_worker()))
@@ -185,18 +198,18 @@ class _Samples:
         return self
 
     def __next__(self) -> Any:
-        row = next(self._rows)
+        rows = next(self._rows)
         self._position += 1
-        return self._dataset._sample(row)
+        return self._dataset._sample(rows)
 
     def state_dict(self) -> dict[str, Any]:
         return {**self._fixed(), "epoch": self._order.epoch, "start": self._order.start, "position": self._position}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, value in self._fixed().items():
-            if state[name] != value:
+            if (saved := state.get(name, [])) != value:  # An earlier release saved no selection.
                 raise client_error(
-                    f"The loader's state was saved with {name}={state[name]!r}, but the dataset has {name}={value!r}, "
+                    f"The loader's state was saved with {name}={saved!r}, but the dataset has {name}={value!r}, "
                     "so samples would be repeated or missed. Use the saved value, or do not load the state.",
                     "invalid_order",
                 )
@@ -205,8 +218,9 @@ class _Samples:
     def _fixed(self) -> dict[str, Any]:
         """Return what a position depends on. The rank is left out, since Lightning gives rank 0's state to all."""
         names = ("shuffle", "seed", "world_size", "batch_size", "even")
-        return {"ref": self._dataset.ref, **{name: getattr(self._order, name) for name in names}}
+        data = {"ref": self._dataset.ref, "selection": self._dataset._items.chosen_by}
+        return data | {name: getattr(self._order, name) for name in names}
 
     def _seek(self, order: Order, position: int) -> None:
-        reader, self._order, self._position = self._dataset._reader, order, position
-        self._rows = reader.with_prefetch(islice(order.rows(len(reader.index)), position, None))
+        items, self._order, self._position = self._dataset._items, order, position
+        self._rows = items.with_prefetch(islice(order.rows(len(items)), position, None))

@@ -3,10 +3,11 @@
 import io
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 if TYPE_CHECKING:
+    from warmset._reading.items import Items, Selection
     from warmset._reading.open_files import OpenFile
     from warmset._reading.order import Order
     from warmset._reading.reader import Reader
@@ -44,8 +45,64 @@ class File:
         return io.BufferedReader(_Seekable(self._reader.open(self._row), self.size), 2**16)
 
 
+class Sample:
+    """The files that `pair_by` has put together, as a stream yields them. Iterating over it gives its files.
+
+    Attributes:
+        key: What their paths have in common, such as `train/0001`.
+        files: The files, in path order.
+
+    Example:
+        for sample in warmset.stream("vision/pets@v3", pair_by="stem", include="*.jpg"):
+            image, label = sample["jpg"].read(), sample["txt"].read()
+    """
+
+    __slots__ = ("files", "key")
+
+    def __init__(self, key: str, files: list[File]) -> None:
+        self.key, self.files = key, files
+
+    def __repr__(self) -> str:
+        return f"<warmset.Sample {self.key!r}: {', '.join(file.path for file in self.files)}>"
+
+    def __iter__(self) -> Iterator[File]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __contains__(self, part: str) -> bool:
+        return bool(self._with(part))
+
+    def __getitem__(self, part: str) -> File:
+        """Return the one file with this ending, as in `"txt"` or `"mask.png"`, or in this folder, as in `"masks"`."""
+        if len(found := self._with(part)) != 1:
+            raise KeyError(f"{len(found)} files have the ending or folder {part!r} in {self!r}")
+        return found[0]
+
+    def _with(self, part: str) -> list[File]:
+        endings = tuple(mark + part.lstrip("._-").lower() for mark in "._-")
+        by_ending = [file for file in self.files if file.path.lower().endswith(endings)]
+        exact = [
+            file
+            for file in by_ending
+            if file.path.rpartition("/")[2][: -len(endings[0])] == self.key.rpartition("/")[2]
+        ]
+        return exact or by_ending or [file for file in self.files if f"/{part.strip('/')}/" in f"/{file.path}"]
+
+
+def item_of(reader: "Reader", rows: Sequence[int], pair_by: str | None) -> Any:
+    """Return a file, or with `pair_by` a sample."""
+    if not pair_by:
+        return File(reader, rows[0])
+    from warmset._reading.pairs import PAIRINGS
+
+    files = [File(reader, row) for row in rows]
+    return Sample(PAIRINGS[pair_by](files[0].path), files)
+
+
 class Stream:
-    """An iterator over one reader's files in one epoch, as `warmset.stream` returns it.
+    """An iterator over one reader's files or samples in one epoch, as `warmset.stream` returns it.
 
     It holds a lease until it is exhausted, closed or garbage-collected.
 
@@ -59,24 +116,25 @@ class Stream:
         rest = warmset.stream(files.ref, start=files.position)
     """
 
-    def __init__(self, reader: "Reader", lease: "Lease | None", order: "Order") -> None:
+    def __init__(self, reader: "Reader", lease: "Lease | None", order: "Order", selection: "Selection") -> None:
         self.ref, self.position = reader.ref, order.start
-        self._reader, self._length = reader, order.count_for_worker(len(reader.index))
-        self._rows = reader.with_prefetch(order.rows(len(reader.index)))
         self._finalizer = keep_lease(self, reader, lease)
+        self._reader, self._pair_by = reader, selection.pair_by
+        items = select(reader, selection, self._finalizer)
+        self._length, self._rows = order.count_for_worker(len(items)), items.with_prefetch(order.rows(len(items)))
 
     def __len__(self) -> int:
         return self._length
 
-    def __iter__(self) -> Iterator[File]:
+    def __iter__(self) -> Iterator[Any]:
         return self
 
-    def __next__(self) -> File:
-        if (row := next(self._rows, None)) is None:
+    def __next__(self) -> Any:
+        if (rows := next(self._rows, None)) is None:
             self.close()
             raise StopIteration
         self.position += 1
-        return File(self._reader, row)
+        return item_of(self._reader, rows, self._pair_by)
 
     def __enter__(self) -> "Stream":
         return self
@@ -107,6 +165,9 @@ def stream(
     key: str | None = None,
     lease: str | None = None,
     cache_up_to: str | int | None = None,
+    include: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
+    pair_by: Literal["stem", "name"] | None = None,
 ) -> Stream:
     """Iterate over the files of a version. It starts at once, whether the version is cached or not.
 
@@ -121,6 +182,9 @@ def stream(
         cluster: The same as for `use`, as are `experiment`, `key` and `lease`.
         cache_up_to: A size, such as "2TB". Of a version that is larger, or does not fit in the cache, only the first
             files are cached. The rest is read from the source in every epoch.
+        include: Globs, by .gitignore rules, of the only files to yield. `exclude` leaves files out.
+        pair_by: Yield a `warmset.Sample` of the files that `warmset split` would pair, in place of each file. `include`
+            then takes every sample that has a matching file, and the arguments above count samples.
 
     Raises:
         WarmsetError: The version cannot be found. `File.read` raises it if the fill has failed.
@@ -131,6 +195,7 @@ def stream(
                 train(file.path, file.read())
     """
     from warmset._http import Hub
+    from warmset._reading.items import Selection
     from warmset._reading.order import Order
     from warmset._reading.reader import open_version
 
@@ -139,7 +204,19 @@ def stream(
     )
     order = Order(shuffle, seed, epoch, rank, world_size, even=even, start=start, **worker_fields)
     run = {"experiment": experiment, "key": key, "lease": lease}
-    return Stream(*open_version(Hub(), ref, cluster=cluster, cache_up_to=cache_up_to, **run), order)
+    selection = Selection(include, exclude, pair_by)
+    return Stream(*open_version(Hub(), ref, cluster=cluster, cache_up_to=cache_up_to, **run), order, selection)
+
+
+def select(reader: "Reader", selection: "Selection", end_lease: Callable[[], object]) -> "Items":
+    """Return the selected items. If that fails, the lease ends now, since a traceback can keep its owner alive."""
+    from warmset._reading.items import Items
+
+    try:
+        return Items(reader, selection)
+    except BaseException:
+        end_lease()
+        raise
 
 
 def dataloader_worker() -> dict[str, Any]:
