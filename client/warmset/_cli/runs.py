@@ -93,6 +93,16 @@ def bind(experiment: str, data: dict[str, str], cluster: str | None) -> Result:
     help="Where to make the output folders. [default: WARMSET_SCRATCH, else TMPDIR]",
     shell_complete=complete.paths,
 )
+@click.option("--resume", is_flag=True, help="Start the output folders with what the last unfinished attempt left.")
+@click.option("--reuse", is_flag=True, help="Skip COMMAND if an earlier run has made its outputs from the same inputs.")
+@click.option(
+    "--dep",
+    "dependencies",
+    metavar="FILE",
+    multiple=True,
+    help="A file or folder, such as the script, that must be unchanged for a run to be reused. Can be repeated.",
+    shell_complete=complete.paths,
+)
 @like_option
 @click.option(
     "--cluster",
@@ -130,6 +140,9 @@ def run(
     local: str | None,
     local_size: int | None,
     scratch: str | None,
+    resume: bool,
+    reuse: bool,
+    dependencies: tuple[str, ...],
     **request: Any,
 ) -> None:
     """Run a command with its data cached and leased.
@@ -144,6 +157,7 @@ def run(
     """
     from warmset._cli import inputs
     from warmset._running import child
+    from warmset._running.fingerprints import Fingerprint
     from warmset._running.lease import Lease, variable_name
     from warmset._running.outputs import Outputs
 
@@ -151,6 +165,8 @@ def run(
         raise click.UsageError("--local-size goes with --local.")
     if request["cache_up_to"] is not None and not stream:
         raise click.UsageError("--cache-up-to goes with --stream.")
+    if resume and not request["outputs"]:
+        raise click.UsageError("--resume goes with --output.")
     if not shutil.which(command[0]):  # Fail now, not after an hour of waiting for the data.
         exists = os.sep in command[0] and os.path.exists(command[0])
         print_error(f"{command[0]}: " + ("it is not executable." if exists else "no such command. Check PATH."))
@@ -160,7 +176,9 @@ def run(
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     lease, output_folders, exit_code = None, None, WARMSET_FAILED
     try:
-        hub = Hub()
+        hub, fingerprint = Hub(), Fingerprint(command, request, dependencies)
+        if reuse and _reuse(hub, fingerprint.value, request):
+            return
         output_folders = Outputs(hub, request["outputs"], scratch) if request["outputs"] else None
         before_fill = partial(inputs.require_readable, hub, stream=stream, local=local)
         lease = Lease(hub, command=command, before_fill=before_fill, **request)
@@ -168,7 +186,7 @@ def run(
             folders = inputs.folders(stack, hub, lease, stream=stream, local=local, local_size=local_size)
             variables = {variable_name(alias): path for alias, path in folders.items()}
             if output_folders:
-                output_folders.create()
+                output_folders.create(lease, command, request, print_message if resume else None)
                 variables |= {
                     variable_name(alias, "OUTPUT"): str(path) for alias, path in output_folders.folders.items()
                 }
@@ -181,6 +199,10 @@ def run(
             except OSError as error:
                 print_error(error)
                 exit_code = NOT_EXECUTABLE
+            if exit_code == 0 and fingerprint.is_current():
+                lease.fingerprint = fingerprint.value
+            elif exit_code == 0:
+                print_message(f"Warning: a --dep file changed meanwhile, so run {lease.run_id} will not be reused.")
             if output_folders and exit_code == 0:  # The inputs are still mounted, since an output may link to them.
                 # From here on a failure leaves the node unfinished, so that `warmset publish` can resume.
                 outputs, publishing_lease = output_folders, lease
@@ -198,6 +220,20 @@ def run(
         if output_folders:
             output_folders.abandon(print_message)
     sys.exit(exit_code)
+
+
+def _reuse(hub: Hub, fingerprint: str, request: dict[str, Any]) -> bool:
+    """Return whether an earlier run has done this one's work, and say which."""
+    asked = {name: request[name] for name in ("data", "outputs", "experiment", "like")}
+    found = hub.post("runs/reuse/", fingerprint=fingerprint, **asked)
+    if found["run"]:
+        outputs = "".join(
+            f"\nOutput {alias} is {ref}"
+            + (", a new version with that run's files." if alias in found["reverted"] else ".")
+            for alias, ref in found["outputs"].items()
+        )
+        print_message(f"Reused run {found['run']}, so the command was skipped.{outputs}")
+    return bool(found["run"])
 
 
 @click.command()

@@ -62,6 +62,7 @@ class Lease:
         self.inputs = self._inputs_of(self.started)  # As they were at the start.
         self.ready_inputs: dict[str, Any] = {}  # As they were when `folders` returned.
         self.signals: list[str] = []  # The names of those that the node's command was sent.
+        self.fingerprint: str | None = None  # Set once its command has succeeded, if that can be reused.
         self._error_code: str | None = None  # Why the node did not get its folders.
         self._route = f"runs/{self.run_id}/"
         self._pid = os.getpid()
@@ -105,7 +106,12 @@ class Lease:
             return
         self.stop_renewing()
         report = partial(
-            self._hub.post, self._route + "finish/", exit_code=exit_code, node=self.node, signals=self.signals or None
+            self._hub.post,
+            self._route + "finish/",
+            exit_code=exit_code,
+            node=self.node,
+            signals=self.signals or None,
+            fingerprint=self.fingerprint,
         )
         try:
             try:

@@ -8,14 +8,15 @@ import json
 import os
 import shlex
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from warmset._errors import WarmsetError, client_error
 from warmset._http import LONG_RETRY_SECONDS, Hub
 from warmset._progress import ProgressDisplay
+from warmset._running import attempts, ranks
 from warmset._running.lease import Lease
 from warmset._trees import remove_tree
 from warmset._upload.folder import OUTSIDE_LINK, Folder, InvalidPath, LocalFile
@@ -47,13 +48,65 @@ class Outputs:
         self._hub, self._datasets = hub, dict(datasets)
         if scratch := scratch or os.environ.get("WARMSET_SCRATCH") or None:
             os.makedirs(scratch, exist_ok=True)
-        self.root = Path(tempfile.mkdtemp(prefix="warmset-output-", dir=scratch)).absolute()
-        self.folders = {alias: self.root / alias for alias in datasets}
+        self.root = Path(tempfile.mkdtemp(prefix=attempts.PREFIX, dir=scratch)).absolute()
+        self.resumed: int | None = None  # The run whose folder this is.
+        self._attempt_file: IO[str] | None = None
 
-    def create(self) -> None:
-        """Create the subfolders. Call it once the hub has checked the aliases, so they are safe as names."""
+    @property
+    def folders(self) -> dict[str, Path]:
+        return {alias: self.root / alias for alias in self._datasets}
+
+    def create(self, lease: Lease, command: Sequence[str], request: Mapping[str, Any], tell: Printer | None) -> None:
+        """Create the subfolders. Call it once the hub has checked the aliases, so they are safe as names.
+
+        With `tell`, take over the folders of the job's last unfinished attempt instead, if there is one.
+        """
+        job = attempts.describe(
+            outputs=[self._hub.settings.url, {alias: name.lower() for alias, name in self._datasets.items()}],
+            inputs={alias: item["digest"] for alias, item in lease.inputs.items()},
+            params={name: str(value) for name, value in (request["params"] or {}).items()},
+            key=request["key"] or None,
+            command=None if request["key"] else list(command),
+            rank=ranks.current_rank(None),
+        )
+        if tell:
+            tell(self._take_over(job))
         for folder in self.folders.values():
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
+        try:
+            self._attempt_file = attempts.record(self.root, lease.run_id, job, self._attempt_file)
+        except OSError as error:  # Some shared file systems have no locks.
+            if tell:
+                tell(f"Warning: a later attempt cannot resume from {self.root}: {error.strerror}.")
+
+    def _take_over(self, job: dict[str, str]) -> str:
+        """Use the folder of the last unfinished attempt, and return what to tell the user."""
+        note = f"No earlier attempt has left an output in {self.root.parent}, so this one starts empty."
+        for attempt in reversed(attempts.with_same_outputs(self.root.parent, job)):
+            if why := attempts.difference(attempt, job):
+                note = f"This attempt starts empty. Run {attempt.run} left {attempt.root}, but had {why}."
+        for attempt in attempts.with_same_outputs(self.root.parent, job):
+            if attempts.difference(attempt, job) or self._is_published(attempt):
+                continue
+            if not (locked := attempts.lock(attempt)):
+                note = f"This attempt starts empty, since run {attempt.run} is still using {attempt.root}."
+                continue
+            self.root.rmdir()
+            self.root, self.resumed, self._attempt_file = attempt.root, attempt.run, locked
+            (self.root / _RESUME_FILE).unlink(missing_ok=True)
+            return f"Resuming with the output that run {attempt.run} left in {self.root}."
+        return note
+
+    def _is_published(self, attempt: attempts.Attempt) -> bool:
+        """Return whether the hub has published the folder since, as when another node was the last to finish."""
+        with suppress(WarmsetError):
+            if (attempt.root / _RESUME_FILE).exists():
+                return all(output["ref"] for output in self._hub.get(f"runs/{attempt.run}/")["outputs"].values())
+        return False
+
+    def _unlock(self) -> None:
+        if self._attempt_file:
+            self._attempt_file.close()
 
     def publish(
         self, lease: Lease, inputs: Iterable[str | Path], info: Printer, warn: Printer, *, progress: bool = True
@@ -69,7 +122,7 @@ class Outputs:
             )
         resume_info = {"format": _FORMAT, "url": self._hub.settings.url, "run": lease.run_id, "node": lease.node}
         resume_info |= {"outputs": self._datasets, "retried_alone": lease.retried_alone}
-        resume_info |= {"inputs": list(map(str, inputs)), "signals": lease.signals}
+        resume_info |= {"inputs": list(map(str, inputs)), "signals": lease.signals, "fingerprint": lease.fingerprint}
         try:
             return _Publisher(self._hub, self.root, resume_info, info, warn).run(progress, lease.stop_renewing)
         except WarmsetError as error:
@@ -78,12 +131,20 @@ class Outputs:
             raise
         finally:
             lease.stop_renewing()
+            self._unlock()
+            with suppress(OSError):
+                self.root.rmdir()  # NFS keeps a deleted file, and so its folder, for as long as it is open.
 
     def abandon(self, warn: Printer) -> None:
         """Clean up after a failure. Only empty folders are removed, as the output may have taken hours."""
-        for folder in (*(self.root.iterdir() if self.root.is_dir() else ()), self.root):
+        self._unlock()
+        for folder in self.root.iterdir() if self.root.is_dir() else ():
             with suppress(OSError):
                 folder.rmdir()
+        with suppress(OSError):
+            if os.listdir(self.root) == [attempts.ATTEMPT_FILE]:
+                (self.root / attempts.ATTEMPT_FILE).unlink()
+            self.root.rmdir()
         if self.root.exists():
             pushes = _how_to_push(self.root, self._datasets)
             warn(f"Nothing was published. What the command wrote is in {self.root}.{pushes}")
@@ -131,9 +192,9 @@ class _Publisher:
         before, uploads = self._hub.get(self._route, retry_seconds=LONG_RETRY_SECONDS / 10)["outputs"], {}
         for alias, dataset in self._resume_info["outputs"].items():
             if before[alias]["state"] not in ("publishing", "published"):
-                fingerprint = _fingerprint(self._root / alias)
+                stamp = _stamp(self._root / alias)
                 push, pages = self._upload_one(alias, dataset, display)
-                uploads[alias] = {"push": push, "pages": pages, "stamp": fingerprint}
+                uploads[alias] = {"push": push, "pages": pages, "stamp": stamp}
         return uploads
 
     def _upload_one(self, alias: str, dataset: str, display: ProgressDisplay) -> tuple[int, int]:
@@ -153,11 +214,12 @@ class _Publisher:
 
     def _submit(self, uploads: dict[str, Any]) -> dict[str, Any]:
         """Give the uploads to the run, which finishes this node, and return the run."""
-        fingerprints = {alias: upload.pop("stamp") for alias, upload in uploads.items()}
+        stamps = {alias: upload.pop("stamp") for alias, upload in uploads.items()}
         node = {"node": self._resume_info["node"], "signals": self._resume_info.get("signals") or None}
+        node["fingerprint"] = self._resume_info.get("fingerprint")
         run = self._hub.post(self._route + "outputs/", **node, uploads=uploads, retry_seconds=LONG_RETRY_SECONDS)
-        if fingerprints:  # The resume file calls them "stamps".
-            self._resume_info["stamps"] = self._resume_info.get("stamps", {}) | fingerprints
+        if stamps:
+            self._resume_info["stamps"] = self._resume_info.get("stamps", {}) | stamps
             self._save_resume_info()
         return dict(run)
 
@@ -186,8 +248,8 @@ class _Publisher:
         return dict(run)
 
     def _require_unchanged(self, run: dict[str, Any]) -> None:
-        for alias, fingerprint in self._resume_info.get("stamps", {}).items():
-            if _fingerprint(self._root / alias) != fingerprint:
+        for alias, stamp in self._resume_info.get("stamps", {}).items():
+            if _stamp(self._root / alias) != stamp:
                 detail = f"Output {alias} is {run['outputs'][alias]['ref']}, but its folder changed after the upload."
                 raise client_error(detail, "output_changed")
 
@@ -235,16 +297,16 @@ def _has_outside_link(folder: Path) -> bool:
     return any(isinstance(item, InvalidPath) and item.reason == OUTSIDE_LINK for item in Folder(str(folder)).walk())
 
 
-def _fingerprint(folder: Path) -> int:
+def _stamp(folder: Path) -> int:
     """Return a hash of the files' paths, sizes and modification times, whatever order they are listed in."""
-    fingerprint = 0
+    stamp = 0
     for item in Folder(str(folder)).walk():
         if not isinstance(item, LocalFile | InvalidPath):
             continue
         # A link into an input counts by its name alone, since the input may be gone by the next check.
         facts = (item.path, item.size, item.modified_ns) if isinstance(item, LocalFile) else item.path
-        fingerprint ^= int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=16).digest(), "big")
-    return fingerprint
+        stamp ^= int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=16).digest(), "big")
+    return stamp
 
 
 def _load_resume_info(root: Path, hub: Hub) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _RANK_AND_SIZE_VARIABLES = {
 
 def current_rank(nodes: int | None) -> str:
     """Return the rank, or "" if it is unknown. Each nested launcher adds its own number, as in "1.3"."""
-    numbers = [os.environ[name] for name in _TASK_INDEX_VARIABLES if number(os.environ.get(name)) is not None]
+    numbers = task_indexes()
     sizes: list[int | None] = [None] * len(numbers)
     for name, size_name in _RANK_AND_SIZE_VARIABLES.items():
         # A batch script has SLURM_PROCID outside any step, so a rank needs a size. A user may set RANK without one.
@@ -29,6 +29,11 @@ def current_rank(nodes: int | None) -> str:
     return ".".join(numbers)[:64]
 
 
+def task_indexes() -> list[str]:
+    """Return this task's index in a Slurm array or an indexed Kubernetes Job, if it is in one."""
+    return [os.environ[name] for name in _TASK_INDEX_VARIABLES if number(os.environ.get(name)) is not None]
+
+
 def launch_id() -> str:
     """Return an id for this attempt of an `srun` with several tasks, or "". Slurm restarts those tasks together."""
     if (number(os.environ.get("SLURM_STEP_NUM_TASKS")) or 1) == 1:
@@ -38,4 +43,4 @@ def launch_id() -> str:
 
 def is_retried_alone() -> bool:
     """Return whether the scheduler retries each task separately, and fails the job if one never succeeds."""
-    return any(number(os.environ.get(name)) is not None for name in _TASK_INDEX_VARIABLES)
+    return bool(task_indexes())

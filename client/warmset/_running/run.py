@@ -1,6 +1,7 @@
 """`warmset.run`, which runs one stage of a pipeline from Python."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ class Run:
     Attributes:
         data: The inputs' folders, which are read-only.
         refs: The inputs, as `team/name@vN`.
-        outputs: Empty folders to write into.
+        outputs: The folders to write into. They are empty, unless the run resumes.
         published: After the block, the new versions. It is empty if other nodes have yet to finish.
 
     Example:
@@ -45,6 +46,7 @@ def run(
     lease: str | None = None,
     scratch: str | os.PathLike[str] | None = None,
     progress: bool = True,
+    resume: bool = False,
 ) -> Iterator[Run]:
     """Run one stage of a pipeline: cache and lease its inputs, and publish its outputs if the block succeeds.
 
@@ -56,6 +58,7 @@ def run(
         cluster: The same as for `use`, as are `experiment`, `key`, `lease` and `progress`.
         nodes: How many callers have this `key`. Publishing waits for all of them.
         scratch: Where to make the output folders. The default is `$WARMSET_SCRATCH`, or else the temporary folder.
+        resume: Start the output folders with what this job's last unfinished attempt left under `scratch`.
 
     Raises:
         WarmsetError: An input cannot be found or cached, or the outputs were not published. In the second case the
@@ -89,7 +92,7 @@ def run(
         run_lease = Lease(hub, cluster=cluster, experiment=experiment, key=key, nodes=nodes, lease=lease, **request)
         folders = {alias: Path(folder) for alias, folder in run_lease.folders(progress=progress).items()}
         if output_folders:
-            output_folders.create()
+            output_folders.create(run_lease, sys.orig_argv, {"key": key, "params": params}, warn if resume else None)
         refs = {alias: item["ref"] for alias, item in run_lease.inputs.items()}
         started = Run(run_lease.run_id, folders, refs, dict(output_folders.folders) if output_folders else {})
         run_lease.reads.watch_program(map(str, folders.values()), in_this_process=True)

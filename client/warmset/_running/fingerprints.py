@@ -1,0 +1,61 @@
+"""What `run --reuse` compares: a hash of a command, its parameters and the files that it depends on."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from warmset._errors import client_error
+from warmset._running import ranks
+
+_IGNORED = {"__pycache__", ".git", ".ipynb_checkpoints"}  # Running or committing the code changes these.
+
+
+class Fingerprint:
+    """It is taken before anything is redacted, so two commands that differ only in a secret are different."""
+
+    def __init__(self, command: Sequence[str], request: Mapping[str, Any], dependencies: Sequence[str]) -> None:
+        # The tasks of an array have one command, and learn their work from a variable. With a key they are one run.
+        task = [] if request["key"] else ranks.task_indexes()
+        self._fixed = [list(command), sorted(request["params"].items()), request["nodes"] or 1, task]
+        self._dependencies = sorted(set(map(os.path.normpath, dependencies)))
+        try:
+            self.value = self._compute()
+        except OSError as error:
+            detail = f"--dep {error.filename}: {error.strerror}. Name a file or folder that the command depends on."
+            raise client_error(detail, "invalid_usage") from None
+
+    def is_current(self) -> bool:
+        """Return whether the dependencies are as they were. If not, nobody knows which the command has used."""
+        with suppress(OSError):
+            return self._compute() == self.value
+        return False
+
+    def _compute(self) -> str:
+        digest = hashlib.sha256(json.dumps(self._fixed).encode())
+        for dependency in self._dependencies:
+            for file in _files_of(dependency):
+                # Only the last name of an absolute path counts, so that another checkout of the code is equal.
+                name = os.path.relpath(file, os.path.dirname(dependency)) if os.path.isabs(file) else file
+                digest.update(json.dumps([name, _hash_of(file)]).encode())
+        return digest.hexdigest()
+
+
+def _files_of(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise OSError(0, "it is neither a file nor a folder", path)
+        yield path
+        return
+    for name in sorted(set(os.listdir(path)) - _IGNORED):
+        yield from _files_of(os.path.join(path, name))
+
+
+def _hash_of(file: str) -> str:
+    digest = hashlib.sha256()
+    with open(file, "rb") as stream:
+        while chunk := stream.read(2**20):
+            digest.update(chunk)
+    return digest.hexdigest()
