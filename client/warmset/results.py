@@ -36,15 +36,20 @@ __all__ = [
     "PushPlan",
     "PushedVersion",
     "Reads",
+    "RenamedDataset",
     "Report",
     "ReportLine",
+    "RevertedVersion",
+    "RowChange",
     "Rule",
     "RunInfo",
     "RunOutput",
     "S3Key",
     "SeedReport",
     "Sharing",
+    "Side",
     "SweepExperiment",
+    "TableDiff",
     "Verification",
     "VersionInfo",
     "WarmPlan",
@@ -72,10 +77,45 @@ class VersionInfo(Record):
     files: int
     bytes: int
     tags: list[str]
+    protected_tags: list[str]
     message: str
     origin: str
     created_by: str
     created_at: str
+
+
+class RevertedVersion(VersionInfo):
+    """The outcome of a revert. `created` is false if the latest version had the same files."""
+
+    created: bool
+
+
+class RenamedDataset(Record):
+    """A dataset's new name, and the earlier ones, which keep naming it."""
+
+    dataset: str
+    former_names: list[str]
+
+
+class Side(Record):
+    """One side of a split. After a dry run, `ref`, `digest` and `created` are None.
+
+    `classes` counts its samples by the column `classes_by`. It is empty for one class, or more than 50.
+    """
+
+    ref: str | None
+    digest: str | None
+    created: bool | None
+    dataset: str
+    share: float
+    files: int
+    bytes: int
+    samples: int
+    rows: int | None
+    file_columns: list[str]
+    classes_by: str
+    classes: dict[str, int]
+    warnings: list[str]
 
 
 class NewVersion(Record):
@@ -167,6 +207,32 @@ class Change(Record):
     new_size: int | None
 
 
+class RowChange(Record):
+    """A row that differs, with its cells in each version that has it."""
+
+    kind: str
+    old: list[str] | None
+    new: list[str] | None
+
+
+class TableDiff(Record):
+    """The rows that differ in a table. `rows` has the first 100. If they were not compared, `problem` says why.
+
+    `key` is the column that identifies a row. Without one, a changed row counts as removed and added.
+    """
+
+    path: str
+    key: str | None
+    columns: list[str]
+    added_columns: list[str]
+    removed_columns: list[str]
+    added: int
+    removed: int
+    changed: int
+    rows: list[RowChange]
+    problem: str
+
+
 class Diff(Record):
     """The difference between two versions. The counts cover every file, also if `changes` was limited.
 
@@ -182,6 +248,7 @@ class Diff(Record):
     not_compared_paths: list[str]
     unhashed: list[str]
     changes: list[Change]
+    tables: list[TableDiff]
 
 
 class Card(Record):
@@ -567,12 +634,17 @@ class Report(Record):
 
 
 class Edge(Record):
-    """One step of lineage: `child` was made from `parent`, by the run with the id `run` if there was one."""
+    """One step of lineage: `child` was made from `parent`, by the run with the id `run` if there was one.
+
+    A subset's `recipe` has its options, and `recipe_text` the same as on the command line.
+    """
 
     parent: str
     child: str
     how: str
     run: int | None
+    recipe: dict[str, object] | None
+    recipe_text: str
 
 
 class Lineage(Record):

@@ -15,6 +15,11 @@ source set folder --url {folder}/lake
 import default/lake {folder}/lake
 subset default/pets default/cats --include cat
 files default/pets
+split default/pets default/one=50 default/two=50 --stratify-by folder --dry-run
+split default/pets default/one=50 default/two=50 --stratify-by folder
+rename default/two default/three
+delete default/three --dataset
+undelete default/three
 get default/pets {folder}/copy
 diff default/pets default/cats
 lineage default/cats

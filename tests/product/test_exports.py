@@ -99,6 +99,27 @@ def test_nodes_read_only_their_teams_data_and_sharing_disturbs_no_reader(hub, se
         assert descendants(served.process.pid).keys() == servers.keys(), "Ganesha was never restarted"
 
 
+def test_a_rename_moves_the_export_and_disturbs_no_other_reader(hub, served, nodes):
+    (one, two), (ours, _), large = nodes, served.teams, os.urandom(4 * 2**20)
+    with served.running():
+        served.grant(ours, one.address)
+        old, other = (
+            served.cluster.cached({"a": b"private", "large": large}, f"{ours}/{name}") for name in ("old", "b")
+        )
+        assert served.read(one, old) == "private"
+        servers, new = descendants(served.process.pid), f"{ours}/new@v1"
+        with subprocess.Popen(one.command("nfs-cat", served.url(f"{other}/large")), stdout=subprocess.PIPE) as reader:
+            begun = reader.stdout.read(1)
+            hub.cli("rename", f"{ours}/old", "new")
+            assert [served.read(one, new), served.read(one, old), served.read(two, new)] == ["private", ABSENT, ABSENT]
+            assert begun + reader.stdout.read() == large
+        assert descendants(served.process.pid).keys() == servers.keys(), "Ganesha was never restarted"
+        hub.cli("rename", f"{ours}/new", "old")  # This does restart it.
+        read = one.command("nfs-cat", served.url(f"{old}/a"))
+        eventually(lambda: subprocess.run(read, capture_output=True).stdout == b"private")
+        assert served.read(one, new) == ABSENT
+
+
 def test_teams_that_share_nodes_are_kept_apart_by_their_groups(hub, served, nodes):
     (one, two), (ours, theirs) = nodes, served.teams
     with served.running():

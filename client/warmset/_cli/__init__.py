@@ -10,7 +10,8 @@ from warmset._errors import client_error
 # The sections of `warmset --help`.
 SECTIONS = {
     "Find datasets": "ls versions files get diff card lineage",
-    "Create and change datasets": "push import subset tag keep follows unfollow delete",
+    "Create and change datasets": "push import subset split tag keep follows unfollow delete",
+    "Mend mistakes": "untag revert undelete rename",
     "Cache data on a cluster": "warm status path where pin unpin rule packing replicate cancel evict verify",
     "Run jobs": "run runs end publish bind experiment sweep mount sbatch k8s",
     "Manage access": "login token s3-keys share unshare user team grant revoke",
@@ -18,7 +19,7 @@ SECTIONS = {
 }
 # These are imported in order until the command is found, so the commands that must start quickly come first.
 _MODULES = (
-    "placements runs mount datasets push get imports subsets evictions lineage planning slurm kubernetes "
+    "placements runs mount datasets push get imports subsets curation evictions lineage planning slurm kubernetes "
     "audit caches experiments people s3_keys sources teams usage reports webhooks"
 )
 

@@ -9,7 +9,9 @@ from warmset import _text
 from warmset._cli import complete
 from warmset._cli.output import CommandClient, Result, listing, local_time, prints_result
 from warmset._errors import client_error
-from warmset.results import Diff, NewVersion
+from warmset.results import Diff, NewVersion, TableDiff
+
+_SHOWN_ROWS = 20
 
 
 def naming_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -71,7 +73,7 @@ def versions(dataset: str) -> Result:
     """
     columns = {
         "VERSION": lambda row: row.ref,
-        "TAGS": lambda row: ",".join(row.tags),
+        "TAGS": lambda row: ",".join(name + "(protected)" * (name in row.protected_tags) for name in row.tags),
         "FILES": lambda row: f"{row.files:,}",
         "SIZE": lambda row: _text.size(row.bytes),
         "CREATED": lambda row: local_time(row.created_at),
@@ -101,31 +103,34 @@ def files(ref: str, prefix: str | None, long: bool) -> Result:
 @click.argument("old", metavar="REF", shell_complete=complete.refs)
 @click.argument("new", metavar="REF", shell_complete=complete.refs)
 @click.option("--all", "everything", is_flag=True, help="List every change, not only the first 1,000.")
+@click.option("--key", metavar="COLUMN", help="The column that identifies a row of a table. [default: detected]")
+@click.option("--no-rows", is_flag=True, help="Do not compare the rows of changed tables.")
 @prints_result
-def diff(old: str, new: str, everything: bool) -> Result:
-    """Show which files differ between two versions.
+def diff(old: str, new: str, everything: bool, key: str | None, no_rows: bool) -> Result:
+    """Show which files and table rows differ between two versions.
 
     \b
     Example:
       warmset diff vision/pets@v2 vision/pets@v3
     """
-    found = CommandClient().diff(old, new, limit=None if everything else 1000)
+    found = CommandClient().diff(old, new, limit=None if everything else 1000, rows=not no_rows, key=key)
     return Result(found, _diff_lines(found))
 
 
 @click.command()
 @click.argument("ref", shell_complete=complete.refs)
 @click.argument("tag")
+@click.option("--protect/--unprotect", "protected", default=None, help="Let only the team's owners move or remove it.")
 @prints_result
-def tag(ref: str, tag: str) -> Result:
+def tag(ref: str, tag: str, protected: bool | None) -> Result:
     """Give a version a tag, or move the tag to it.
 
     \b
     Example:
       warmset tag vision/pets@v3 gold
     """
-    version = CommandClient().tag(ref, tag)
-    return Result(version, [f"{tag} now names {version.ref}."])
+    version = CommandClient().tag(ref, tag, protected=protected)
+    return Result(version, [f"{tag} now names {version.ref}." + " It is protected." * (tag in version.protected_tags)])
 
 
 @click.command()
@@ -136,7 +141,7 @@ def tag(ref: str, tag: str) -> Result:
 def delete(ref: str, whole: bool, dry_run: bool) -> Result:
     """Delete a version or a dataset, and its cached copies.
 
-    The data in its source is not touched.
+    The data in its source is not touched. For a while, `warmset undelete` brings it back.
 
     \b
     Examples:
@@ -190,7 +195,10 @@ def new_version_result(made: NewVersion, more_facts: str = "") -> Result:
 
 def _diff_lines(found: Diff) -> Iterator[str]:
     signs = {"added": "+", "removed": "-", "changed": "~"}
-    yield from (f"{signs[change.kind]} {change.path}" for change in found.changes)
+    tables = {table.path: table for table in found.tables}
+    for change in found.changes:
+        yield f"{signs[change.kind]} {change.path}"
+        yield from (f"    {line}" for line in (_row_lines(tables[change.path]) if change.path in tables else ()))
     if len(found.changes) < found.added + found.removed + found.changed:
         yield "... and more; --all lists them."
     totals = f"{found.old} to {found.new}: {found.added:,} added, {found.removed:,} removed, {found.changed:,} changed"
@@ -201,6 +209,25 @@ def _diff_lines(found: Diff) -> Iterator[str]:
     yield f"{totals}, {found.not_compared:,} not compared"
     commands = " && ".join(f"warmset warm {ref} --wait" for ref in found.unhashed)
     yield f"Those have equal sizes, and no hashes yet. To record the hashes, run: {commands}"
+
+
+def _row_lines(table: TableDiff) -> Iterator[str]:
+    if table.problem:
+        yield f"Its rows were not compared. {table.problem.splitlines()[0]}"
+        return
+    matched = f", {table.changed:,} changed, by {table.key or 'the first column'}" if table.key is not None else ""
+    yield f"Rows: {table.added:,} added, {table.removed:,} removed{matched}"
+    yield from (f"+ column {name}" for name in table.added_columns)
+    yield from (f"- column {name}" for name in table.removed_columns)
+    for row in table.rows[:_SHOWN_ROWS]:
+        if row.old is not None and row.new is not None:
+            cells = zip(table.columns, row.old, row.new, strict=True)
+            name = dict(zip(table.columns, row.new, strict=True)).get(table.key or "", "")
+            yield f"~ {name}: " + ", ".join(f"{column} {old!r} -> {new!r}" for column, old, new in cells if old != new)
+        else:
+            yield f"{'+' if row.old is None else '-'} {', '.join(row.old or row.new or ())}"
+    if (more := table.added + table.removed + table.changed - _SHOWN_ROWS) > 0:
+        yield f"... and {more:,} more. --json has the first 100."
 
 
 COMMANDS = [ls, versions, files, diff, tag, card, delete]

@@ -43,7 +43,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         edges = [edge for edge in found["edges"] if edge[start] == ref]
         for edge in edges:
             last, how = edge is edges[-1], f"run {edge['run']}" if edge["run"] else edge["how"]
-            yield f"{indent}{'`' if last else '|'}- [{how}] {named(edge[end])}"
+            recipe = f"  {edge['recipe_text']}" if edge.get("recipe_text") else ""
+            yield f"{indent}{'`' if last else '|'}- [{how}] {named(edge[end])}{recipe}"
             if edge[end] not in seen:
                 seen.add(edge[end])
                 yield from tree(edge[end], start, end, seen, indent + ("   " if last else "|  "))

@@ -22,6 +22,7 @@ from warmset.results import PushPlan
     help="Start from this version. FOLDER holds only what is added or changed.",
     shell_complete=complete.refs,
 )
+@click.option("--if-latest", is_flag=True, help="With --base: refuse, and not only warn, if there is a later version.")
 @click.option(
     "--remove-from",
     metavar="FILE",

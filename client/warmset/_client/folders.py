@@ -62,6 +62,7 @@ class FolderMethods(BaseClient):
         columns: OneOrMore = (),
         force: bool = False,
         resend: bool = False,
+        if_latest: bool = False,
         dry_run: Literal[False] = False,
     ) -> PushedVersion: ...
 
@@ -81,6 +82,7 @@ class FolderMethods(BaseClient):
         columns: OneOrMore = (),
         force: bool = False,
         resend: bool = False,
+        if_latest: bool = False,
         dry_run: Literal[True],
     ) -> PushPlan: ...
 
@@ -100,6 +102,7 @@ class FolderMethods(BaseClient):
         columns: OneOrMore = (),
         force: bool = False,
         resend: bool = False,
+        if_latest: bool = False,
         dry_run: bool = False,
     ) -> PushedVersion | PushPlan:
         """Upload a folder as a new version. From a working copy, only your changes are applied to the latest version.
@@ -112,6 +115,7 @@ class FolderMethods(BaseClient):
             remove_from: With `base`, lists of paths to remove. `columns` chooses their column of paths.
             force: In a working copy, replace the files that others have changed meanwhile.
             resend: In a working copy, also send the files that came from a version that has been deleted.
+            if_latest: With `base`, fail if the dataset has a later version, instead of warning.
             dry_run: Only return what would be pushed.
 
         Example:
@@ -133,6 +137,7 @@ class FolderMethods(BaseClient):
             columns=as_list(columns),
             force=force,
             resend=resend,
+            if_latest=if_latest,
             dry_run=dry_run,
             progress=self._progress,
             tell=self._tell,

@@ -7,7 +7,7 @@ from typing import Any
 
 from warmset._client.base import AnyPath, BaseClient, OneOrMore, absolute_address, as_list
 from warmset._errors import client_error, local_file_errors
-from warmset.results import FileInfo, Follow, NewVersion
+from warmset.results import FileInfo, Follow, NewVersion, Side
 
 _MAX_LINK_LIST_BYTES = 1_800_000
 _PAGE_LINES = 200  # Few enough that a page of the longest paths, escaped as JSON, fits in one request.
@@ -86,6 +86,13 @@ class NewVersionMethods(BaseClient):
         sample: str | float | None = None,
         stratify: bool = False,
         seed: int | None = None,
+        where: OneOrMore = (),
+        pair_by: str | None = None,
+        table: str | None = None,
+        file_columns: OneOrMore = (),
+        group_by: str | None = None,
+        stratify_by: str | None = None,
+        shared: OneOrMore = (),
     ) -> NewVersion:
         """Make a version of `dataset` from some of the files of `ref`. Nothing is copied.
 
@@ -97,6 +104,8 @@ class NewVersionMethods(BaseClient):
             split: One side of a split, such as "0:80%".
             sample: A share such as "1%" or 0.01, or a number of files. `stratify` samples each folder separately.
             seed: The random seed for `split` and `sample`. The default is 0.
+            where: Conditions on the columns of `table`, such as "label = cat and age >= 2".
+            pair_by: As for `split`, as are the arguments after it. With them, whole samples are selected.
 
         Example:
             hub.subset("vision/pets@v3", "vision/pets-clean", paths=labels[labels.ok].path)
@@ -123,7 +132,50 @@ class NewVersionMethods(BaseClient):
         rules = {"include": as_list(include), "exclude": as_list(exclude), "stratify": stratify, "seed": seed}
         rules |= {"split": split, "sample": None if sample is None else str(sample)}
         given = {name: value for name, value in rules.items() if value is not None}
+        given |= _sample_rules(pair_by, table, file_columns, group_by, stratify_by, shared, where)
         return self._new_version(self._run_job(f"{route}commit/", f"Making {dataset}", pages=len(pages), subset=given))
+
+    def split(
+        self,
+        ref: str,
+        sides: Mapping[str, str | float] | Iterable[tuple[str, str | float]],
+        *,
+        tags: OneOrMore = (),
+        message: str | None = None,
+        pair_by: str | None = None,
+        table: str | None = None,
+        file_columns: OneOrMore = (),
+        group_by: str | None = None,
+        stratify_by: str | None = None,
+        shared: OneOrMore = (),
+        seed: int | None = None,
+        dry_run: bool = False,
+    ) -> list[Side]:
+        """Make all sides of a split of `ref`, or none.
+
+        Args:
+            sides: Each side's dataset, and its share: "80%", 80 or 0.8.
+            pair_by: "stem" keeps images/a.jpg with labels/a.txt. "name" ignores their folders altogether.
+            table: The path of a CSV, JSON Lines, Parquet or COCO file in the version. Each side gets its own rows.
+            file_columns: The table's columns that name files. By default they are detected.
+            group_by: A column, or "folder". Samples with one value stay on one side.
+            stratify_by: A column, or "folder", whose classes are balanced.
+            shared: Globs of the files that every side gets.
+            dry_run: Only return what the sides would be.
+
+        Example:
+            train, test = hub.split("vision/pets", {"vision/pets-train": 80, "vision/pets-test": 20}, pair_by="stem")
+        """
+        pairs = sides.items() if isinstance(sides, Mapping) else sides
+        shares = [
+            {"dataset": name, "share": share if isinstance(share, str) else f"{share:.9g}"} for name, share in pairs
+        ]
+        request = _sample_rules(pair_by, table, file_columns, group_by, stratify_by, shared)
+        request |= {"sides": shares, "tags": as_list(tags), "message": message, "seed": seed, "dry_run": dry_run}
+        made = self._run_job("versions/split/", f"Splitting {ref}", ref=ref, **request)
+        for warning in made["warnings"]:
+            self._tell(f"Warning: {warning}")
+        return list(map(Side, made["sides"]))
 
     def _new_version(self, made: dict[str, Any]) -> NewVersion:
         """Tell the user what the new version lacks, and return it."""
@@ -132,6 +184,20 @@ class NewVersionMethods(BaseClient):
             self._tell(f"Warning: {warning}")
         self._tell_skipped(made)
         return NewVersion(made)
+
+
+def _sample_rules(
+    pair_by: str | None,
+    table: str | None,
+    file_columns: OneOrMore,
+    group_by: str | None,
+    stratify_by: str | None,
+    shared: OneOrMore,
+    where: OneOrMore = (),
+) -> dict[str, Any]:
+    rules: dict[str, Any] = {"pair_by": pair_by, "table": table, "group_by": group_by, "stratify_by": stratify_by}
+    rules |= {"file_columns": as_list(file_columns), "shared": as_list(shared), "where": as_list(where)}
+    return {name: value for name, value in rules.items() if value}
 
 
 def _paths_of(files: AnyPath | Iterable[AnyPath | FileInfo] | None) -> list[str]:

@@ -48,6 +48,7 @@ def get(
         os.scandir(folder).close()
     with opened(folder) as state, ProgressDisplay(enabled=progress) as display:
         origin.require_same_hub(hub, state)
+        origin.follow_rename(hub, state)
         origin.settle_push(hub, state)
         totals = remote_files.load(hub, state, ref, selection)
         if not totals.files:

@@ -48,6 +48,25 @@ def require_same_hub(hub: Hub, state: State) -> None:
         raise unusable(state.top, cause, "Set WARMSET_URL to the first")
 
 
+def follow_rename(hub: Hub, state: State) -> None:
+    """If the copy's dataset has been renamed, record its versions under the new name."""
+    old = dataset_of(state.fact("ref") or "")
+    if not old or not (latest := find_version(hub, old)) or dataset_of(latest["ref"]) == old:
+        return
+    new = latest["ref"].partition("@")[0]
+
+    def renamed(ref: str) -> str:
+        return new + "".join(ref.partition("@")[1:]) if dataset_of(ref) == old else ref
+
+    earlier = {renamed(ref): digest for ref, digest in (state.fact("earlier") or {}).items()}
+    unfinished = [renamed(dataset).lower() for dataset in state.fact("unfinished") or ()]
+    got = renamed(state.fact("got") or "")
+    state.set_facts(
+        ref=renamed(state.fact("ref")), earlier=earlier or None, unfinished=unfinished or None, got=got or None
+    )
+    state.db.commit()
+
+
 def settle_push(hub: Hub, state: State) -> None:
     """If a push was interrupted around its commit, ask the hub how it ended, and record that."""
     if not (pending := state.fact("push")):

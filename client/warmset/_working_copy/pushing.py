@@ -39,6 +39,7 @@ def push(
     follow_links: bool = False,
     force: bool = False,
     resend: bool = False,
+    if_latest: bool = False,
     dry_run: bool = False,
     progress: bool = True,
     tell: Callable[[str], None],
@@ -54,6 +55,7 @@ def push(
     os.scandir(folder := os.fspath(folder)).close()
     files = Folder(folder, [*ignored_in(folder), *exclude], ["/"] * follow_links)
     request = {"dataset": dataset, "tags": list(tags), "message": message, "skip_invalid": skip_invalid, "base": base}
+    request |= {"if_latest": True} if if_latest else {}
     with ProgressDisplay(enabled=progress) as display:
         pushing = _Push(hub, files, request, display, tell, dry_run)
         if not base and has_state(folder):
@@ -88,6 +90,7 @@ class _Push:
 
     def changes(self, state: State, *, force: bool, resend: bool) -> dict[str, Any]:
         origin.require_same_hub(self.hub, state)
+        origin.follow_rename(self.hub, state)
         origin.settle_push(self.hub, state)
         _require_one_dataset(state, self.request["dataset"])
         try:
