@@ -11,18 +11,32 @@ from typing import Any, TypeVar
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotModified, StreamingHttpResponse
 from django.utils.http import content_disposition_header, http_date
 
+from caching.manifests.folder_index import type_of
 from hub import conditions
 from hub.reads.files import File, etag_of
 
 PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_PLAYABLE = {
+    **{kind: f"audio/{kind}" for kind in ("wav", "flac", "ogg", "aac")},
+    "mp3": "audio/mpeg",
+    "m4a": "audio/mp4",
+    "opus": "audio/ogg",
+    "webm": "video/webm",
+    "ogv": "video/ogg",
+    **dict.fromkeys(("mp4", "m4v", "mov"), "video/mp4"),
+}
 R = TypeVar("R", bound=HttpResponseBase)
 
 # Where the list separator is a semicolon or a tab, a spreadsheet begins a new cell there, quoted or not.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])")
 
 
-def content(request: HttpRequest, file: File) -> HttpResponseBase:
-    """Return the file, or the part that `Range` asks for, subject to the request's conditional headers."""
+def content(request: HttpRequest, file: File, *, to_play: bool = False) -> HttpResponseBase:
+    """Return the file, or the part that `Range` asks for, subject to the request's conditional headers.
+
+    With `to_play`, audio and video come with their media type, and not as a download.
+    """
+    kind = media_type(file.name) if to_play else None
     size, etag, modified = file.entry.size, etag_of(file.entry), int(file.version.created_at.timestamp())
     headers = {"ETag": etag, "Last-Modified": http_date(modified), "Accept-Ranges": "bytes"}
     if conditions.is_not_modified(request.headers, etag, modified):
@@ -35,9 +49,19 @@ def content(request: HttpRequest, file: File) -> HttpResponseBase:
     chunks = iter(()) if request.method == "HEAD" else file.chunks(start, stop)
     first = list(islice(chunks, 1))  # Read one chunk now, while a failure can still become an error response.
     response = StreamingHttpResponse(
-        chain(first, chunks), "application/octet-stream", status=206 if part else 200, headers=headers
+        chain(first, chunks), kind or "application/octet-stream", status=206 if part else 200, headers=headers
     )
-    return _sandboxed(response, file.name)
+    return _sandboxed(response, "" if kind else file.name)
+
+
+def media_type(name: str) -> str | None:
+    """Return the media type of an audio or video file that browsers play."""
+    return _PLAYABLE.get(type_of(name))
+
+
+def zip_file(name: str, chunks: Iterator[bytes]) -> StreamingHttpResponse:
+    first = next(chunks)  # Read it now, while a failure can still become an error response.
+    return _sandboxed(StreamingHttpResponse(chain([first], chunks), "application/zip"), name)
 
 
 def raw(data: bytes) -> HttpResponse:

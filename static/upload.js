@@ -3,6 +3,7 @@
 const PAGE_FILES = 500;
 const PAGE_BYTES = 32 * 2 ** 20;
 const LARGEST = 5 * 2 ** 30;
+const UNFINISHED = "warmset-upload-1"; // In localStorage: the push of the last upload, and the pages that it has.
 
 const form = document.getElementById("upload");
 const problem = document.getElementById("upload-problem");
@@ -15,7 +16,7 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   problem.hidden = button.disabled = sending = true;
   try {
-    const next = await upload(chosen());
+    const next = await upload(await chosen());
     sending = false;
     await untilFinished(next);
     button.disabled = false;
@@ -30,7 +31,24 @@ form.addEventListener("submit", async (event) => {
 
 addEventListener("beforeunload", (event) => sending && event.preventDefault());
 
-function chosen() {
+async function chosen() {
+  const files = allChosen();
+  const leftOut = new Set(leavesOut() ? (await fetchPlan(files)).suspect.map(([position]) => position) : []);
+  return files.filter((_, position) => !leftOut.has(position));
+}
+
+function leavesOut() {
+  return document.getElementById("leave-out").checked;
+}
+
+function fetchPlan(files) {
+  const dataset = `${form.elements.team.value}/${form.elements.name.value.trim()}`;
+  const list = JSON.stringify(files.map(([path, file]) => [path, file.size]));
+  return send("POST", `${form.dataset.plan}?${new URLSearchParams({ dataset })}`, new Blob([list]));
+}
+
+// In path order, so that the pages are the same each time that these files are chosen.
+function allChosen() {
   const files = [...form.querySelectorAll("[type=file]")].flatMap((input) => [...input.files]);
   const named = files.map((file) => [file.webkitRelativePath.split("/").slice(1).join("/") || file.name, file]);
   const seen = new Set();
@@ -40,12 +58,16 @@ function chosen() {
     seen.add(path);
   }
   if (!named.length) throw new Error("Choose some files, or a folder.");
-  return named;
+  return named.sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
 async function upload(files) {
   form.elements.csrfmiddlewaretoken.value = csrfToken();
-  const { url } = await send("POST", form.action, new FormData(form));
+  const earlier = JSON.parse(localStorage.getItem(UNFINISHED)) ?? {};
+  const stamps = inPages(files).map(stampOf);
+  const goesOn = earlier.stamps?.length && earlier.stamps.every((stamp, number) => stamp === stamps[number]);
+  const { url, id, resumed } = await send("POST", `${form.action}?resume=${goesOn ? earlier.id : 0}`, new FormData(form));
+  document.getElementById("upload-resumed").hidden = !resumed;
   const pages = inPages(files).map((page) => {
     const list = JSON.stringify(page.map(([path, file]) => [path, file.size]));
     return new Blob([list, "\n", ...page.map(([, file]) => file)]);
@@ -53,10 +75,24 @@ async function upload(files) {
   Object.assign(progress, { max: pages.reduce((sum, page) => sum + page.size, 0), value: 0, hidden: false });
   let sent = 0;
   for (const [number, page] of pages.entries()) {
-    await send("PUT", `${url}${number}/`, page, ({ loaded }) => (progress.value = sent + loaded));
-    sent += page.size;
+    if (!resumed || number >= earlier.stamps.length) {
+      await send("PUT", `${url}${number}/`, page, ({ loaded }) => (progress.value = sent + loaded));
+      localStorage.setItem(UNFINISHED, JSON.stringify({ id, stamps: stamps.slice(0, number + 1) }));
+    }
+    progress.value = sent += page.size;
   }
-  return (await send("POST", `${url}?pages=${pages.length}`)).url;
+  const job = await send("POST", `${url}?pages=${pages.length}`);
+  localStorage.removeItem(UNFINISHED);
+  return job.url;
+}
+
+// A 64-bit FNV-1a hash of a page's names, sizes and times. It tells whether the page is the one that was sent before.
+function stampOf(page) {
+  let hash = 0xcbf29ce484222325n;
+  for (const character of JSON.stringify(page.map(([path, file]) => [path, file.size, file.lastModified]))) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0))) * 0x100000001b3n);
+  }
+  return hash.toString(36);
 }
 
 // Wait here for the job that makes the version, so that the form and its files are still there if that fails.
@@ -94,7 +130,7 @@ async function send(method, url, data, onProgress) {
     }
     if (!busy && (request.status || !breaks--)) {
       const { detail, html } = request.response ?? {};
-      throw new Error(detail ?? "The upload broke off, and made no version. Try again.", { cause: html });
+      throw new Error(detail ?? "The upload broke off, and made no version. Try again: it resumes.", { cause: html });
     }
     await new Promise((resolve) => setTimeout(resolve, spread(busy || 2)));
   }

@@ -99,19 +99,35 @@ function askAgain({ verb, path, elt, target }, seconds) {
 }
 
 // An image's error event has no HTTP status, so fetch the image to learn it. A success stays in the browser's cache.
+const AS_JSON = { headers: { Accept: "application/json" } };
 const reloaded = new WeakSet();
 async function reload(picture) {
   if (!picture.matches?.("img[src*='picture/?']") || reloaded.has(picture)) return;
   reloaded.add(picture);
   for (let seconds = 1; seconds && picture.isConnected; ) {
     await new Promise((resolve) => setTimeout(resolve, spread(seconds)));
-    const reply = await fetch(picture.src).catch(() => null);
+    const reply = await fetch(picture.src, AS_JSON).catch(() => null);
+    if (reply?.status === 409) return showUnreadable(picture, (await reply.json()).html);
     if (reply?.ok) await reply.blob().then(() => picture.setAttribute("src", picture.src), () => {});
     seconds = reply?.status === 503 && reply.headers.get("Retry-After");
   }
 }
-document.addEventListener("error", (event) => reload(event.target), true);
+document.addEventListener("error", ({ target }) => (target.matches?.("audio, video") ? showPlayError(target) : reload(target)), true);
+[...document.querySelectorAll("audio, video")].filter((player) => player.error).forEach(showPlayError);
 [...document.images].filter((picture) => picture.complete && !picture.naturalWidth).forEach(reload);
+
+async function showPlayError(player) {
+  const reply = await fetch(player.src, { headers: { ...AS_JSON.headers, Range: "bytes=0-0" } }).catch(() => null);
+  const cause = reply?.status === 409 && (await reply.json()).html;
+  showUnreadable(player, cause || "This browser cannot play the file. Download it instead.");
+}
+
+// The file's source has changed or is gone. `cause` is the hub's own text, escaped and with links.
+function showUnreadable(element, cause) {
+  element.replaceWith(Object.assign(document.createElement("span"), { className: "unreadable", textContent: "Unreadable" }));
+  const note = document.getElementById("picture-problem");
+  if (note?.hidden) Object.assign(note, { innerHTML: cause, hidden: false });
+}
 
 // The delay in milliseconds. Jitter keeps clients that were refused together from retrying together.
 function spread(seconds) {

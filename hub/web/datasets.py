@@ -1,6 +1,7 @@
 """The catalog, and a dataset's About and Usage tabs."""
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 from django.db.models import OuterRef, Subquery
@@ -10,29 +11,60 @@ from django.shortcuts import render
 from caching.errors import WarmsetError
 from caching.manifests import folder_index
 from hub import traffic
-from hub.actions import deletion
+from hub.actions import deletion, undeletion
 from hub.actions.catalog import cards, datasets
-from hub.errors import status_of
-from hub.models import Cache, Card, Cluster, Dataset, Follow, Orphan, Placement, Role, Rule, Run, Team, User
+from hub.errors import Deleted, NotFound, status_of
+from hub.models import Cache, Card, Cluster, Dataset, Follow, Orphan, Placement, Role, Rule, Run, Team, User, Version
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
 from hub.reads import dependents, lineage, placements
 from hub.reads.runs import with_job_links
 from hub.web import charts, fields, graphs, reports
-from hub.web.base import Request, action, filters, page, paged, render_error
+from hub.web.base import Request, action, filters, number, page, paged, render_error
 from hub.web.dialogs import Done, ask, finish
 
 _SORTS = {"updated": "Recently updated", "name": "Name", "size": "Largest", "files": "Most files"}
 
 
 def find(user: User, team: str, name: str) -> Dataset:
-    return Dataset.objects.visible_to(user).named(f"{team}/{name}")
+    dataset = Dataset.objects.readable_by(user).named(f"{team}/{name}")
+    if dataset.deleted_at:
+        raise _deleted(user, dataset, dataset.full_name, dataset.versions.order_by("-deleted_at").first())
+    return dataset
+
+
+def find_version(user: User, team: str, name: str, number: int) -> Version:
+    try:
+        return Dataset.objects.visible_to(user).resolve(f"{team}/{name}@v{number}")
+    except NotFound:
+        dataset = Dataset.objects.readable_by(user).named(f"{team}/{name}")
+        if number < 2**31 and (version := dataset.versions.filter(number=number).first()):
+            raise _deleted(user, dataset, version.ref, version) from None
+        raise
+
+
+def chosen_version(request: Request, dataset: Dataset) -> Version | None:
+    """Return the version that `?version=` names, which the tabs pass on to each other."""
+    asked = number(request, "version")
+    return find_version(request.user, dataset.team.name, dataset.name, asked) if asked else None
+
+
+def _deleted(user: User, dataset: Dataset, ref: str, version: Version | None) -> Deleted:
+    detail = f"{ref} was deleted" + (f" on {version.deleted_at:%Y-%m-%d}." if version and version.deleted_at else ".")
+    if until := version and undeletion.recoverable_until(version):
+        detail += f" Until {until:%Y-%m-%d %H:%M} UTC, an owner of its team can bring it back"
+        detail += f": warmset undelete {ref}." if user.has_role(dataset.team, Role.OWNER) else "."
+    return Deleted(detail + f" See the others: warmset versions {dataset.full_name}" * (not dataset.deleted_at))
 
 
 def tab(request: Request, dataset: Dataset, name: str, status: int = 200, **context: Any) -> HttpResponse:
     """Render one tab under the dataset's heading."""
     live = dataset.versions.filter(deleted_at=None)
     context |= {"dataset": dataset, "tab": name.partition("_")[0], "latest": live.select_related("created_by").first()}
+    context["subject"] = subject = (
+        context.get("version") or live.filter(number=number(request, "version")).first() or context["latest"]
+    )
+    context["keep_version"] = f"?version={subject.number}" if subject != context["latest"] else ""
     context["title"] = Card.objects.filter(dataset=dataset).values_list("title", flat=True).first()
     context["may_cache"], context["is_shared"] = dataset.allows_caching_by(request.user), dataset.shared_with.exists()
     return render(request, f"datasets/{name}.html", context, status=status)
@@ -50,7 +82,7 @@ def catalog(request: Request) -> HttpResponse:
     for copies, is_up in ((ready, False), (ready.filter(cache__in=up), True)):
         for dataset_id, cluster in copies.values_list(*columns).order_by().distinct():
             cached[dataset_id][cluster] = is_up
-    about = {card.pk: card for card in Card.objects.filter(dataset__in=ids).defer("text")}
+    about = {card.pk: card for card in Card.objects.filter(dataset__in=ids).defer("text", "folded")}
     context = {
         "page": rows,
         "rows": [(dataset, about.get(dataset.id), sorted(cached[dataset.id].items())) for dataset in rows],
@@ -76,23 +108,38 @@ def about(request: Request, team: str, name: str) -> HttpResponse:
         "placements": there,
         "in_progress": any(p.is_changing for p in there),
     }
-    if card := Card.objects.filter(dataset=dataset).first():
-        context |= {"card": card_reads.html_of(card.text), "matter": card_reads.front_matter(card.text)}
-    if versions:
-        types = folder_index.largest(kinds := reads.types(versions[0]), 6)
+    context["version"] = version = chosen_version(request, dataset) or next(iter(versions), None)
+    if (card := Card.objects.filter(dataset=dataset).first()) and card.text.strip():
+        context |= {"card": card_reads.html_of(card.text, version), "matter": card_reads.front_matter(card.text)}
+    elif version:
+        context["readme"] = card_reads.readme_in(version)
+    if version:
+        types = folder_index.largest(kinds := reads.types(version), 6)
         names = {"": "no ending", folder_index.OTHER_TYPES: "other"}
         bar = charts.stacked((f"c{n}", names.get(kind.name, kind.name), kind.bytes) for n, kind in enumerate(types))
         context |= {"bar": bar, "types": list(zip(bar, types, strict=True))}
         context["small_files"] = reads.files_worth_packing(kinds)
-        context["cluster"] = next(iter(placements.best_clusters(request.user, versions[0].ref)), None)
+        context["cluster"] = next(iter(placements.best_clusters(request.user, version.ref)), None)
         follows = Follow.objects.visible_to(request.user).filter(dataset=dataset)
         rules = Rule.objects.visible_to(request.user).filter(dataset=dataset).select_related("cluster")
         orphan_ids = Orphan.objects.values("id")
         context["follow"] = follows.annotate(orphan=Subquery(orphan_ids.filter(follow=OuterRef("id")))).first()
         context["rules"] = rules.annotate(orphan=Subquery(orphan_ids.filter(rule=OuterRef("id"))))
-        if (relatives := lineage.around(request.user, versions[0], 1)).edges:
+        if (relatives := lineage.around(request.user, version, 1)).edges:
             context |= {"lineage": relatives, "graph": graphs.layout(relatives)}
     return tab(request, dataset, "about", **context)
+
+
+@traffic.bulk
+@page
+def readme(request: Request, team: str, name: str, number: int) -> HttpResponse:
+    """Render the version's README.md, for a dataset with no card. It comes from the source, so it is loaded last."""
+    version = find_version(request.user, team, name, number)
+    text = card_reads.text_of(file) if (file := card_reads.readme_in(version)) else ""
+    context: dict[str, Any] = {"card": card_reads.html_of(text, version)}
+    with suppress(WarmsetError):  # Nobody has checked a file's front matter.
+        context["matter"] = card_reads.front_matter(text)
+    return render(request, "datasets/card.html", context)
 
 
 @page
@@ -131,7 +178,7 @@ def edit_card(request: Request, team: str, name: str) -> HttpResponse:
     revision = int(typed) if typed.isascii() and typed.isdigit() and len(typed) < 10 else 0
     try:
         if "preview" in request.POST:
-            return render(request, "datasets/card.html", _previewed(text))
+            return render(request, "datasets/card.html", _previewed(text, dataset))
         cards.set_card(request.user, dataset.full_name, text, revision)
     except WarmsetError as error:
         if "preview" in request.POST:
@@ -156,7 +203,7 @@ def delete(request: Request, team: str, name: str) -> HttpResponse:
         return Done(f"Deleted {dataset.full_name}.", "/datasets/")
 
     form = {"confirm": fields.text(f"Type {dataset.full_name} to confirm")}
-    lead = "All its versions, uploaded files and cached copies go for good. Its sources are not touched."
+    lead = f"All its versions, uploaded files and cached copies go. Its sources are not touched. {undeletion.promise()}"
     title, back = f"Delete {dataset.full_name}", dataset.get_absolute_url()
     options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
     options["dependents"] = found = dependents.of_deletion(request.user, dataset)
@@ -164,9 +211,10 @@ def delete(request: Request, team: str, name: str) -> HttpResponse:
     return ask(request, title, do, form, button="Delete dataset", back=back, **options)
 
 
-def _previewed(typed: str) -> dict[str, Any]:
+def _previewed(typed: str, dataset: Dataset) -> dict[str, Any]:
     text = card_reads.cleaned(typed)
-    return {"card": card_reads.html_of(text), "matter": card_reads.front_matter(text)}
+    latest = dataset.versions.filter(deleted_at=None).first()
+    return {"card": card_reads.html_of(text, latest), "matter": card_reads.front_matter(text)}
 
 
 def _blank_card(dataset: Dataset) -> str:

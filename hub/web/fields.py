@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from caching.errors import WarmsetError
 from hub.errors import Forbidden
 from hub.models import Role, Team, User
 
@@ -80,6 +81,13 @@ def choice(label: str, choices: Iterable[str] | dict[str, str], hint: str = "", 
 
 def flag(label: str, hint: str = "", **options: Any) -> forms.Field:
     return forms.BooleanField(label=label, help_text=hint, required=False, **options)
+
+
+def refusal_of(form: forms.Form) -> WarmsetError:
+    """Return a form's errors as one, for a request that is not answered with the form."""
+    return WarmsetError(
+        "invalid_request", " ".join(f"{form[name].label}: {why[0]}" for name, why in form.errors.items())
+    )
 
 
 def names(rows: QuerySet) -> list[str]:

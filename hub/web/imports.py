@@ -15,10 +15,13 @@ from caching.errors import WarmsetError
 from caching.imports.inputs import MAX_INPUTS
 from hub import traffic
 from hub.actions.catalog import datasets, imports, pushes, uploads
-from hub.models import Job, User
+from hub.models import Dataset, Job, Role, Team, User
+from hub.reads import upload_plans
 from hub.web import base, defaults, fields
 from hub.web.base import Request, action, signed_in
 from hub.web.dialogs import ask
+
+_PLAN_BYTES = 16 * 2**20
 
 
 @action
@@ -61,6 +64,8 @@ def start_import(request: Request) -> HttpResponse:
         "copy": fields.flag("Copy the files into the hub's store", "Then the source may change or go."),
         "skip_invalid": fields.flag("Skip what cannot be a file"),
     }
+    for name, value in _last_import(request).items():
+        form[name].initial = value
     more = ["tag", "include", "exclude", "folder", "others", "links", "links_url", "link_column", "name_column"]
     more += ["follow", "copy", "skip_invalid"]
     lead = "The data stays where it is. warmset lists it, and records it as a version."
@@ -77,18 +82,32 @@ def upload(request: Request) -> HttpResponse:
     if request.method != "POST":
         return render(request, "datasets/upload.html", {"form": shape(initial=request.GET.dict(), label_suffix="")})
     if not (form := shape(request.POST)).is_valid():
-        raise WarmsetError(
-            "invalid_request", " ".join(f"{form[name].label}: {why[0]}" for name, why in form.errors.items())
-        )
+        raise fields.refusal_of(form)
     asked, tags = form.cleaned_data, list(filter(None, [form.cleaned_data["tag"]]))
     dataset = f"{asked['team']}/{asked['name']}"
     latest = (
         datasets.latest_version(*datasets.writable_team(request.user, dataset, tags)) if asked["on_latest"] else None
     )
-    push = pushes.open_push(
-        request.user, dataset, base=latest.ref if latest else None, tags=tags, message=asked["message"]
-    )
-    return JsonResponse({"url": reverse("upload-commit", args=[push.id])})
+    options: dict[str, Any] = {"tags": tags, "message": asked["message"]}
+    # The browser names the push that an upload of the same files left unfinished.
+    unfinished = request.user.pushes.filter(id=base.number(request, "resume"), job=None, output=None)
+    push = unfinished.filter(team__name=asked["team"], dataset_name=asked["name"]).first()
+    if resumed := bool(push):
+        unfinished.update(base=latest, **options)
+    push = push or pushes.open_push(request.user, dataset, base=latest.ref if latest else None, **options)
+    return JsonResponse({"url": reverse("upload-commit", args=[push.id]), "id": push.id, "resumed": resumed})
+
+
+@traffic.TrafficClass(traffic.Kind.BULK, max_body_bytes=_PLAN_BYTES)
+@signed_in("POST")
+def upload_plan(request: Request) -> HttpResponse:
+    """Tell what an upload would change. The body is the list of its files, as a page of the upload begins."""
+    files = uploads.parse_file_list(request.read(_PLAN_BYTES))
+    try:
+        latest = Dataset.objects.visible_to(request.user).resolve(request.GET.get("dataset", "").partition("@")[0])
+    except WarmsetError:  # It is new, or its name is yet to be typed.
+        latest = None
+    return JsonResponse(upload_plans.plan(latest, files))
 
 
 @traffic.upload(uploads.MAX_BYTES + uploads.LIST_BYTES)
@@ -119,6 +138,28 @@ def _seekable_body(request: Request) -> Iterator[IO[bytes]]:
         shutil.copyfileobj(request, copy)
         copy.seek(0)
         yield copy
+
+
+def _last_import(request: Request) -> dict[str, Any]:
+    """Return the fields as the dataset's last import had them, so that the next version is made in the same way."""
+    asked = base.filters(request, "team", "name")
+    named = Dataset.objects.filter(team__in=Team.objects.with_role(request.user, Role.MEMBER))
+    dataset = named.filter(team__name__iexact=asked["team"]).called(asked["name"]).first() if asked["name"] else None
+    if not dataset:
+        return {}
+    subjects = [f"{dataset.team.name}/{name}" for name in (dataset.name, *fields.names(dataset.former_names.all()))]
+    done = Job.objects.filter(kind="import", state=Job.State.DONE, team=dataset.team, subject__in=subjects)
+    if (job := done.order_by("-id").first()) and (last := job.args.get("request")):
+        first, *others = last["parts"]
+        found = {"url": first["url"], "folder": first.get("folder", "")}
+        found["others"] = "\n".join(f"{each['folder']}={each['url']}" for each in others)
+        found |= {name: "\n".join(last[name]) for name in ("include", "exclude")}
+        return found | {
+            name: last.get(name)
+            for name in ("extract", "copy", "skip_invalid", "links_url", "link_column", "name_column")
+        }
+    origins = dataset.versions.filter(origin__regex=r"^(/|\w+://)\S*$")  # Its job has expired.
+    return {"url": origins.values_list("origin", flat=True).first()}
 
 
 def _import_inputs(folder: str, url: str, others: str) -> list[dict[str, str]]:

@@ -25,6 +25,7 @@ _KINDS = sorted(
         "push",
         "remove",
         "scrub",
+        "split",
         "subset",
         "verify",
         *ROUTINE,
@@ -60,6 +61,8 @@ def _short_result(job: Job) -> Done | None:
     if job.kind in ("import", "push", "subset") and not result["skipped"] and "\n" not in result["warning"]:
         facts = f"{count(result['files'], 'file')}, {format_size(result['bytes'])}"
         news = f"Made {result['ref']}: {facts}." if result["created"] else f"Nothing changed since {result['ref']}."
+        if job.args.get("check_names") and not result["created"]:
+            news += " To remove files, upload the rest without “Keep the files of the latest version”."
         return Done(f"{news} {result['warning']}", f"/datasets/{result['ref'].partition('@')[0]}/")
     if job.kind == "evict":
         return Done(f"Evicted {'the packs of ' * ('packs' in result)}{result['ref']} from {result['cache']}.")

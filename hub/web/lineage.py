@@ -4,17 +4,17 @@ from django.http import HttpResponse
 
 from hub.reads import lineage
 from hub.web import graphs
-from hub.web.base import Request, number, page
-from hub.web.datasets import find, tab
-from hub.web.versions import choices, find_version
+from hub.web.base import Request, page
+from hub.web.datasets import chosen_version, find, tab
+from hub.web.versions import choices
 
 _DEPTH = 4
 
 
 @page
 def of_version(request: Request, team: str, name: str) -> HttpResponse:
-    user, dataset, asked = request.user, find(request.user, team, name), number(request, "version")
-    version = find_version(user, team, name, asked) if asked else dataset.versions.filter(deleted_at=None).first()
+    user, dataset = request.user, find(request.user, team, name)
+    version = chosen_version(request, dataset) or dataset.versions.filter(deleted_at=None).first()
     if not version:
         return tab(request, dataset, "lineage")
     found = lineage.around(user, version, _DEPTH)

@@ -46,13 +46,16 @@ _STEPS = [
     _Step(f"unfollow {_DATASET}", "Stop following", "/datasets/{dataset}/unfollow/"),
     _Step(f"share {_DATASET}", "Share", "/datasets/{dataset}/share/"),
     _page(f"versions {_DATASET}", "Versions", "/datasets/{dataset}/versions/"),
+    _Step(f"undelete {_VERSION}", "Undelete", "/datasets/{dataset}/undelete/?version={number}"),
+    _Step(f"undelete {_DATASET}", "Undelete", "/datasets/{dataset}/undelete/"),
+    _page(rf"diff {_VERSION} \S+", "Compare", "/datasets/{dataset}/compare/?old={number}"),
     _page(f"files {_VERSION}", "Files", "/datasets/{dataset}/v{number}/"),
     _Step(
         f"rule rm {_DATASET}@(?P<tag>{NAME}) --cluster (?P<cluster>{NAME})",
         "Remove rule",
         "/datasets/{dataset}/rule/remove/?tag={tag}&cluster={cluster}",
     ),
-    _page("ls|follows|unfollow|files|rule", "Datasets", "/datasets/"),
+    _page("ls|follows|unfollow|files|rule|split|undelete", "Datasets", "/datasets/"),
     _page(f"bind {_DATASET}", "Open the experiment", "/experiments/{dataset}/"),
     _Step(f"experiment unarchive {_DATASET}", "Unarchive", "/experiments/{dataset}/unarchive/"),
     _Step(f"experiment rename {_DATASET}", "Rename", "/experiments/{dataset}/rename/?free_old_names=on"),
@@ -83,6 +86,7 @@ _STEPS = [
     _page("webhook ls", "Webhooks", "/admin/webhooks/", admin=True),
     # No page can do these, so they lead to instructions.
     _page("push", "Upload from a terminal", "/help/#push"),
+    _page("get", "Download from a terminal", "/help/#get"),
     _page("worker", "Start a worker", "/help/#worker"),
     _page("apt-get install", "Install the NFS tools", "/help/#nfs-tools"),
 ]
@@ -103,6 +107,12 @@ _FIELDS = {
     "--name-column": "“The list's column of file names”",
     "--credentials ambient": "“The workers' own role”",
     "--credentials anonymous": "“None: it is public”",
+    "--pair-by": "“Pair files by”",
+    "--table": "“Table”",
+    "--file-column": "“The table's columns of files”",
+    "--shared": "“Shared files”",
+    "--sample": "“Sample”",
+    "--seed": "“Seed”",
     "--via": "“Workers that can list it”",
     "--nfs-version": "“NFS version”",
 }

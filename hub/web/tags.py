@@ -118,6 +118,13 @@ def wait(seconds: float | None) -> str:
 
 
 @register.filter
+def class_balance(sides: list[dict[str, Any]]) -> list[tuple[str, list[tuple[int, float]]]]:
+    """Return each class of a split, with its count on each side, and its share of that side."""
+    counts = [side["classes"] for side in sides]
+    return [(name, [(each[name], each[name] / sum(each.values())) for each in counts]) for name in sorted(counts[0])]
+
+
+@register.filter
 def is_past(moment: datetime) -> bool:
     return moment <= timezone.now()
 

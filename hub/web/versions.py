@@ -6,22 +6,17 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from hub import traffic
-from hub.actions import deletion
-from hub.actions.catalog import datasets
+from hub.actions import deletion, undeletion
 from hub.actions.eviction import last_copies
-from hub.models import Dataset, Role, User, Version
+from hub.models import Dataset, Role, Version
 from hub.reads import datasets as reads
-from hub.reads import dependents, placements
-from hub.web import fields
+from hub.reads import dependents, lineage, placements
+from hub.reads.rows import changed_rows
 from hub.web.base import Request, action, number, page, paged
-from hub.web.datasets import find, tab
+from hub.web.datasets import find, find_version, tab
 from hub.web.dialogs import Done, ask
 
 _MOST_CHOICES, _CHANGES = 100, 100
-
-
-def find_version(user: User, team: str, name: str, number: int) -> Version:
-    return Dataset.objects.visible_to(user).resolve(f"{team}/{name}@v{number}")
 
 
 def choices(dataset: Dataset) -> list[int]:
@@ -38,8 +33,14 @@ def history(request: Request, team: str, name: str) -> HttpResponse:
     )
     placed = placements.by_version(request.user, rows.rows)
     in_progress = any(placement.is_changing for there in placed.values() for placement in there)
-    versions = [(version, placed[version.id], version.origin_for(request.user)) for version in rows]
-    return tab(request, dataset, "versions", page=rows, versions=versions, in_progress=in_progress)
+    recipes = lineage.recipes_of(request.user, rows.rows)
+    versions = [(each, placed[each.id], each.origin_for(request.user), recipes.get(each.id)) for each in rows]
+    deleted = [
+        each
+        for each in dataset.versions.exclude(deleted_at=None).order_by("-deleted_at")[:10]
+        if undeletion.recoverable_until(each)
+    ]
+    return tab(request, dataset, "versions", page=rows, versions=versions, in_progress=in_progress, deleted=deleted)
 
 
 @traffic.bulk_fragment
@@ -57,24 +58,19 @@ def compare(request: Request, team: str, name: str) -> HttpResponse:
     earlier = live.filter(number__lt=new.number).first() or new
     old = find_version(user, team, name, number(request, "old", earlier.number))
     if not request.htmx:
-        return tab(request, dataset, "compare", old=old, new=new, choices=choices(dataset))
+        return tab(request, dataset, "compare", old=old, new=new, version=new, choices=choices(dataset))
     kind = request.GET.get("kind", "")
     diff = reads.diff_page(old, new, after=request.GET.get("after", ""), limit=_CHANGES, kind=kind)
     return render(request, "datasets/changes.html", {"diff": diff, "old": old, "new": new, "kind": kind})
 
 
-@action
-def tag(request: Request, team: str, name: str, number: int) -> HttpResponse:
-    version = find_version(request.user, team, name, number)
-    request.user.require_role(version.dataset.team, Role.MEMBER, "tag a version")
-
-    def do(tag: str) -> Done:
-        datasets.tag_version(request.user, version.ref, tag)
-        return Done(f"{tag} now names {version.ref}.")
-
-    hint = "If another version has this tag, it moves here. Runs that have started keep their version."
-    form = {"tag": fields.text("Tag", hint, suggest=fields.names(version.dataset.tags.all()[:100]))}
-    return ask(request, f"Tag {version.ref}", do, form, button="Set tag", back=_back(version))
+@traffic.bulk
+@page
+def compare_rows(request: Request, team: str, name: str) -> HttpResponse:
+    old, new = (find_version(request.user, team, name, number(request, side)) for side in ("old", "new"))
+    table = changed_rows(old, new, request.GET.get("path", ""))
+    changes = [(row.kind, zip(row.old or row.new or (), row.new or row.old or (), strict=True)) for row in table.rows]
+    return render(request, "datasets/rows.html", {"table": table, "changes": changes})
 
 
 @action
@@ -101,7 +97,7 @@ def delete(request: Request, team: str, name: str, number: int) -> HttpResponse:
         deletion.delete_version(request.user, version.ref)
         return Done(f"Deleted {version.ref}.", "/datasets/" if is_last else _back(version))
 
-    lead = "It goes for good, with its tags and cached copies. Its source is not touched."
+    lead = f"It goes with its tags and cached copies. Its source is not touched. {undeletion.promise()}"
     lead += " It is the only version, so the dataset and its card go too." * is_last
     options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
     options["dependents"] = found = dependents.of_deletion(request.user, version.dataset, version)

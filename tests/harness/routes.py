@@ -40,6 +40,7 @@ _SHA = hashlib.sha256(b"x").hexdigest()
 _READY, _PINNED, _QUEUED = ({"ref": f"{{dataset}}@v{n}", "cache": "{cache}"} for n in (1, 2, 3))
 _FILE = "ref={dataset}@v1&path=a.png"
 _NEW = {"team": "{team}", "name": "new"}
+_SIDES = [{"dataset": f"{{team}}/side{n}", "share": "50"} for n in range(2)]
 _POLICY = {"capacity": "1GB", "stale_after": "1d", "high_watermark": "90", "low_watermark": "80", "grace": "auto"}
 
 API = [
@@ -110,6 +111,14 @@ API = [
     api("GET versions/types/?ref={dataset}", "viewer", "read"),
     api("GET versions/diff/?old={dataset}@v1&new={dataset}", "viewer", "read"),
     api("POST versions/tags/", "member", "write", {"ref": "{dataset}", "tag": "new"}),
+    api("POST versions/tags/", "owner", "write", {"ref": "{dataset}", "tag": "new", "protected": True}),
+    api("POST versions/untag/", "member", "write", {"ref": "{dataset}@kept"}),
+    api("POST versions/split/", "member", "write", {"ref": "{dataset}", "sides": _SIDES}),
+    api("POST versions/revert/", "member", "write", {"ref": "{dataset}@v1"}),
+    api("POST versions/undelete/", "owner", "write", {"ref": "{gone}"}),
+    api("POST datasets/rename/", "owner", "write", {"dataset": "{spare}", "new_name": "new"}),
+    api("GET versions/diff/rows/?old={spare}&new={spare}&path=a.csv", "viewer", "read"),
+    api("POST runs/reuse/", "viewer", "run", {"fingerprint": _SHA, "data": {"a": "{dataset}"}}, logged=False),
     api("POST versions/keep/", "member", "write", {"ref": "{dataset}"}),
     api("POST versions/delete/", "owner", "write", {"ref": "{spare}"}),
     api("POST imports/", "member", "write", {"dataset": "{dataset}", "url": "{folder}"}),
@@ -223,6 +232,7 @@ PAGES = [
     *dialog("/datasets/import/", "member", {**_NEW, "url": "{folder}"}, opens_for="writers"),
     *dialog("/datasets/upload/", "member", _NEW, logged=False, opens_for="writers"),
     Row("PUT", "/uploads/{push}/0/", "member", None, b'[["a", 1]]\nx', False),
+    Row("POST", "/datasets/upload/plan/?dataset={dataset}", "outsider", None, b'[["a", 1]]', False),
     post("/uploads/{push}/?pages=0", "member"),
     *(page(_DATASET + tab, "viewer") for tab in ("", "usage/", "files/?version=1", "versions/", "compare/", "access/")),
     page(_DATASET + "lineage/?version=2", "viewer"),
@@ -238,6 +248,14 @@ PAGES = [
     *(page(f"{_VERSION}{view}?path=a.png", "viewer") for view in ("", "file/", "picture/", "content/")),
     *dialog(_VERSION + "tag/", "member", {"tag": "new"}),
     *dialog(_VERSION + "subset/", "member", {**_NEW, "sample": "1%"}),
+    *(page(_VERSION + view, "viewer") for view in ("?q=png", "zip/", "sample/", "readme/")),
+    page("/datasets/{spare}/compare/rows/?old=1&new=1&path=a.csv", "viewer"),
+    *dialog(_VERSION + "split/", "member", {"team": "{team}", "shares": "50/50"}),
+    post(_VERSION + "split/preview/", "member", {"team": "{team}", "shares": "50/50"}, logged=False),
+    *dialog(_DATASET + "v2/untag/", "member", {"tag": "kept"}),
+    *dialog(_VERSION + "revert/", "member"),
+    *dialog("/datasets/{spare}/rename/", "owner", {"name": "new"}),
+    *dialog("/datasets/{gone}/undelete/", "owner"),
     *dialog(_VERSION + "keep/", "member"),
     *dialog("/datasets/{spare}/v1/delete/", "owner"),
     page("/placements/", "outsider"),

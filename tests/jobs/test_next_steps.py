@@ -88,6 +88,7 @@ def test_the_fields_that_stand_for_flags_exist(world, client):
     client.force_login(world.admin)
     dialogs = ["/datasets/import/", "/admin/sources/add/", "/admin/sources/data/change/", "/admin/caches/add/"]
     dialogs.append(f"/placements/evict/?ref={placement.version.ref}&cache=local")
+    dialogs.append(f"{placement.version.get_absolute_url()}subset/")
     forms = html.unescape("".join(client.get(address).text for address in dialogs))
     labels = set(re.findall("“(.*?)”", " ".join(next_steps._FIELDS.values())))
     assert {label for label in labels if f">{label}</" not in forms} == set()

@@ -13,10 +13,10 @@ from django.test.client import ClientHandler
 from django.urls import URLResolver, get_resolver, resolve
 from PIL import Image
 
-from hub.actions import webhooks
+from hub.actions import deletion, webhooks
 from hub.actions.access import people, s3_keys, sign_in, teams, tokens
 from hub.actions.caches import caches, peers, pins, placements, rules
-from hub.actions.catalog import cards, datasets, pushes, sources
+from hub.actions.catalog import cards, pushes, sources, tags
 from hub.actions.eviction import evictions
 from hub.actions.fills import dry_runs
 from hub.actions.maintenance import cycle
@@ -28,6 +28,7 @@ NAMES = {
     "team": "secret-team",
     "dataset": "secret-team/secret-data",
     "spare": "secret-team/secret-spare",
+    "gone": "secret-team/secret-gone",
     "experiment": "secret-team/secret-plan",
     "cluster": "secret-cluster",
     "cache": "secret-cache",
@@ -94,9 +95,10 @@ class Scene:
         world, dataset, cache = self.world, NAMES["dataset"], NAMES["cache"]
         Image.new("L", (2, 2)).save(png := io.BytesIO(), "PNG")
         refs = [world.version({"a.png": png.getvalue(), "secret-file": bytes(n)}, dataset) for n in range(3)]
-        world.version({"a": b"a"}, NAMES["spare"], follow="1d")
+        world.version({"a.csv": b"a\n1\n"}, NAMES["spare"], follow="1d")
+        deletion.delete_version(world.admin, world.version({"a": b"a"}, NAMES["gone"]))
         pushes.start_subset(person, refs[1], f"{NAMES['team']}/secret-part", {}, keep=["a.png"], remove=[])
-        rules.add(person, datasets.tag_version(person, refs[1], "kept").dataset.full_name + "@kept", ["local"])
+        rules.add(person, tags.tag_version(person, refs[1], "kept").dataset.full_name + "@kept", ["local"])
         cards.set_card(person, dataset, "---\npretty_name: secret-title\ntags: [secret-tag]\n---\n")
         for ref in refs[:2]:
             placements.warm(person, ref, cluster="local")
@@ -139,7 +141,7 @@ class Scene:
             address, body = row.address.format(**names), _filled(row.body, names)
             queries = []
             with connection.execute_wrapper(lambda run, *query: (queries.append(query), run(*query))[1]):
-                if row.method == "POST" and not row.address.startswith("/api/"):
+                if row.method == "POST" and not row.address.startswith("/api/") and not isinstance(body, bytes):
                     response = client.post(address, body, headers=headers)
                 else:
                     data = body if isinstance(body, bytes) else "" if body is None else json.dumps(body)

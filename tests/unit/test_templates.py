@@ -10,6 +10,13 @@ _PRESERVES_SPACE = re.compile(
 )
 
 
+def test_no_two_scripts_declare_one_name():
+    """They share one scope, so the later one would replace the other's function."""
+    texts = (file.read_text() for file in PROJECT.glob("static/*.js"))
+    names = [name for text in texts for name in re.findall(r"^(?:async )?(?:function|const|let) (\w+)", text, re.M)]
+    assert len(names) == len(set(names)) > 20
+
+
 def test_no_line_break_is_inside_an_element_that_preserves_white_space():
     found = [
         (template.name, element[2])
