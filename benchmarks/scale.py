@@ -29,7 +29,7 @@ def many_files(bench: Bench) -> None:
         with Hub(bench.new_folder()) as hub:
 
             def step(title: str, *command: str) -> Any:
-                seconds, peak, result = _measured(hub, lambda: hub.json(*command))
+                seconds, peak, result = measured(hub, lambda: hub.json(*command))
                 steps[title][files].append((seconds, peak))
                 return result
 
@@ -82,7 +82,7 @@ def huge_file(bench: Bench) -> None:
         with Hub(bench.new_folder()) as hub:
             hub.add_lake(bench.lake.endpoint, name)
             ref = hub.json("import", "default/data", f"s3://{name}")["ref"]
-            _, peak, placement = _measured(hub, lambda: hub.warm(ref))
+            _, peak, placement = measured(hub, lambda: hub.warm(ref))
             check_copy(Path(placement["path"]), bucket.hashes())
         disk.remove_tree(hub.home)
         return peak
@@ -92,7 +92,7 @@ def huge_file(bench: Bench) -> None:
     report_target("10 GiB against 1 GiB", found["10 GiB"] / found["1 GiB"], most=1.2)
 
 
-def _measured(hub: Any, work: Callable[[], Any]) -> tuple[float, float, Any]:
+def measured(hub: Any, work: Callable[[], Any]) -> tuple[float, float, Any]:
     """Return the seconds that `work` took, the peak resident MiB of any of the hub's processes, and its result."""
     processes = [Path(f"/proc/{pid}") for pid in system.descendants(hub.process.pid)]
     for process in processes:
