@@ -12,6 +12,7 @@ import pytest
 
 from tests.harness import places
 from tests.harness.manual import blocks, manual_hub, with_values
+from tests.harness.samples import detection, scans
 from tests.harness.system import PROJECT, missing, read_tree
 
 _RUN_CELLS = """
@@ -56,9 +57,19 @@ def notebook_python(manual, tmp_path):
     return lambda *words, **more: manual.run(python, *words, **variables, **more)
 
 
+def test_splits(manual):
+    manual.push("vision/boxes", detection() | {"README.md": b"About"})
+    manual.push("vision/scans", scans())
+    printed = manual.shell("".join(blocks("splits.md", "sh")))
+    for line in ("scans-train@v1: 140 samples", "scans-rare@v1: 37 files", "boxes-tiny@v1: 20 files"):
+        assert line in printed
+
+
 def test_pipelines(manual):
-    stages, nodes, lineage = blocks("pipelines.md", "sh")
+    stages, reused, resumed, nodes, lineage = blocks("pipelines.md", "sh")
     assert "TRAIN ['part-0']" in manual.shell(stages)
+    manual.shell(reused + reused + resumed)
+    assert [len(manual.hub.json("lineage", f"vision/pets-{name}")["runs"]) for name in ("reused", "resumed")] == [1, 1]
     manual.shell(nodes)
     assert manual.hub.paths("vision/pets-shards@v1") == ["part-0", "part-1"]
     assert manual.run(sys.executable, "-c", *blocks("pipelines.md", "python")) == "vision/pets-index@v1\n"
