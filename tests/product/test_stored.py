@@ -12,6 +12,7 @@ from tests.harness.system import PROJECT, read_tree
 MIB = 2**20
 ARCHIVES = sorted(PROJECT.glob("tests/stored/*.tar.gz"))
 WITH_A_FILL = [archive for archive in ARCHIVES if archive.name != "0.1.0.tar.gz"]
+WITH_SPLITS = [archive for archive in WITH_A_FILL if archive.name != "0.1.0-9144d61.tar.gz"]
 WAYS = ["in place", "from its backup"]
 
 
@@ -24,7 +25,8 @@ def unpack(archive, folder, way):
         (folder / "home/cache").rename(hub.home / "cache")
     # The folder source moved with the archive, and no command changes a source's address.
     with closing(sqlite3.connect(hub.home / "db.sqlite3")) as db, db:
-        db.execute("UPDATE hub_source SET url = ? WHERE name = 'folder'", [str(folder / "folder")])
+        for name, moved in (("folder", "folder"), ("archives", "folder-archives")):
+            db.execute("UPDATE hub_source SET url = ? WHERE name = ?", [str(folder / moved), name])
     return hub
 
 
@@ -84,4 +86,27 @@ def test_a_releases_outputs_and_subsets_are_whole_and_its_fill_finishes(tmp_path
         assert "default/notes@v1" in lineage
         for ref in ("default/big@v1", "default/joined@v1", "default/notes-clean@v1"):
             assert hub.json("verify", ref)["damaged"] == []
+    assert "Traceback" not in hub.log.read_text()
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("archive", WITH_SPLITS, ids=lambda path: path.name)
+def test_a_releases_archives_packs_splits_and_working_copy_are_whole(tmp_path, archive, way):
+    with unpack(archive, tmp_path, way) as hub:
+        members = hub.warm("default/members", "--packed")
+        assert (read_tree(members["path"])["3.txt"], members["packs"]["files"]) == (b"member 3", 5)
+        checked = hub.json("verify", "default/members")
+        assert (checked["damaged"], checked["damaged_packs"]) == ([], 0)
+        assert [row["protected_tags"] for row in hub.json("versions", "default/left")] == [["gold"]]
+        assert "--stratify-by label (side 1 of a split 50/50)" in hub.cli("lineage", "default/train").stdout
+        sides = [read_tree(hub.warm(f"default/{name}")["path"]) for name in ("left@gold", "right@v3")]
+        assert sorted(path for side in sides for path in side if f"\n{path},".encode() in side["metadata.csv"]) == [
+            f"{n}.txt" for n in (1, 2, 3, 4)
+        ]
+        assert [row["state"] for row in hub.json("status", "default/right@v2")] == ["partial"]
+        assert hub.json("cache", "advise", "local")["recommendation"]
+        stage = ["--data", "in=default/notes@v1", "--output", "out=default/stage"]
+        assert "Reused run" in hub.cli("run", "--reuse", *stage, "sh", "-c", 'echo >"$WARMSET_OUTPUT_OUT/a"').stderr
+        pushed = hub.json("push", "default/notes", tmp_path / "copy")
+        assert (pushed["parent"], pushed["sent_bytes"]) == ("default/notes@v1", len("edited"))
     assert "Traceback" not in hub.log.read_text()
