@@ -49,14 +49,14 @@ def reuse(
     targets = {
         each.alias: each.team.datasets.called(each.dataset_name).first() for each in publishing.check(actor, outputs)
     }
+    manifests = {alias: version.manifest for alias, version in inputs.items()}  # A revert shares the original's.
     ended = Node.objects.current().filter(fingerprint=sealed(fingerprint)).values("run")
     runs = Run.objects.visible_to(actor).filter(id__in=ended, state=Run.State.SUCCEEDED, exit_code=0)
-    for alias, version in inputs.items():  # A reverted version shares its manifest with the original.
-        runs = runs.filter(inputs__alias=alias, inputs__version__manifest=version.manifest)
-    for run in runs.prefetch_related("inputs", "nodes", "outputs__version")[:_MOST_CANDIDATES]:
+    for run in runs.prefetch_related("inputs__version", "nodes", "outputs__version__dataset")[:_MOST_CANDIDATES]:
+        read = {each.alias: each.version.manifest for each in run.inputs.all()}
         made = {each.alias: each.version for each in run.outputs.all() if _exists(each)}
         same_outputs = len(made) == len(run.outputs.all()) and targets == {a: v.dataset for a, v in made.items() if v}
-        if same_outputs and len(run.inputs.all()) == len(inputs) and _was_uninterrupted(run, sealed(fingerprint)):
+        if same_outputs and read == manifests and _was_uninterrupted(run, sealed(fingerprint)):
             message = f"Output of run {run.id}, reused"
             latest = {alias: reverts.revert(actor, version.ref, message) for alias, version in made.items() if version}
             audit.record(actor, "run.reuse", f"run {run.id}", team=bound.team if bound else None, cluster=run.cluster)
