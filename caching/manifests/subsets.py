@@ -39,16 +39,11 @@ class SubsetRules:
         names = ("include", "exclude", "split", "sample", "stratify", "seed")
         return cls(**{name: options[name] for name in names if name in options})
 
-    def selected(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        return (entry for entry in entries if self.selection.keeps(entry.path))
-
-    def drawn(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+    def apply(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        chosen = (entry for entry in entries if self.selection.keeps(entry.path))
         if (side := self.side) is not None:
-            entries = (entry for entry in entries if score("split", self.seed, entry.path) in side)
-        return self._sampled(entries, self.sample) if self.sample else entries
-
-    def apply(self, entries: Iterable[Entry]) -> Iterable[Entry]:
-        return self.drawn(self.selected(entries))
+            chosen = (entry for entry in chosen if score("split", self.seed, entry.path) in side)
+        return self._sampled(chosen, self.sample) if self.sample else chosen
 
     def _sampled(self, entries: Iterable[Entry], size: int | Fraction) -> Iterator[Entry]:
         """Yield the files with the lowest scores in each stratum, and at least one from each."""

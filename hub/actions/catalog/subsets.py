@@ -7,7 +7,6 @@ from typing import Any
 from caching.errors import WarmsetError
 from caching.io.spill import scratch_db
 from caching.manifests.builder import ManifestBuilder
-from caching.manifests.manifest import Entry
 from caching.manifests.subsets import SubsetRules
 from caching.samples.rules import FOLDER, SampleRules
 from caching.samples.samples import Samples
@@ -24,17 +23,13 @@ def commit_file_subset(
 ) -> None:
     """Commit a subset in which each file is drawn by itself, and warn if that separates what belongs together."""
     rules = SubsetRules.among(attempt.job.args["subset"])
-
     builder.finish(skip_invalid=skip_invalid)
-
-    def selected() -> Iterator[Entry]:
-        return rules.selected(attempt.ticking(builder.entries()))
-
     with scratch_db() as db:
         separation = Separation(db)
         if rules.side is not None or rules.sample:
-            separation.note(entry.path for entry in selected())
-        with storage.temporary_manifest(separation.going_to(0, rules.drawn(selected()))) as (listed, summary):
+            separation.note(filter(rules.selection.keeps, (e.path for e in attempt.ticking(builder.entries()))))
+        chosen = separation.going_to(0, rules.apply(attempt.ticking(builder.entries())))
+        with storage.temporary_manifest(chosen) as (listed, summary):
             if not summary.files:
                 raise datasets.no_files(
                     f"No file of {new.origin} is left", builder.rejected, "Check the globs and lists."
