@@ -47,6 +47,14 @@ document.addEventListener("htmx:afterSwap", followPlan);
 document.addEventListener("htmx:afterSettle", followPlan);
 followPlan();
 
+// Such a plan is out of date from the first keystroke, though the next is asked for only after a pause.
+document.addEventListener("input", ({ target }) => {
+  const plan = target.form?.querySelector("#plan[data-follows-typing]");
+  if (!plan) return;
+  htmx.trigger(plan, "htmx:abort");
+  htmx.swap(plan, '<p class="soft" aria-busy="true">Working out what it would do …</p>', { swapStyle: "innerHTML" });
+});
+
 document.addEventListener("htmx:configRequest", (event) => {
   if (modal?.open) event.detail.headers["Warmset-Dialog"] = "open";
   if (event.detail.formData.has("csrfmiddlewaretoken")) event.detail.formData.set("csrfmiddlewaretoken", csrfToken());
@@ -126,7 +134,9 @@ async function showPlayError(player) {
 function showUnreadable(element, cause) {
   element.replaceWith(Object.assign(document.createElement("span"), { className: "unreadable", textContent: "Unreadable" }));
   const note = document.getElementById("picture-problem");
-  if (note?.hidden) Object.assign(note, { innerHTML: cause, hidden: false });
+  const count = document.querySelectorAll(".unreadable").length;
+  const lead = count > 1 ? `${count} files on this page are unreadable. This is one of them:\n` : "";
+  if (note) Object.assign(note, { innerHTML: lead + cause, hidden: false });
 }
 
 // The delay in milliseconds. Jitter keeps clients that were refused together from retrying together.

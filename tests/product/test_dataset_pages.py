@@ -89,7 +89,6 @@ def test_one_dialog_makes_a_split_with_a_preview(hub, cluster, page, name):
     expect(plan).to_contain_text(f"{name}-test")
     for column, expected in (("kind", "no column kind"), ("label", "32 (20%)")):
         dialog.get_by_label("Stratify by").fill(column)
-        dialog.get_by_label("Stratify by").blur()
         expect(plan).to_contain_text(expected)
         expect(dialog.get_by_role("button", name="Split")).to_be_enabled(enabled=column == "label")
     assert not hub.has_dataset(f"{name}-test")
