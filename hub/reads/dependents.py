@@ -91,6 +91,11 @@ def of_cluster_grant(viewer: User, team: Team, cluster: Cluster) -> Iterator[Dep
     return _listed(bound.visible_to(viewer).select_related("team"), bound.count(), describe, "experiment", effect)
 
 
+def _protected_tags(dataset: Dataset, version: Version | None) -> Iterator[Dependent]:
+    for tag in (version or dataset).tags.filter(protected=True)[:_MAX_NAMED]:
+        yield Dependent(f"The tag {tag.name} is protected", "It goes, and any member can then set it again.")
+
+
 def of_deletion(viewer: User, dataset: Dataset, version: Version | None = None) -> list[Dependent]:
     """List what depends on the version, or on the whole dataset. What the viewer may not see is only counted."""
     live = dataset.versions.filter(deleted_at=None)
@@ -105,6 +110,7 @@ def of_deletion(viewer: User, dataset: Dataset, version: Version | None = None) 
         *of_bindings(viewer, moved, "Its later runs read another version."),
         *_rules(viewer, dataset, doomed, is_whole=is_whole),
         *_follow(viewer, dataset, is_whole=is_whole),
+        *_protected_tags(dataset, version),
         *_children(viewer, doomed),
         *_readers(dataset, is_whole=is_whole),
     ]

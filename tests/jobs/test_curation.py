@@ -19,7 +19,7 @@ from hub.actions.eviction import evictions
 from hub.actions.runs import experiments, runs
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.models import Binding, Dataset, Job, Slice, Version
-from hub.reads import rows
+from hub.reads import dependents, rows
 from tests.harness.interruptions import state_of
 from tests.harness.samples import csv_of
 from tests.harness.system import read_tree
@@ -77,6 +77,7 @@ def test_only_an_owner_moves_or_removes_a_protected_tag(world, member):
     job.refresh_from_db()
     assert (job.error["code"], resolve("default/data@gold").ref) == ("forbidden", first)
     assert tags.tag_version(world.admin, second, "gold").tags.get().protected
+    assert "gold is protected" in str(*dependents.of_deletion(world.admin, Dataset.objects.get(), resolve(second)))
     with pytest.raises(WarmsetError, match="as in default/data@gold"):
         tags.untag(world.admin, second)
     assert tags.untag(world.admin, "default/data@gold").ref == second
