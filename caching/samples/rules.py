@@ -38,7 +38,8 @@ class SampleRules:
             raise _invalid(f"{quoted(self.table)} cannot be the table. Its name must end in one of: {endings}.")
         columns = {self.group_by, self.stratify_by} - {"", FOLDER}
         if not self.table and (columns or self.where or self.file_columns):
-            raise _invalid(f"A column belongs to a table. Name it with --table, or group or stratify by {FOLDER}.")
+            advice = f", or group or stratify by {FOLDER}" * bool(columns)
+            raise _invalid(f"A column belongs to a table. Name it with --table{advice}.")
         parse_conditions(self.where)
         Globs(self.shared)
 
@@ -53,7 +54,7 @@ SAMPLE_OPTIONS = [field.name for field in fields(SampleRules)]
 def parse_shares(texts: Sequence[str]) -> list[Fraction]:
     """Return each side's share. They are written as 80% or 80, or all as fractions such as 0.8."""
     if not 2 <= len(texts) <= MAX_SIDES:
-        raise _invalid(f"A split has 2 to {MAX_SIDES} sides, such as team/train=80 team/test=20.")
+        raise _invalid(f"A split has 2 to {MAX_SIDES} sides, each with a share, such as 80 and 20.")
     numbers = []
     for text in texts:
         match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})\s*%?\s*", text, re.ASCII)

@@ -224,10 +224,9 @@ class Samples:
             ).fetchall()
             fate = "Each is drawn by its own name" if first[0][1] else "They are left out"
             listed = FileProblems(total, [quoted(name) for name, _ in first])
-            self.warnings.append(
-                f"{path} has no row for {count(total, 'file')}. {fate}. To keep such files with their samples, use "
-                f"--pair-by stem, and to give them to every side, --shared:\n{listed.lines()}"
-            )
+            advice = "To give such files to every side, use --shared"
+            advice += "" if self.rules.pair_by else ", and to keep them with their samples, --pair-by stem"
+            self.warnings.append(f"{path} has no row for {count(total, 'file')}. {fate}. {advice}:\n{listed.lines()}")
         if self._ungrouped:
             column = quoted(self.rules.group_by)
             self.warnings.append(f"{column} is empty in {count(self._ungrouped, 'row')}. They count as one group.")
