@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caching.errors import WarmsetError, quoted
+from caching.errors import WarmsetError
 from caching.manifests.globs import expression_of
 from caching.manifests.manifest import SortedFile, rows_of
 
@@ -15,24 +16,25 @@ Test = Callable[[Any], Any]  # From an array of paths to an array of booleans.
 
 
 def matching(query: str, folder: str) -> Test:
-    """Return a test for the files under `folder` that match a glob, or else contain each word, in any letter case."""
-    is_glob = bool(set("*?[") & set(query))
-    patterns = [expression_of(query)] if is_glob else [re.escape(word) for word in query.split()[:10]]
+    """Return a test of whether a path, after `folder`, matches a glob or has each word, in any letter case."""
+    glob = _expression(query) if set("*?[") & set(query) else None
+    patterns = [glob] if glob else [re.escape(word) for word in query.split()[:10]]
 
     def test(paths: Any) -> Any:
-        found, within = pc.starts_with(paths, folder), pc.utf8_slice_codeunits(paths, len(folder)) if folder else paths
-        try:
-            for pattern in patterns:
-                found = pc.and_(found, pc.match_substring_regex(within, pattern, ignore_case=True))
-        except pa.ArrowInvalid:
-            raise WarmsetError("invalid_glob", f"{quoted(query)} is not a usable glob. Write it like *.jpg.") from None
-        return (
-            pc.or_(found, pc.and_(pc.starts_with(paths, folder), pc.match_substring(within, query)))
-            if is_glob
-            else found
-        )
+        within = pc.utf8_slice_codeunits(paths, len(folder)) if folder else paths
+        found = reduce(pc.and_, (pc.match_substring_regex(within, each, ignore_case=True) for each in patterns))
+        return pc.or_(found, pc.match_substring(within, query)) if glob else found  # A name may have a bracket.
 
     return test
+
+
+def _expression(glob: str) -> str | None:
+    """Return the glob as an expression that Arrow accepts, or None if it is to be taken as plain words."""
+    try:
+        pc.match_substring_regex(pa.array([""]), expression := expression_of(glob), ignore_case=True)
+    except (WarmsetError, pa.ArrowInvalid):
+        return None
+    return expression
 
 
 def directly_in(folder: str) -> Test:

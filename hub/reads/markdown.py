@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import partial
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -12,6 +13,8 @@ from markdown_it import MarkdownIt
 _MAX_BYTES = 8 * 2**20
 _MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 20}).enable(["table", "strikethrough"])
 _TAGS = nh3.ALLOWED_TAGS - {"area", "map", "nav", "header", "footer", "aside", "article"}
+_ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {f"h{level}": {"id"} for level in range(2, 7)}
+_ANCHOR = "card-"  # It keeps a heading's id apart from those that the page's scripts use.
 
 
 def render(text: str, version_url: str = "") -> bytes | None:
@@ -23,9 +26,13 @@ def render(text: str, version_url: str = "") -> bytes | None:
     for token in tokens:
         if token.type.startswith("heading_"):  # The page has the only first-level heading.
             token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
+    for opening, title in pairwise(tokens if version_url else ()):
+        if opening.type == "heading_open":
+            opening.attrSet("id", _ANCHOR + re.sub(r"[^\w -]", "", title.content.lower()).replace(" ", "-"))
     rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {"has_files": bool(version_url)})
     options: dict[str, Any] = {
         "tags": _TAGS,
+        "attributes": _ATTRIBUTES,
         "url_schemes": {"http", "https", "mailto", "data"},
         "attribute_filter": partial(_vet_attribute, version_url),
         "set_tag_attribute_values": {"pre": {"tabindex": "0"}, "table": {"tabindex": "0"}},
@@ -46,6 +53,8 @@ _MARKDOWN.add_render_rule("image", _image)
 
 def _file_at(address: str) -> str | None:
     """Return the path in the version that a relative address names. A folder's ends with a slash."""
+    if re.fullmatch(r"/[^/\\].*\.\w+", address) and not address.startswith("/datasets/"):
+        address = address[1:]  # As on GitHub, it starts at the top of the files. The hub's own pages end with a slash.
     if not re.match(r"(?![^/?#]*:)[^\x00- /\\?#]", address):
         return None
     written = unquote(re.split("[?#]", address)[0])
@@ -54,6 +63,10 @@ def _file_at(address: str) -> str | None:
 
 
 def _vet_attribute(version_url: str, tag: str, name: str, value: str) -> str | None:
+    if name == "id":
+        return value if value.startswith(_ANCHOR) else None
+    if version_url and name == "href" and value.startswith("#"):
+        return f"#{_ANCHOR}{value[1:].lower()}"
     if version_url and name in ("src", "href") and (path := _file_at(value)):
         page = "picture/?large=1&path=" if name == "src" else "?folder=" if path.endswith("/") else "file/?path="
         return version_url + page + quote(path)

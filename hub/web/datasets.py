@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 
 from caching.errors import WarmsetError
 from caching.manifests import folder_index
@@ -92,6 +95,10 @@ def catalog(request: Request) -> HttpResponse:
         "clusters": Cluster.objects.visible_to(user),
         "filtered": any(chosen[name] for name in ("q", "team", "tag", "cluster")),
     }
+    since = timezone.now() - timedelta(seconds=settings.WARMSET.store_grace_seconds)
+    deleted = Dataset.objects.filter(team__in=Team.objects.with_role(user, Role.OWNER), deleted_at__gt=since)
+    with_versions = deleted.filter(last_number__gt=0).matching(chosen["q"])
+    context["deleted"] = with_versions.select_related("team").order_by("-deleted_at")[:10]
     return render(request, "datasets/catalog.html", context)
 
 

@@ -10,6 +10,7 @@ from caching.previews import Options, Preview
 from caching.previews.base import DELIMITERS, ROWS
 from caching.previews.text import ENCODINGS
 from hub import downloads, traffic
+from hub.errors import NotFound
 from hub.models import Version
 from hub.reads import browsing, rows, zips
 from hub.reads import datasets as reads
@@ -28,7 +29,8 @@ _SAMPLE_PICTURES, _SAMPLE_ROWS = 12, 8
 def switch(request: Request, team: str, name: str) -> HttpResponse:
     """Redirect to the same folder in another version."""
     version = find_version(request.user, team, name, base.number(request, "version"))
-    return redirect(f"{version.get_absolute_url()}?{urlencode({'folder': request.GET.get('folder', '')})}")
+    kept = {"folder": request.GET.get("folder", "")} | ({"q": request.GET["q"]} if request.GET.get("q") else {})
+    return redirect(f"{version.get_absolute_url()}?{urlencode(kept)}")
 
 
 @traffic.bulk
@@ -73,8 +75,13 @@ def sample(request: Request, team: str, name: str, number: int) -> HttpResponse:
 @page
 def file(request: Request, team: str, name: str, number: int) -> HttpResponse:
     """Show one file. The source may be slow or down, so the page loads first and htmx then fetches the preview."""
-    found = _file(request, team, name, number)
-    version, path = found.version, found.entry.path
+    version, path = find_version(request.user, team, name, number), request.GET.get("path", "")
+    try:
+        found = File(version, path)
+    except NotFound:
+        if path and zips.size_of(version, reads.as_folder(path))[0]:  # A README may link to a folder like this.
+            return redirect(f"{version.get_absolute_url()}?{urlencode({'folder': path})}")
+        raise
     context: dict[str, Any] = {"version": version, "file": found, "trail": _breadcrumbs(path)}
     if request.htmx.trigger == "label":
         return render(request, "datasets/label.html", {"row": rows.labels_of(version, [path]).get(path)})

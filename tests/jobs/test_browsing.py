@@ -51,6 +51,7 @@ def test_a_name_with_brackets_is_found_and_a_pictures_neighbours_skip_other_file
         world, dict.fromkeys(["a/0.png", "a/1 [copy].png", "a/1.txt", "a/1/x.png", "a/2.png", "b.png"], b"x")
     )
     assert "a/1 [copy].png" in [child.name for child in browsing.listing(version, "", "1 [copy]", "", 9).children]
+    assert [child.name for child in browsing.listing(version, "a/", "[", "", 9).children] == ["1 [copy].png"]
     assert browsing.neighbours(version, "a/1 [copy].png") == ("a/0.png", "a/2.png")
     assert browsing.neighbours(version, "a/2.png") == ("a/1 [copy].png", None)
     assert browsing.neighbours(version, "a/2.png", "", "png") == ("a/1/x.png", "b.png")
@@ -84,10 +85,12 @@ def test_tables_page_past_their_first_mebibyte_and_show_embedded_images(world):
 
 
 def test_a_readme_stands_in_for_the_card_and_leads_only_to_the_versions_files(world, client):
-    text = "![a](docs/a%20b.png) [b](./docs/) [c](../x) [d](#top) ![e](https://example.org/e.png) <img src='//h/f.png'>"
-    version = pushed(
-        world, {"README.md": f"---\n: [\n---\n{text} <img src='g.png?x=1' onerror='x()'>".encode("utf-16")}
-    )
+    lines = [
+        "---\n: [\n---\n# The top!\n<h2 id='dialog'></h2>\n",
+        "![a](docs/a%20b.png) [b](./docs/) [c](../x) [d](#The-top) [h](/h.csv) ![e](https://example.org/e.png)",
+        "<img src='//h/f.png'> <img src='g.png?x=1' onerror='x()'>",
+    ]
+    version = pushed(world, {"README.md": "\n".join(lines).encode("utf-16")})
     url = version.get_absolute_url()
     assert f'hx-get="{url}readme/"' in client.get("/datasets/default/data/").text
     shown = html.unescape(client.get(f"{url}readme/").text)
@@ -95,11 +98,13 @@ def test_a_readme_stands_in_for_the_card_and_leads_only_to_the_versions_files(wo
         f"{url}picture/?large=1&path=docs/a%20b.png",
         f"{url}?folder=docs/",
         "../x",
-        "#top",
+        "#card-the-top",
+        f"{url}file/?path=h.csv",
         "https://example.org/e.png",
         f"{url}picture/?large=1&path=g.png",
     ]
     assert ("onerror" in shown, 'src="https' in shown) == (False, False)
+    assert re.findall(r'id="(.*?)"', shown) == ["card-the-top"]
     cards.set_card(world.admin, "default/data", "A card")
     assert "readme/" not in client.get("/datasets/default/data/").text
 
@@ -110,6 +115,7 @@ def test_a_folder_or_a_version_is_downloaded_as_a_zip(world, client, monkeypatch
     for folder, expected in (("", files), ("a", {"é.txt": b"1", "b/empty": b""})):
         with zipfile.ZipFile(io.BytesIO(client.get(f"{url}zip/?folder={folder}").getvalue())) as archive:
             assert {name: archive.read(name) for name in archive.namelist()} == expected
+    assert client.get(f"{url}file/?path=a/b").url == f"{url}?folder=a%2Fb"
     assert client.get(f"{url}zip/?folder=b").status_code == 404
     monkeypatch.setattr(zips, "MAX_FILES", 4)
     assert "Download from a terminal" in client.get(f"{url}zip/").text
@@ -137,6 +143,7 @@ def test_a_deleted_version_says_so_but_only_to_those_who_could_read_it(world, cl
     assert client.get("/datasets/default/data/v3/").status_code == 404
     deletion.delete_version(world.admin, second.ref)
     assert client.get("/datasets/default/data/").status_code == 410
+    assert "/datasets/default/data/undelete/" in client.get("/datasets/").text
     client.force_login(people.add_user(world.admin, "eve", teams.add_team(world.admin, "others").name, "owner")[0])
     assert {client.get(address).status_code for address in (first.get_absolute_url(), "/datasets/default/data/")} == {
         404
