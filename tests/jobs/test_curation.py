@@ -40,7 +40,7 @@ def member(world):
     return people.add_user(world.admin, "ada", "default", "member")[0]
 
 
-def test_a_push_on_an_old_base_warns_or_is_refused_also_when_it_loses_a_race(world):
+def test_a_push_on_an_old_base_warns_or_is_refused_also_when_it_loses_a_race(world, member):
     base = world.push({"labels": b"old"})
     slow = world.upload({"b": b"b"}, base=base, if_latest=True)[0]
     world.push({"labels": b"fixed"}, base=base)
@@ -50,7 +50,8 @@ def test_a_push_on_an_old_base_warns_or_is_refused_also_when_it_loses_a_race(wor
     job.refresh_from_db()
     assert (job.error["code"], Version.objects.count()) == ("not_latest", 2)
     with pytest.raises(Conflict, match="up to default/data@v2 would be lost"):
-        world.upload({"b": b"b"}, base=base, if_latest=True)
+        pushes.open_push(member, "default/data", base=base, if_latest=True)
+    assert world.push({"labels": b"fixed"}, base=base, if_latest=True) == "default/data@v2", "a retry succeeds"
     assert world.push({"b": b"b"}, base=base) == "default/data@v3"
     assert "lacks the changes up to default/data@v2" in Job.objects.latest("id").result["warning"]
     world.push({"b": b"b"}, "default/other", base=base, if_latest=True)

@@ -54,7 +54,10 @@ def open_push(
     if if_latest and not version:
         raise WarmsetError("base_needed", "--if-latest is about a push's base. Name one with --base.")
     if if_latest and version:
-        datasets.require_latest(version, datasets.latest_version(team, name))
+        latest = datasets.latest_version(team, name)
+        # This may be a retry of the push that made the latest version. Only the commit can tell, and it checks again.
+        if not Descent.objects.filter(version=latest, parent=version, version__created_by=actor).exists():
+            datasets.require_latest(version, latest)
     options = {"tags": list(tags), "message": message, "skip_invalid": skip_invalid, "if_latest": if_latest}
     return actor.pushes.create(team=team, dataset_name=name, base=version, **options)
 
