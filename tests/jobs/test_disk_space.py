@@ -9,6 +9,7 @@ from hub.actions.registry import STEPS
 from hub.jobs import running
 from hub.models import Cache
 from hub.reads.metrics import HubCollector
+from hub.web.next_steps import with_links
 from tests.harness.interruptions import state_of
 
 MB = 10**6
@@ -74,6 +75,7 @@ def test_a_fill_that_lacks_inodes_fails_before_it_fetches_or_evicts(world, disk)
     world.work()
     assert (state_of(placement), placement.job.error["code"], placement.job.fetched_bytes) == ("failed", "disk_full", 0)
     assert state_of(resident) == "ready"
+    assert 'href="/placements/"' in with_links(placement.job.error["detail"], world.admin)
 
 
 def test_shared_files_need_no_inodes_and_victims_give_theirs(world, disk):

@@ -36,7 +36,7 @@ def verdict(
         return "wait", f"Waiting for other fills and evictions to end: {needs}, and too few are certain to stay free."
     return "never", (
         f"{needs}, but the volume of cache {cache.name} has only {free:,} free. Cache fewer files, give the volume "
-        "more inodes, or evict versions that have many files."
+        "more inodes, or evict versions that have many files (`warmset status`)."
     )
 
 
