@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from caching import activity
@@ -41,7 +42,7 @@ class ParquetTable(Table):
                     taken.append(wanted - start)
                     wanted = next(numbers, None)
                 if taken:
-                    writer.write_batch(batch.take(taken))
+                    writer.write_batch(_only(batch, taken))
                 start += len(batch)
 
     def _whole_batches(self) -> Iterator[Any]:
@@ -51,7 +52,9 @@ class ParquetTable(Table):
     @contextmanager
     def _reading(self) -> Iterator[Any]:
         try:
-            with pq.ParquetFile(self.file, buffer_size=2**20, pre_buffer=False) as reader:
+            # Spark's INT96 times would be read as nanoseconds, which wrap around after the year 2262.
+            options = {"buffer_size": 2**20, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+            with pq.ParquetFile(self.file, **options) as reader:
                 yield reader
         except (pa.ArrowException, OSError, KeyError) as error:
             raise self.error(f"It cannot be read as Parquet: {str(error).splitlines()[0][:200]}") from None
@@ -65,6 +68,24 @@ def _batches(reader: Any, columns: list[str] | None) -> Iterator[Any]:
     for batch in reader.iter_batches(rows, columns=columns, use_threads=False):
         activity.report()
         yield batch
+
+
+def _only(batch: Any, numbers: list[int]) -> Any:
+    """Return these rows of the batch, with nothing of the others."""
+    try:
+        rows = batch.take(numbers)
+    except pa.ArrowNotImplementedError:  # As for string views.
+        rows = pa.concat_batches([batch.slice(number, 1) for number in numbers])
+    return pa.record_batch(list(map(_without_unused_categories, rows.columns)), schema=batch.schema)
+
+
+def _without_unused_categories(column: Any) -> Any:
+    """A categorical column lists all its values, such as every patient. An ordered one is a scale, and stays whole."""
+    if not pa.types.is_dictionary(column.type) or column.type.ordered:
+        return column
+    used = pc.unique(column.indices).drop_null().sort()
+    indices = pc.index_in(column.indices, used).cast(column.type.index_type)
+    return pa.DictionaryArray.from_arrays(indices, column.dictionary.take(used))
 
 
 def _cells(column: Any) -> list[Cells]:

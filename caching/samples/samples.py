@@ -12,7 +12,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from caching import activity
-from caching.errors import FileProblems, quoted
+from caching.errors import FileProblems, WarmsetError, quoted
 from caching.io.batches import batched
 from caching.manifests.folder_index import type_of
 from caching.manifests.globs import Globs
@@ -54,12 +54,14 @@ class Samples:
         self.row_count = 0
         self.warnings: list[str] = []
         self._unmatched = FileProblems()
+        self._partly_selected = FileProblems()
         self._ungrouped = 0
         self._unseen: dict[Condition, set[str]] = {}  # The values of each condition that no row has had yet.
         db.executescript(f"""
             CREATE TABLE files ({_ENTRY}, sample, role, backwards, PRIMARY KEY (path)) WITHOUT ROWID;
             CREATE TABLE named (sample PRIMARY KEY) WITHOUT ROWID;
             CREATE TABLE links (sample, unit, PRIMARY KEY (sample, unit)) WITHOUT ROWID;
+            CREATE TABLE joins (unit, other);
             CREATE TABLE rows (number INTEGER PRIMARY KEY, unit);
             CREATE TABLE classes (unit, value);
         """)
@@ -93,7 +95,14 @@ class Samples:
         self.db.executemany(f"{leave_out} path = ?", zip(excluded))
 
     def form_units(self, table: Table | None) -> None:
-        self.table = table
+        self.table, rules = table, self.rules
+        by_folder = FOLDER in (rules.group_by, rules.stratify_by) and not (table and table.column(FOLDER))
+        if by_folder and rules.pair_by == "name":
+            raise WarmsetError(
+                "invalid_split",
+                "Files that are paired by name lie in several folders, so a sample has no folder to be grouped or "
+                "stratified by. Use a table's column, or --pair-by stem.",
+            )
         if table:
             self._read_rows(table)
         if not table or not (self.rules.where or (self.rules.group_by and table.column(self.rules.group_by))):
@@ -139,16 +148,21 @@ class Samples:
         group: str | None,
         classes: str | None,
     ) -> None:
-        rows, links, values, named = [], [], [], []
+        rows, links, joins, values, named = [], [], [], [], []
         for number, row in batch:
             if (files := self._files_of(table, matcher, row)) is None:
                 continue
             named += [(file.sample,) for file in files]
-            if not self._passes(table, row, conditions) or any(file.role == Role.LEFT_OUT for file in files):
+            if not self._passes(table, row, conditions):
                 continue
             samples = [file.sample for file in files if file.role == Role.SAMPLE]
+            if left_out := next((file.path for file in files if file.role == Role.LEFT_OUT), None):
+                if samples:
+                    self._partly_selected.add(f"{table.place_name} {row.place}: {quoted(left_out)}")
+                continue
             if group:
-                unit = ", ".join(map(_group_key, row.cells[group]))
+                unit, *others = list(map(_group_key, row.cells[group])) or [""]
+                joins += [(unit, other) for other in others]
                 self._ungrouped += not unit
             else:
                 unit = self._unit_of(samples[0]) if samples else _digest(row)
@@ -158,6 +172,7 @@ class Samples:
             values += [(unit, _WHOLE_FLOAT.sub(r"\1", label.strip()[:250])) for label in labels or [""]]
         self.db.executemany("INSERT OR IGNORE INTO named VALUES (?)", named)
         self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?)", links)
+        self.db.executemany("INSERT INTO joins VALUES (?, ?)", joins)
         self.db.executemany("INSERT INTO rows VALUES (?, ?)", rows)
         self.db.executemany("INSERT INTO classes VALUES (?, ?)", values)
 
@@ -209,13 +224,19 @@ class Samples:
 
     def _report(self, table: Table) -> None:
         columns, path = " and ".join(map(quoted, self.file_columns)), quoted(table.path)
-        del self._unmatched.named[_MOST_NAMED:]
+        del self._unmatched.named[_MOST_NAMED:], self._partly_selected.named[_MOST_NAMED:]
         if self._unmatched.count == self.row_count:
             raise table.error(f"No row names a file of the version in {columns}:\n{self._unmatched.lines()}")
         if self._unmatched.count:
             rows = count(self._unmatched.count, "row")
             self.warnings.append(
                 f"Left out {rows} of {path}, for naming no file in {columns}:\n{self._unmatched.lines()}"
+            )
+        if self._partly_selected.count:
+            self.warnings.append(
+                f"Left out {count(self._partly_selected.count, 'row')} of {path}, with all their files, for also "
+                "naming a file that is not selected. To keep such rows, name only the columns that you need with "
+                f"--file-column:\n{self._partly_selected.lines()}"
             )
         rowless = f"FROM files WHERE role = {Role.SAMPLE} AND sample NOT IN named"
         if total := self.db.execute(f"SELECT count(*) {rowless}").fetchone()[0]:

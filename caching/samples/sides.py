@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
 from operator import itemgetter
 
 from caching.errors import WarmsetError, quoted
@@ -16,7 +16,7 @@ MAX_REPORTED_CLASSES = 50
 
 
 class Sides:
-    """Units that share a file must stay together. The first of them by name is their root, and is drawn for all."""
+    """Units that share a file or a row stay together. The first by name is their root, and is drawn for all."""
 
     def __init__(self, samples: Samples, seed: int) -> None:
         self._db, self._samples = samples.db, samples
@@ -60,7 +60,7 @@ class Sides:
 
     def draws(self) -> int:
         """Return how many things were drawn independently."""
-        return int(self._db.execute("SELECT count(*) FROM units WHERE root = unit").fetchone()[0])
+        return int(self._db.execute("SELECT count(DISTINCT root) FROM units").fetchone()[0])
 
     def is_empty(self, side: int) -> bool:
         return not self._db.execute("SELECT 1 FROM units WHERE side = ? LIMIT 1", (side,)).fetchone()
@@ -82,7 +82,7 @@ class Sides:
         return dict.fromkeys(names, 0) | dict(self._db.execute(query, (side,)))
 
     def _joined(self) -> list[tuple[str, str]]:
-        """Return the root of each unit that shares a sample with another. Only those are held in memory."""
+        """Return the root of each unit that shares a sample or a row with another. Only those are held in memory."""
         parents: dict[str, str] = {}
 
         def root_of(unit: str) -> str:
@@ -92,8 +92,9 @@ class Sides:
 
         several = "SELECT sample FROM links GROUP BY sample HAVING count(*) > 1"
         links = self._db.execute(f"SELECT sample, unit FROM links WHERE sample IN ({several}) ORDER BY sample")
-        for _, rows in groupby(links, itemgetter(0)):
-            roots = {root_of(unit) for _, unit in rows}
+        by_sample = ([unit for _, unit in rows] for _, rows in groupby(links, itemgetter(0)))
+        for units in chain(by_sample, self._db.execute("SELECT unit, other FROM joins")):
+            roots = set(map(root_of, units))
             parents |= dict.fromkeys(roots, min(roots))
         return [(root_of(unit), unit) for unit in list(parents)]
 

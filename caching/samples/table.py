@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -65,7 +66,8 @@ def cells_of(value: Any) -> Cells:
 
 def _text_of(value: Any) -> str:
     if isinstance(value, bytes):
-        return ascii(value[:250])[2:-1]
+        # Pictures from one encoder begin alike, and the text must still tell them apart.
+        return ascii(value)[2:-1] if len(value) <= 250 else f"sha256:{sha256(value).hexdigest()}"
     text = json.dumps(value, default=str) if isinstance(value, dict | list | bool) else str(value)
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 

@@ -60,9 +60,8 @@ def commit_sample_subset(
             draw.sides.choose(rules.side, rules.sample)
             if draw.sides.is_empty(0):
                 advice = "Check the conditions: text must match in every letter." if options.get("where") else ""
-                raise datasets.no_files(
-                    f"No sample of {base.ref} is left", builder.rejected, advice or "Check the rules."
-                )
+                advice = "\n".join([advice or "Check the rules.", *samples.warnings])
+                raise datasets.no_files(f"No sample of {base.ref} is left", builder.rejected, advice)
             with draw.manifest(0, new.team) as (listed, summary):
                 new = replace(new, remarks=draw.warnings())
                 datasets.commit_version(attempt, new, listed, summary, builder.rejected)
