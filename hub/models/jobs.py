@@ -13,7 +13,19 @@ from hub.models.people import Team, User
 
 HUB_QUEUE = "hub"  # For work that needs no cache's disk.
 # The kinds of job that lists hide, and whose rows are kept for only an hour. `registry.STEPS` explains the names.
-ROUTINE = ["access", "check", "collect", "discard", "gate", "ping", "preview", "probe", "tend", "webhook"]
+ROUTINE = [
+    "access",
+    "check",
+    "collect",
+    "discard",
+    "gate",
+    "ping",
+    "preview",
+    "probe",
+    "split_preview",
+    "tend",
+    "webhook",
+]
 CANCELLED = "cancelled"  # The error code of a job that someone stopped. Its state is `failed`, which clients wait for.
 _SAMPLE_SECONDS = 30
 _MIN_RATE_SECONDS = 2

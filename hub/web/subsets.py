@@ -133,7 +133,7 @@ def _start_split(user: User, version: Version, typed: dict[str, Any], *, dry_run
             "invalid_split", "Give one name for each share, without the team, as in pets-train, pets-test."
         )
     sides = [{"dataset": f"{team}/{name}", "share": share} for name, share in zip(names, shares, strict=True)]
-    return splits.start_split(user, version.ref, sides, dry_run=dry_run, **_rules(typed))
+    return splits.start_split(user, version.ref, sides, dry_run=dry_run, in_dialog=dry_run, **_rules(typed))
 
 
 def _unused_name(user: User, version: Version) -> str:

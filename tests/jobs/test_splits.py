@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from datetime import datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -11,10 +12,11 @@ import pytest
 
 from caching.errors import WarmsetError
 from hub.actions import deletion
+from hub.actions.access import people
 from hub.actions.catalog import datasets, pushes, splits
 from hub.actions.registry import STEPS
 from hub.jobs import running
-from hub.models import Dataset, Version
+from hub.models import Dataset, Job, Version
 from hub.reads import lineage
 from hub.reads.files import File
 from tests.harness.samples import csv_of, detection, scan_rows, scans
@@ -348,3 +350,69 @@ def test_a_dry_run_reports_the_sides_and_a_deleted_parent_fails_the_split(world)
     deletion.delete_version(world.admin, ref)
     with pytest.raises(WarmsetError, match="There is no"):
         ended(world, job)
+
+
+def parquet_of(columns, **options):
+    pq.write_table(pa.table(columns), file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+def read_parquet(version, **options):
+    return pq.read_table(io.BytesIO(content(version, "m.parquet")), **options)
+
+
+def test_embedded_pictures_that_begin_alike_are_separate_samples(world):
+    table = parquet_of({"image": [bytes(300) + b"%d" % n for n in range(200)], "label": [n % 4 for n in range(200)]})
+    _, versions, _ = split(world, {"m.parquet": table}, table="m.parquet")
+    assert [set(read_parquet(side)["label"].to_pylist()) for side in versions] == [{0, 1, 2, 3}] * 2
+
+
+def test_a_parquet_subset_has_its_own_values_and_none_of_other_rows(world):
+    columns = {
+        "patient": pa.array(["ann", "bob", None, "cy"]).dictionary_encode(),
+        "grade": pa.DictionaryArray.from_arrays([1, 0, 1, 1], ["low", "high"], ordered=True),
+        "note": pa.array(list("abcd"), pa.string_view()),
+        "until": pa.array([datetime(9999, 12, 31)] * 4, pa.timestamp("us")),
+        "consent": ["yes", "no", "yes", "yes"],
+    }
+    ref = world.push({"m.parquet": parquet_of(columns, use_deprecated_int96_timestamps=True)})
+    written = read_parquet(subset(world, ref, table="m.parquet", where=["consent = yes"])[1])
+    assert written.to_pylist() == [row for row in pa.table(columns).to_pylist() if row["consent"] == "yes"]
+    assert [written[name].chunk(0).dictionary.to_pylist() for name in ("patient", "grade")] == [
+        ["ann", "cy"],
+        ["low", "high"],
+    ]
+
+
+def test_a_list_of_groups_joins_them(world):
+    speakers = [[f"s{n % 40}", f"s{n % 40 + 40}"][n % 3 :] or [f"s{n % 40}"] for n in range(200)]
+    lines = [json.dumps({"file_name": row[0], "who": who}) for row, who in zip(ROWS, speakers, strict=True)]
+    _, versions, _ = split(world, IMAGES | {"m.jsonl": "\n".join(lines).encode()}, table="m.jsonl", group_by="who")
+    train, test = (
+        {who for line in content(side, "m.jsonl").splitlines() for who in json.loads(line)["who"]} for side in versions
+    )
+    assert (len(train | test), train & test) == (80, set())
+
+
+def test_a_row_that_loses_one_of_its_files_is_reported(world):
+    table = csv_of([("a.png", "masks/a.png"), ("b.png", "")], "file_name,mask_file_name")
+    ref = world.push({"a.png": b"a", "b.png": b"b", "masks/a.png": b"m", "metadata.csv": table})
+    paths, _, warning = subset(world, ref, table="metadata.csv", exclude=["masks/"])
+    assert (paths, "Left out 1 row" in warning, "line 2: masks/a.png" in warning) == ({"b.png", "metadata.csv"}, 1, 1)
+    paths, _, warning = subset(world, ref, table="metadata.csv", exclude=["masks/"], file_columns=["file_name"])
+    assert (paths, warning) == ({"a.png", "b.png", "metadata.csv"}, "")
+
+
+@pytest.mark.parametrize("option", ["group_by", "stratify_by"])
+def test_files_that_are_paired_by_name_have_no_folder(world, option):
+    with pytest.raises(WarmsetError, match="a sample has no folder"):
+        split(world, detection(), pair_by="name", **{option: "folder"})
+
+
+def test_a_dialogs_preview_ends_the_one_before_and_only_its_author_sees_it(world):
+    ref, colleague = world.push(detection()), people.add_user(world.admin, "ada", "default", "member")[0]
+    jobs = [start(world, ref, dry_run=True, in_dialog=in_dialog) for in_dialog in (False, True, True)]
+    world.work()
+    assert [Job.objects.get(id=job.id).shown_state for job in jobs] == ["done", "cancelled", "done"]
+    assert not Job.objects.visible_to(colleague).filter(subject=ref, id__gte=jobs[0].id).exists()
+    assert Job.objects.matching().latest("id").kind == "push"

@@ -31,9 +31,13 @@ def start_split(
     message: str = "",
     seed: int = 0,
     dry_run: bool = False,
+    in_dialog: bool = False,
     **options: Any,
 ) -> Job:
-    """Queue a split. Each side has a `dataset` and a `share`, and `options` are those of `SampleRules`."""
+    """Queue a split. Each side has a `dataset` and a `share`, and `options` are those of `SampleRules`.
+
+    A dialog starts a dry run after each edit. With `in_dialog`, this one ends those before it.
+    """
     version = Dataset.objects.visible_to(actor).resolve(ref)
     shares = parse_shares([side["share"] for side in sides])
     places = [datasets.writable_team(actor, side["dataset"], tags) for side in sides]
@@ -43,11 +47,21 @@ def start_split(
     args = {"version": version.id, "tags": list(tags), "message": message, "seed": seed, "dry_run": dry_run}
     args |= {"rules": rules, "shares": [f"{float(100 * share):.12g}" for share in shares]}
     args["sides"] = [[team.id, name] for team, name in places]
+    fields: dict[str, Any] = {"subject": version.ref, "user": actor, "queue": job_queue}
     with transaction.atomic():
         if not dry_run:
             audit.record(actor, "version.split", version, team=places[0][0], sides=[side["dataset"] for side in sides])
-        fields: dict[str, Any] = {"subject": version.ref, "user": actor, "team": places[0][0], "args": args}
-        return queue.enqueue("split", queue=job_queue, **fields)
+            return queue.enqueue("split", team=places[0][0], args=args, **fields)
+        if in_dialog:
+            _end_previews_in_dialogs(actor, version)
+        # It has no team, since a side's team may have no right to read the version.
+        return queue.enqueue("split_preview", first_step="split", args=args | {"in_dialog": in_dialog}, **fields)
+
+
+def _end_previews_in_dialogs(actor: User, version: Version) -> None:
+    earlier = Job.objects.unfinished().filter(kind="split_preview", user=actor, subject=version.ref)
+    for job in earlier.filter(args__in_dialog=True).order_by("id"):
+        queue.fail(Job.objects.lock(job.id), WarmsetError("cancelled", "A later preview has replaced this one."))
 
 
 def run_split(attempt: Attempt) -> None:
