@@ -53,7 +53,7 @@ class Matcher:
     def __init__(self, db: sqlite3.Connection, table: Table) -> None:
         self._db, self._table = db, table
         self._beside = posixpath.dirname(table.path)
-        self._words = _words_of(posixpath.basename(table.path)) & {"train", "val", "valid", "validation", "test"}
+        self._words = side_words(posixpath.basename(table.path))
         db.execute("CREATE INDEX by_ending ON files (backwards)")
 
     def find(self, name: str, way: Way) -> list[Named]:
@@ -140,7 +140,7 @@ class Matcher:
             raise Ambiguous(found)
         if len(found) > 1:
             found = [file for file in found if file.role != Role.LEFT_OUT] or found[:1]
-            found = [file for file in found if self._words & _words_of(posixpath.dirname(file.path))] or found
+            found = [file for file in found if self._words & side_words(posixpath.dirname(file.path))] or found
         return found
 
     def _by_folder(self, name: str) -> list[Named]:
@@ -162,8 +162,9 @@ class Matcher:
         )
 
 
-def _words_of(path: str) -> set[str]:
-    return set(re.findall("[a-z]+", path.lower()))
+def side_words(path: str) -> set[str]:
+    """Return the words of a path that name a side of a split."""
+    return set(re.findall("[a-z]+", path.lower())) & {"train", "val", "valid", "validation", "test"}
 
 
 def _spellings(name: str) -> Iterator[str]:

@@ -41,11 +41,24 @@ def changed_rows(old: Version, new: Version, path: str, key: str = "") -> RowDif
 
 
 def labels_of(version: Version, paths: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Return the row of each of these files that has one, from the nearest table at or above the first file."""
-    for table in _tables_above(version, paths[0])[:_MOST_TABLES] if paths else ():
-        with suppress(previews.NoPreview, WarmsetError), _copied(table) as copy:
-            if found := previews.isolated(labels.rows_naming, copy, table.entry.path, list(paths)):
-                return found
+    """Return the row of each of these files that has one, from the nearest table at or above it."""
+    found: dict[str, dict[str, str]] = {}
+    left = list(paths)
+    for _ in range(_MOST_TABLES):
+        for table in _tables_above(version, left[0])[:_MOST_TABLES] if left else ():
+            folder = table.entry.path.removesuffix(table.name)
+            if labelled := _rows_naming(table, [path for path in left if path.startswith(folder)]):
+                found |= labelled
+                left = [path for path in left if not path.startswith(folder)]
+                break
+        else:
+            break
+    return found
+
+
+def _rows_naming(table: File, paths: list[str]) -> dict[str, dict[str, str]]:
+    with suppress(previews.NoPreview, WarmsetError), _copied(table) as copy:
+        return previews.isolated(labels.rows_naming, copy, table.entry.path, paths)
     return {}
 
 

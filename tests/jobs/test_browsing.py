@@ -67,6 +67,24 @@ def test_labels_come_from_the_nearest_table(world):
     assert rows.labels_of(version, ["README.md"]) == {}
 
 
+def test_a_picture_never_gets_another_pictures_label(world):
+    def table(*lines, header="file_name,label"):
+        return csv_of([line.split(",") for line in lines], header)
+
+    files = {
+        "ids/metadata.csv": table("1,0.jpg,cat", "2,1.jpg,dog", header="id,file_name,label"),
+        "own/a/metadata.csv": table("7.jpg,ant"),
+        "own/b/metadata.csv": table("7.jpg,bee"),
+        "sides/test.csv": table("7.jpg,tern"),
+        "sides/train.csv": table("7.jpg,trout"),
+    }
+    expected = {"ids/1.jpg": "dog", "own/a/7.jpg": "ant", "own/b/7.jpg": "bee", "sides/train/7.jpg": "trout"}
+    version = pushed(world, files | dict.fromkeys(expected, b"x"))
+    for paths in (list(expected)[:3], list(expected)[3:]):
+        found = rows.labels_of(version, paths)
+        assert {path: row["label"] for path, row in found.items()} == {path: expected[path] for path in paths}
+
+
 def test_tables_page_past_their_first_mebibyte_and_show_embedded_images(world):
     values = [f"{n}" + "x" * 200 for n in range(6050)]
     images = [{"bytes": png(n, 300 if n == 5901 else 8), "path": None} if n > 5900 else None for n in range(6050)]
