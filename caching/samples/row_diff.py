@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from caching.errors import WarmsetError
 from caching.previews.base import COLUMNS, ROWS, cell
 from caching.samples.samples import open_flat_table
 from caching.samples.table import Table
+from caching.samples.text_tables import CsvTable, JsonLinesTable
 
 _ROW_NUMBERS = re.compile(r"(unnamed: \d+|index|__index_level_\d__)?", re.IGNORECASE)  # As pandas writes them.
+_FILE_NAME = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
 _KEY_NAME = re.compile(r"(.*[_ ])?(id|key|path|file|file_?name|name|uid|url|image)", re.IGNORECASE)
 Values = tuple[str, ...]
 
@@ -54,9 +57,9 @@ def compare(old_file: Path, new_file: Path, path: str, key: str) -> RowDiff:
 
 
 def _compare(old: Table, new: Table, asked_key: str) -> RowDiff:
+    _correct_columns(old, new)
     columns = [name for name in new.columns if name in old.columns]
-    # Row numbers shift when a row is removed, which would make every later row look changed.
-    columns = [name for name in columns if not _ROW_NUMBERS.fullmatch(name) or (name and name == asked_key)] or columns
+    columns = _without_row_numbers(old, new, columns, asked_key) or columns
     found = RowDiff(new.path, columns=list(map(cell, columns[:COLUMNS])))
     found.added_columns = [cell(name) for name in new.columns if name not in old.columns][:COLUMNS]
     found.removed_columns = [cell(name) for name in old.columns if name not in new.columns][:COLUMNS]
@@ -75,6 +78,38 @@ def _compare(old: Table, new: Table, asked_key: str) -> RowDiff:
     for row in by_key.values():
         found.note(row, None)
     return found
+
+
+def _correct_columns(*tables: Table) -> None:
+    """Correct what the tables have guessed about their columns from their first rows."""
+    has_no_header = any(isinstance(table, CsvTable) and _header_is_data(table) for table in tables)
+    for table in tables:
+        if isinstance(table, JsonLinesTable):
+            table.find_columns(None)
+        elif isinstance(table, CsvTable) and has_no_header:
+            table.take_header_as_row()
+
+
+def _header_is_data(table: CsvTable) -> bool:
+    """Return whether a heading is a file's name, with the ending that the cells below it have."""
+    names = [name for name in table.columns if _FILE_NAME.search(name) and table.columns.count(name) == 1]
+    first_rows = islice(table.rows(names), 1)
+    return any("".join(row.cells[name]).endswith(name[name.rindex(".") :]) for row in first_rows for name in names)
+
+
+def _without_row_numbers(old: Table, new: Table, columns: list[str], asked_key: str) -> list[str]:
+    """Row numbers shift when a row is removed, which would make every later row look changed."""
+    numbers = [name for name in columns if _ROW_NUMBERS.fullmatch(name) and not (name and name == asked_key)]
+    others = [name for name in columns if name not in numbers]
+    if (
+        not numbers
+        or asked_key
+        or _key_position(new, others, "", _values(old, others), _values(new, others)) is not None
+    ):
+        return others
+    # Nothing else identifies a row. The numbers do, unless they were counted again after rows came or went.
+    before, after = ([row[0] for row in _values(table, numbers)] for table in (old, new))
+    return others if before != after and all(map(str.__eq__, before, after)) else columns
 
 
 def _values(table: Table, columns: Sequence[str]) -> list[Values]:

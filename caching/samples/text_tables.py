@@ -127,9 +127,13 @@ class CsvTable(_LineTable):
 class JsonLinesTable(_LineTable):
     def __init__(self, file: Path, path: str) -> None:
         super().__init__(file, path)
-        self.columns = list({key: None for record in islice(self._records(), _SAMPLED_ROWS) for key in record.value})
+        self.find_columns(_SAMPLED_ROWS)
         if not self.columns:
             raise self.error("It has no rows.")
+
+    def find_columns(self, rows: int | None) -> None:
+        """Take the keys of so many rows, or of all, as the columns."""
+        self.columns = list({key: None for record in islice(self._records(), rows) for key in record.value})
 
     def rows(self, columns: Sequence[str]) -> Iterator[TableRow]:
         for line, _, value in self._records():
