@@ -55,8 +55,7 @@ class MemberReader:
             return b""
         archive, _, span = member_of(entry)
         piece = Piece(span, entry.size, start, stop)
-        if not _is_within_reach(entry):
-            raise _warm_first(f"{quoted(entry.path)} does not lie in the first {format_size(SOLID_LIMIT)} of")
+        require_within_reach(entry)
         if piece in self._expected.get(archive, ()):
             return await self._read_expected(entry, archive, piece)
         if span.is_plain:
@@ -124,6 +123,11 @@ def _is_within_reach(entry: Entry) -> bool:
     """Return whether the member can be read from its archive without a fill."""
     span = member_of(entry).span
     return not span.is_solid or span.stop <= SOLID_LIMIT
+
+
+def require_within_reach(entry: Entry) -> None:
+    if is_member(entry) and not _is_within_reach(entry):
+        raise _warm_first(f"{quoted(entry.path)} does not lie in the first {format_size(SOLID_LIMIT)} of")
 
 
 def announce_members(readers: Mapping[int, Reader], reads: Sequence[tuple[Entry, int, int]]) -> None:

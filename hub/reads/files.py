@@ -1,7 +1,7 @@
 """Reading one file, from a cache that this machine sees or else from its source. This does not count as a use."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -10,9 +10,11 @@ from pathlib import Path
 from django.db.models import QuerySet
 
 from caching import previews
+from caching.archives.reader import announce_members, require_within_reach
 from caching.errors import WarmsetError, quoted
 from caching.fill.faults import Faults
 from caching.manifests.manifest import STORE, Entry
+from caching.manifests.members import is_member
 from caching.previews import NoPreview, Options, Preview, RangedFile
 from caching.previews.ranged_file import LIMIT, ReadLimitExceeded
 from caching.sources import FileFault, Reader, event_loop
@@ -46,6 +48,18 @@ class File:
         file = copy(self)
         file.entry, file.name = entry, entry.path.rpartition("/")[2]
         return file
+
+    def require_readable(self, entries: Iterable[Entry]) -> None:
+        """Raise an error now if one of these files of the version lies too deep in an archive to be read."""
+        for entry in () if self._cached else entries:
+            require_within_reach(entry)
+
+    def announce(self, entries: Sequence[Entry]) -> None:
+        """Say which files of the version come next, so that an archive is unpacked once for all that are in it."""
+        members = [entry for entry in entries if is_member(entry) and entry.size <= RANGE_BYTES]
+        if members and not self._cached:
+            readers = {entry.source: self.other(entry)._source for entry in members}
+            announce_members(readers, [(entry, 0, entry.size) for entry in members])
 
     def preview(self, options: Options) -> Preview:
         return previews.preview(self.name, RangedFile(self.entry.size, self.read), options)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from caching.errors import quoted
+from caching.io.batches import batched_by_weight
 from caching.units import format_size
 from hub import storage
 from hub.errors import NotFound, TooLarge
@@ -12,6 +13,7 @@ from hub.models import Version
 from hub.reads.files import File
 
 MAX_FILES, MAX_BYTES = 50_000, 20 * 2**30  # A zip's directory is held in memory, and a download cannot resume.
+_BATCH_BYTES = 64 * 2**20  # Members of archives are unpacked into memory, this much at a time.
 
 
 class _Pipe:
@@ -58,16 +60,24 @@ def chunks(version: Version, folder: str) -> Iterator[bytes]:
             f"use `warmset get {version.ref} FOLDER`, which is quicker and resumes."
         )
     pipe, moment = _Pipe(), version.created_at.timetuple()[:6]
-    archive, file = zipfile.ZipFile(pipe, "w"), None
-    with storage.open_manifest(version.current_manifest) as manifest:
-        for entry in takewhile(lambda each: each.path.startswith(folder), manifest.starting_at(folder)):
-            file = file.other(entry) if file else File(version, entry.path)
-            # A backslash is a separator to Windows tools, and could lead out of the folder that is unpacked.
-            info = zipfile.ZipInfo(entry.path[len(folder) :].replace("\\", "_"), moment)
-            info.file_size, info.external_attr = entry.size, 0o100644 << 16
-            with archive.open(info, "w") as member:
-                for chunk in file.chunks():
-                    member.write(chunk)
-                    yield pipe.take()
+    archive = zipfile.ZipFile(pipe, "w")
+    for file in _files_under(version, folder):
+        # A backslash is a separator to Windows tools, and could lead out of the folder that is unpacked.
+        info = zipfile.ZipInfo(file.entry.path[len(folder) :].replace("\\", "_"), moment)
+        info.file_size, info.external_attr = file.entry.size, 0o100644 << 16
+        with archive.open(info, "w") as member:
+            for chunk in file.chunks():
+                member.write(chunk)
+                yield pipe.take()
     archive.close()
     yield pipe.take()
+
+
+def _files_under(version: Version, folder: str) -> Iterator[File]:
+    with storage.open_manifest(version.current_manifest) as manifest:
+        entries = list(takewhile(lambda each: each.path.startswith(folder), manifest.starting_at(folder)))
+    first = File(version, entries[0].path)
+    first.require_readable(entries)  # Once the reply has begun, an error could only cut it short.
+    for batch in batched_by_weight(entries, lambda entry: entry.size, count=MAX_FILES, limit=_BATCH_BYTES):
+        first.announce(batch)
+        yield from map(first.other, batch)

@@ -1,5 +1,8 @@
 """Reading members through the hub, when their version is not cached."""
 
+import io
+import zipfile
+
 import pytest
 
 from caching.archives import reader
@@ -7,7 +10,7 @@ from caching.errors import WarmsetError
 from caching.previews import Options
 from hub.actions.eviction import last_copies
 from hub.models import Cache, Version
-from hub.reads import streams
+from hub.reads import streams, zips
 from hub.reads.files import File
 from tests.harness.archives import noise, pack
 from tests.harness.s3 import in_process, keys_of, refusal
@@ -82,6 +85,15 @@ def test_a_compressed_tar_is_read_only_so_far_until_it_is_cached_or_kept(world, 
     version.refresh_from_db()
     assert version.placements.get().state == "evicted"
     assert streams.contents(version, [0], 0, None) == FILES["000"]
+
+
+def test_a_zip_download_takes_one_pass_or_is_refused_before_its_first_byte(lake, version_of, monkeypatch):
+    version = version_of({"a.tar.gz": (data := pack("tar.gz", FILES)), "README": b"r"})
+    with zipfile.ZipFile(io.BytesIO(b"".join(zips.chunks(version, "")))) as archive:
+        assert [archive.read(name) for name in FILES] == list(FILES.values())
+    assert lake.sent_bytes <= len(data) + 1
+    monkeypatch.setattr(reader, "SOLID_LIMIT", 2**19)
+    assert error_of(lambda: next(zips.chunks(version, ""))).code == "warm_first"
 
 
 def test_one_request_unpacks_only_a_few_compressed_tars(version_of, monkeypatch):
