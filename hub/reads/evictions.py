@@ -13,8 +13,8 @@ from caching.eviction import forecast, planner
 from caching.eviction.forecast import Forecast
 from caching.eviction.planner import CachedItem, Decision, Plan, Policy, SpaceRequest
 from caching.units import count, format_size
-from caching.volume.space import DEFAULT_BLOCK_SIZE
-from hub.models import Cache, Dataset, KeptFiles, Pin, Placement, RunInput, Team, Version
+from caching.volume.space import DEFAULT_BLOCK_SIZE, Space
+from hub.models import Cache, Dataset, KeptFiles, PackSet, Pin, Placement, RunInput, Team, Version
 
 ONLY_ITS_PART = "only its cached part; "
 _MAX_NAMED = 8
@@ -135,12 +135,13 @@ def eviction_plan(
     *,
     quotas: Mapping[int, int] | None = None,
     look_ahead: bool = False,
+    without_packs: Collection[PackSet] = (),
 ) -> EvictionPlan:
     """Plan the cache's evictions, making room for `need` if given. Ignore last-copy holds on the ids in `unheld`.
 
     The decisions of an `earlier` plan are reused if only the time has changed, since time protects nothing new.
     `quotas` stand in for the cache's own. `look_ahead` adds the evictions that will follow. A fill's plan then also has
-    those that the watermarks cause at once, so it is for a dry run only.
+    those that the watermarks cause at once, so it is for a dry run only. `without_packs` plans as if those were gone.
     """
     now = timezone.now()
     placements = {p.id: p for p in cache.placements.holding().select_related("version__dataset__team")}
@@ -174,6 +175,9 @@ def eviction_plan(
     if earlier and earlier.inputs == inputs:
         return EvictionPlan(cache, placements, kept, earlier.plan, need, inputs)
     ledger = [row.ledger for row in cache.shares.all()]
+    for packs in without_packs:
+        holder, freed = packs.placement_id, Space() - packs.space
+        ledger = [group.plus([holder], freed) if holder in group.holders else group for group in ledger]
     plan = planner.plan(ledger, items, policy, now, need)
     following = forecast.after(plan, ledger, items, policy, now, need) if look_ahead else Forecast()
     if look_ahead and Cache.objects.filter(id=cache.id, stale_after_seconds__gt=cache.stale_after_seconds).exists():
@@ -181,6 +185,22 @@ def eviction_plan(
     if soon := {decision.id for decision in following.soon}:
         plan = replace(plan, evict=plan.evict + following.soon, keep=[d for d in plan.keep if d.id not in soon])
     return EvictionPlan(cache, placements, kept, plan, need, inputs, following)
+
+
+def packs_in_the_way(cache: Cache, need: SpaceRequest) -> list[PackSet]:
+    """Return packs without which a fill that finds no room would fit, or none if dropping them all would not help."""
+    rows = PackSet.objects.filter(placement__cache=cache, placement__state=Placement.State.READY, bytes__gt=0)
+
+    def fits_without(packs: list[PackSet]) -> bool:
+        return eviction_plan(cache, need, without_packs=packs).plan.verdict == "fits"
+
+    needed = list(rows.select_related("placement__version__dataset__team", "placement__cache").order_by("bytes"))
+    if not needed or not fits_without(needed):
+        return []
+    for packs in list(needed):
+        if fits_without(others := [each for each in needed if each != packs]):
+            needed = others
+    return needed
 
 
 def leases_on(cache: Cache) -> QuerySet[RunInput]:

@@ -18,7 +18,7 @@ from hub.actions.maintenance import verification
 from hub.actions.registry import STEPS
 from hub.actions.runs import runs
 from hub.errors import Conflict
-from hub.jobs import running
+from hub.jobs import queue, running
 from hub.models import Job, PackSet, Placement
 from tests.harness.interruptions import PowerCut, before, raising, state_of
 from tests.harness.system import read_tree
@@ -306,3 +306,20 @@ def test_packing_is_no_use_of_the_version(world):
     world.work()
     world.run_maintenance()
     assert Placement.objects.get(id=placement.id).last_used_at == used
+
+
+@pytest.mark.parametrize(("size", "state", "packs_stay"), [(1_000_000, "ready", False), (1_500_000, "failed", True)])
+def test_packs_give_way_to_a_run_if_that_helps(world, placement, caplog, size, state, packs_stay):
+    reader = PackReader(str(packs_of(placement).folder), placement.version.ref, placement.version.digest)
+    assert reader.read(1, 1000) == FILES["01"]
+    world.configure(capacity="3200kB")
+    data = {"a": placement.version.ref, "b": world.version({"b": bytes(size)}, "default/other")}
+    other = runs.start_run(world.admin, data=data).run.inputs.get(alias="b").placement
+    world.work()
+    queue.wake(world.cache.queue, ["admit"])
+    world.work()
+    assert (state_of(other), bool(packs_of(placement)), read_tree(placement.tree)) == (state, packs_stay, FILES)
+    assert (reader.read(1, 1000) is not None, "damaged" in caplog.text) == (packs_stay, False), (
+        "an open pack is emptied"
+    )
+    world.assert_accounted()

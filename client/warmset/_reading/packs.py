@@ -98,7 +98,7 @@ class PackReader:
     def _checked(self, row: int, label: bytes, data: bytes) -> bytes | None:
         if label == _LABEL.pack(row, hashlib.sha256(data).digest()):
             return data
-        if not self._warned:
+        if label and not self._warned:  # The hub empties a pack to evict it.
             self._warned = True
             log.warning(_DAMAGED, self._ref, self._ref)
         return None

@@ -1,6 +1,8 @@
 """Asking for a placement's packs, counting their space, and removing them. `fills.packing` builds them."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -123,6 +125,16 @@ def start_removal(actor: User | None, packs: PackSet) -> Job:
     )
 
 
+@transaction.atomic
+def give_way(cache: Cache, in_the_way: Iterable[PackSet]) -> None:
+    """Remove packs whose space a run needs. They only add speed, so they go even if their version is in use."""
+    Cache.objects.lock(cache.id)
+    for packs in in_the_way:
+        if PackSet.objects.filter(pk=packs.pk, number=packs.number).exclude(state=PackSet.State.REMOVING).exists():
+            audit.record(None, "placement.evict", packs.placement, only="packs", reason="a run needs their space")
+            start_removal(None, packs)
+
+
 def run_removal(attempt: Attempt) -> None:
     placement = Placement.objects.get(id=attempt.job.args["placement"])
     rows = PackSet.objects.filter(placement=placement, number=attempt.job.args["packs"])
@@ -144,6 +156,10 @@ def delete_files(packs: PackSet) -> None:
         with transaction.atomic():
             queue.fail(job := Job.objects.lock(packs.job_id or 0), evicted_error(job))
         raise Postponed("", 0.2)
+    for file in packs.folder.glob("*.pack"):
+        with suppress(OSError):  # Readers keep packs open, so deleting alone would free no space until they end.
+            file.chmod(0o644)
+            os.truncate(file, 0)
     disk.remove_tree(packs.folder)
 
 

@@ -20,7 +20,7 @@ from caching.fill.workdir import WorkDir
 from caching.io.full_disks import DiskFull
 from caching.manifests.manifest import Entry, Manifest
 from caching.volume.ledger import Ledger
-from hub.actions.caches import accounting, disks, neighbours, peers, seeds, turns
+from hub.actions.caches import accounting, disks, neighbours, pack_sets, peers, seeds, turns
 from hub.actions.caches.accounting import Overlap
 from hub.actions.eviction import evictions, last_copies, removal
 from hub.actions.fills import inodes
@@ -28,6 +28,7 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.jobs.retries import CONTENDED
 from hub.models import Cache, Job, Placement, RunInput, Slice
+from hub.reads.evictions import packs_in_the_way
 from hub.reads.sources import inventories_for, readers_for
 
 _SOURCE_CHECK_LASTS_SECONDS = 30  # For how long a successful check of the source is trusted.
@@ -56,6 +57,11 @@ def admit(
     overlap, need = _space_needed(attempt, placement, workdir, planned)
     _wait_for_shared_fills(overlap, need)
     eviction, safe = evictions.checked_plan(attempt, placement.cache_id, need)
+    if eviction.plan.verdict != "fits" and need.run and (packs := packs_in_the_way(eviction.cache, need)):
+        _check_source_unless_recent(attempt, placement, workdir, planned)
+        _save_memo(attempt.job)
+        pack_sets.give_way(eviction.cache, packs)
+        raise Postponed("Waiting for packs to be deleted, since a run needs their space.", 1)
     if eviction.plan.verdict == "never":
         raise WarmsetError("cache_full", eviction.obstacle(placement, need))
     verdict, obstacle = "wait", ""
