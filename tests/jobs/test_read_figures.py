@@ -53,6 +53,21 @@ def test_a_hosts_mounts_count_once_for_ranks_that_run_together(world):
     assert (afterwards.bytes, afterwards.whole_node) == (300, True)
 
 
+def test_what_both_a_mount_and_its_readers_saw_counts_once(world):
+    world.ready(FILES)
+    wrapper, reader = join(world), join(world)
+    report(world, reader, readers={"cache_bytes": 80, "lake_bytes": 5, **BLOCKED})
+    reads = report(world, wrapper, mounts={"cache_bytes": 100, "seconds": 10})
+    assert (reads.bytes, reads.seconds, metrics(world)["warmset_read_bytes_total", "cache"]) == (105, 10, 100)
+
+
+def test_jobs_that_share_a_host_add_its_mounts_to_the_metrics_once(world):
+    ref = world.ready(FILES).version.ref
+    nodes = [runs.start_run(world.admin, data={"a": ref}, host=host) for host in ("one", "one", "two")]
+    assert [report(world, node, mounts={"cache_bytes": 100}).bytes for node in nodes] == [100] * 3
+    assert metrics(world)["warmset_read_bytes_total", "cache"] == 200
+
+
 def test_a_report_must_name_a_node_of_the_run(world):
     world.ready(FILES)
     with pytest.raises(NotFound, match="has no node"):
