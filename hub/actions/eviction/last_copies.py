@@ -1,8 +1,10 @@
 """Protecting last copies: placements that their source could not rebuild are held, or saved into the store."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from django.db import transaction
@@ -70,8 +72,13 @@ def check_safe_to_evict(attempt: Attempt, placement: Placement, *, dry_run: bool
 
 def _is_held_elsewhere(whole: Version) -> bool:
     """Return whether the store or a cache has the whole of a part's version. That copy has its own protection."""
-    whole.refresh_from_db(fields=["sources"])
-    return not whole.needs_source or whole.placements.filter(state=Placement.State.READY, damaged=False).exists()
+    whole.refresh_from_db(fields=["sources", "side_file"])
+    if whole.placements.filter(state=Placement.State.READY, damaged=False, cache__in=Cache.objects.up()).exists():
+        return True
+    with suppress(WarmsetError):
+        store_repair.require_stored(whole)
+        return not whole.needs_source
+    return False
 
 
 def _require_rebuildable(attempt: Attempt, placement: Placement, *, dry_run: bool) -> None:
@@ -113,9 +120,10 @@ def start_keep(actor: User, ref: str) -> Job:
     """Queue a job that copies the version into the store. It runs on a cache that has a copy, if there is one."""
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
-    copies = version.placements.filter(state=Placement.State.READY).order_by("damaged", "id")
+    copies = Placement.objects.of_versions([version]).filter(state=Placement.State.READY)
+    copies = copies.order_by("-version__files", "damaged", "id")  # A part serves if there is no whole copy.
     # A cache may be down only because its NFS server is.
-    ready = copies.filter(cache__in=Cache.objects.up()).first() or copies.first()
+    ready = copies.filter(version=version, cache__in=Cache.objects.up()).first() or copies.first()
     source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
     worker_cache = ready.cache if ready else source.via if source else None
     audit.record(actor, "version.keep", version)
@@ -148,9 +156,12 @@ def _copy_into_store(attempt: Attempt, version: Version, placement: Placement | 
     """Intact files come from the placement, and the rest from the source."""
     store_gc.begin_writing(attempt.job, version.dataset.team_id)
     contents = Contents(storage.store(), version.dataset.team_id)
+    if placement and (part := placement.version).is_part:  # Only the part knows its files' hashes.
+        datasets.update_file_details(version, lambda entries: diff.with_earlier_hashes(part.entries(), entries))
     if placement:
         cached = dict.fromkeys(version.sources, TreeReader(placement.tree))
-        Copier(contents, cached, progress, attempt.tick).copy_readable(e for e in version.entries() if e.sha256)
+        held = islice(version.entries(), placement.version.files)
+        Copier(contents, cached, progress, attempt.tick).copy_readable(e for e in held if e.sha256)
     copier = Copier(
         contents,
         readers_for(version.sources, attempt.job.worker_cache),
@@ -173,8 +184,6 @@ def _hold(placement: Placement, error: WarmsetError) -> None:
     cause = "Its source cannot be reached." if isinstance(error, TransientError) else error.detail
     ref, cache = placement.version.ref, placement.cache.name
     remedy = f"Save it with `warmset keep {ref}`, or give it up with `warmset evict {ref} --cache {cache} --force`."
-    if placement.version.is_part:  # The rest of the version may be gone, so `keep` may not work.
-        remedy = f"Copy what you need, and give it up with `warmset evict {ref} --cache {cache} --force`."
     hold = f"It is the last copy. {cause}\n{remedy}"  # The cause may end in a command, so break the line.
     is_transient = isinstance(error, TransientError) or error.code == "source_credentials"
     until = timezone.now() + timedelta(minutes=5 if is_transient else 60)

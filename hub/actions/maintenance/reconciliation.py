@@ -71,7 +71,8 @@ def refill_lost_trees(cache: Cache) -> None:
             cache.on_disk().check()
             with transaction.atomic():
                 locked = Cache.objects.lock(cache.id)
-                if lost := still_ready(placement):
+                # After a rename, the tree may be whole under its other name.
+                if not locked.has_moves and (lost := still_ready(placement)) and not lost.tree.exists():
                     log.warning("%s was deleted from cache %s, and is filled again", placement.version.ref, cache.name)
                     placements.start_fill(None, lost, queue.AWAITED)
                     accounting.record(locked, lost, None)
@@ -112,6 +113,8 @@ def remove_unknown_parts(cache: Cache) -> bool:
     trees = set(part_trees(cache.on_disk()))  # Before the rows are read, since a row precedes its tree.
     parts = cache.placements.present().exclude(version__part_of=None).select_related("version__dataset__team", "cache")
     unknown = trees and trees - {placement.tree for placement in parts}
+    if unknown and Cache.objects.get(id=cache.id).has_moves:  # A renamed dataset's folder still has its old name.
+        return False
     for tree in unknown:
         with suppress(OSError):
             disk.remove_tree(tree)

@@ -3,8 +3,10 @@
 A person starts a `verify` job. A `scrub` is the same job, started by maintenance and run slowly.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from itertools import takewhile
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -31,7 +33,7 @@ from hub.actions.maintenance import pack_checks, reconciliation
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
-from hub.models import Cache, Event, Job, Placement, User
+from hub.models import Cache, Event, Job, Placement, User, Version
 from hub.reads.sources import readers_for
 
 SCRUB_EVERY = timedelta(days=30)
@@ -150,10 +152,12 @@ def _fetch_again(attempt: Attempt, placement: Placement, workdir: WorkDir, entri
     """Fetch these files into the cache's blobs. Returns why some could not be fetched, or an empty string."""
     workdir.create()
     scratch = workdir.begin_attempt(attempt.slice.id, attempt.number)
-    readers = readers_for((entry.source for entry in entries), attempt.job.cache)
-    copying = Transfer(workdir, SliceWork(0), entries, readers, scratch, Progress())
-    unpacking = Unpacking(workdir, readers, scratch, Progress())
+    if placement.version.is_part:
+        entries = list(_as_located_in(placement.version.whole, entries))
     try:
+        readers = readers_for((entry.source for entry in entries), attempt.job.cache)
+        copying = Transfer(workdir, SliceWork(0), entries, readers, scratch, Progress())
+        unpacking = Unpacking(workdir, readers, scratch, Progress())
         event_loop.run(copying.fetch(), attempt.tick)
         event_loop.run(unpacking.fetch(filter(is_unpacked, entries)), attempt.tick)
     except WarmsetError as error:
@@ -164,6 +168,15 @@ def _fetch_again(attempt: Attempt, placement: Placement, workdir: WorkDir, entri
     return last_copies.mention_other_copy(
         copying.faults.error("Some files could not be fetched again."), placement
     ).detail
+
+
+def _as_located_in(whole: Version, entries: list[Entry]) -> Iterator[Entry]:
+    """Yield a part's files with the locations that its version has now. They may have moved since it was cut."""
+    hashes = {entry.path: entry.sha256 for entry in entries}
+    last = max(hashes)
+    for entry in takewhile(lambda each: each.path <= last, whole.entries()):
+        if entry.path in hashes:
+            yield entry._replace(sha256=hashes[entry.path])
 
 
 def _repair_tree(attempt: Attempt, holder: Placement, workdir: WorkDir, contents: list[Entry]) -> None:
