@@ -5,16 +5,18 @@ import random
 import pytest
 
 from caching.errors import WarmsetError
+from caching.io import disk
 from hub.actions import deletion
-from hub.actions.caches import caches, pack_sets, placements
+from hub.actions.caches import caches, pack_sets, pins, placements
+from hub.actions.catalog import renaming
 from hub.actions.eviction import evictions, last_copies
 from hub.actions.fills import prefetch
-from hub.actions.maintenance import advice, verification
+from hub.actions.maintenance import advice, reconciliation, verification
 from hub.actions.registry import STEPS
 from hub.actions.runs import runs
 from hub.errors import Conflict
 from hub.jobs import running
-from hub.models import Dataset, Job, PackSet, Placement, Run, Traffic, Version
+from hub.models import Cache, Dataset, Job, PackSet, Placement, Run, Traffic, Version
 from hub.reads import locality
 from hub.reads import placements as reads
 from tests.harness.interruptions import state_of
@@ -223,8 +225,13 @@ def test_deleting_the_version_evicts_its_part(world, ref):
     world.assert_accounted()
 
 
-def test_a_part_is_verified_and_repaired(world, ref):
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_part_is_verified_and_repaired(world, lake, ref, kept):
     part = cached(world, ref)
+    if kept:
+        last_copies.start_keep(world.admin, ref)
+        world.work()
+        lake.objects.clear()
     (part.tree / "0/03").chmod(0o644)
     (part.tree / "0/03").write_bytes(b"wrong")
     verification.start_verify(world.admin, ref, repair=True)
@@ -262,3 +269,65 @@ def test_maintenance_deletes_a_part_that_the_database_does_not_know(world, ref):
     (unknown := part.tree.with_name(".v1.part.5")).mkdir()
     world.run_maintenance()
     assert (unknown.exists(), part.tree.exists()) == (False, True)
+
+
+def test_a_part_leaves_room_for_what_is_pinned(world, ref):
+    world.configure(capacity="250000", grace="0s")
+    pins.pin(world.admin, world.version({"a": bytes(100_000)}, "default/pinned"))
+    world.work()
+    part = cached(world, ref, 10**12)
+    assert (part.state, 10 < len(read_tree(part.tree)) < 20) == ("ready", True)
+
+
+def test_a_lower_limit_does_not_wait_behind_a_part_that_finds_no_room(world, ref):
+    world.configure(capacity="250000")
+    runs.start_run(world.admin, data={"a": world.ready({"a": bytes(100_000)}, "default/busy").version.ref})
+    stuck = cached(world, ref, 200_000, finish=False)
+    assert (stuck.state, cached(world, ref, 200_000)) == ("queued", stuck)
+    assert read_tree(cached(world, ref, SIZE // 4).tree) == first(10)
+
+
+def test_a_reader_uses_a_full_fill_that_is_queued(world, lake, ref):
+    whole = world.warm(ref)
+    assert (cached(world, ref), lake.sent_bytes) == (whole, SIZE)
+
+
+def test_a_part_is_held_while_the_cache_with_the_whole_version_is_down(world, lake, ref):
+    part = cached(world, ref)
+    world.add_cache("far", "elsewhere")
+    world.warm(ref, cluster="elsewhere")
+    world.work()
+    lake.objects.clear()
+    Cache.objects.filter(name="far").update(health=Cache.Health.DOWN)
+    assert (evict(world, ref, cluster="local").error["code"], state_of(part)) == ("last_copy", "ready")
+
+
+def test_keep_takes_from_a_part_what_the_source_has_lost(world, lake, ref):
+    cached(world, ref)
+    del lake.objects["0/03"]
+    last_copies.start_keep(world.admin, ref)
+    world.work()
+    lake.objects.clear()
+    assert not evict(world, ref).error
+    whole = world.warm(ref)
+    world.work()
+    assert read_tree(whole.tree) == FILES
+
+
+def test_a_part_whose_tree_was_deleted_comes_back_from_its_blobs(world, lake, ref):
+    part = cached(world, ref)
+    lake.objects.clear()
+    disk.remove_tree(part.tree)
+    world.run_maintenance()
+    assert (state_of(part), read_tree(part.tree)) == ("ready", first(20))
+    world.assert_accounted()
+
+
+def test_maintenance_that_a_rename_overtakes_leaves_the_part_alone(world, ref):
+    part = cached(world, ref)
+    renaming.rename(world.admin, "default/data", "birds")
+    reconciliation.remove_unknown_parts(world.cache)
+    reconciliation.refill_lost_trees(world.cache)
+    assert state_of(part) == "ready"
+    world.work()
+    assert read_tree(Placement.objects.get().tree) == first(20)

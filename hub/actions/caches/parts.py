@@ -19,21 +19,27 @@ def parse_limit(text: str) -> int:
 
 
 def whole_or_part(version: Version, cache: Cache, limit: int) -> Version:
-    """Return the version if it is cached or within the limit, and otherwise a part. The caller holds the cache's lock.
+    """Return the version if it is cached, being cached or within the limit, and otherwise a part.
 
-    A larger part that is there already serves too, since using it takes no more space.
+    A larger part that is there already serves too, since using it takes no more space. The caller holds the cache's
+    lock.
     """
     quota = quotas_of(cache).get(version.dataset.team_id, cache.capacity_bytes)
-    may_fit = version.bytes <= limit and max(version.bytes, version.least_space or 0) <= min(
-        cache.capacity_bytes, quota
-    )
-    if may_fit or version.placements.holding().filter(cache=cache).exists():
+    may_fit = max(version.bytes, version.least_space or 0) <= min(cache.capacity_bytes, quota)
+    whole = version.placements.filter(cache=cache)
+    is_coming = may_fit and any(not _waits_for_room(each) for each in whole.filter(state=Placement.State.QUEUED))
+    if (may_fit and version.bytes <= limit) or is_coming or whole.holding().exists():
         return version
     limit = min(limit, room_for_part(version, cache))
-    found = list(cache.placements.filter(version__part_of=version).select_related("version__dataset__team"))
-    if usable := [each for each in found if each.state in _USABLE and each.version.part_limit >= limit]:
+    found = list(cache.placements.filter(version__part_of=version).select_related("version__dataset__team", "job"))
+    large_enough = [each for each in found if each.state in _USABLE and each.version.part_limit >= limit]
+    if usable := [each for each in large_enough if not _waits_for_room(each)]:
         return min(usable, key=lambda each: (_USABLE.index(each.state), -each.version.part_limit)).version
     return next((each.version for each in found if each.version.part_limit == limit), None) or _new_part(version, limit)
+
+
+def _waits_for_room(placement: Placement) -> bool:
+    return placement.state == Placement.State.QUEUED and bool(placement.job and placement.job.fill_memo.crowded)
 
 
 def room_for_part(version: Version, cache: Cache) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from caching.errors import WarmsetError
 from caching.fill.plan import minimum_space, rows_that_fit
 from caching.io.spill import scratch_folder
-from caching.manifests import manifest, minhash
+from caching.manifests import diff, manifest, minhash
 from caching.manifests.manifest import Manifest, Summary
 from caching.units import format_size
 from hub import storage
@@ -18,6 +18,7 @@ from hub.actions.caches import caches, parts
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Placement, Version, VersionFootprint
+from hub.reads import space
 
 
 def cut_part(attempt: Attempt) -> None:
@@ -26,12 +27,14 @@ def cut_part(attempt: Attempt) -> None:
     caches.prepare(cache)
     cache.on_disk().check()
     files = attempt.ticking(whole.columns("path", "size"))
-    rows = rows_that_fit(files, part.part_limit, parts.room_for_part(whole, cache), cache.on_disk().block_size())
+    unpinned = max(cache.capacity_bytes - space.by_state([cache])[cache.id].pinned, 0)
+    room = min(parts.room_for_part(whole, cache), unpinned)
+    rows = rows_that_fit(files, part.part_limit, room, cache.on_disk().block_size())
     if not rows:
         raise WarmsetError(
             "cache_full",
-            f"No part of {whole.ref} is cached, since its first file needs more than {format_size(part.part_limit)}. "
-            "Its readers stream it from its source.",
+            f"No part of {whole.ref} is cached, since its first file needs more than "
+            f"{format_size(min(part.part_limit, room))}. Its readers stream it from its source.",
         )
     with scratch_folder() as folder:
         imported = _write_first(attempt, whole.manifest, rows, file := folder / "imported.parquet")
@@ -39,6 +42,11 @@ def cut_part(attempt: Attempt) -> None:
         current = imported
         if whole.side_file:
             current = _write_first(attempt, whole.side_file, rows, file := folder / "current.parquet")
+        if current.unhashed and part.side_file and all(storage.store().sizes([part.side_file])):
+            # If only the tree was lost, these hashes find the blobs again.
+            hashed = diff.with_earlier_hashes(attempt.ticking(part.entries()), Manifest(file))
+            current = manifest.write(file := folder / "hashed.parquet", hashed)
+        if current is not imported:
             fields["side_file"] = storage.save_manifest(file)
         fields["least_space"] = minimum_space(Manifest(file))
         fields["sketch"] = minhash.signature(attempt.ticking(Manifest(file).columns("identity", "size")))
