@@ -17,6 +17,7 @@ class ReuseInput(Input):
     data = TextMap(child=text(), default=dict)  # type: ignore[assignment]
     outputs = TextMap(child=text(), default=dict)
     like = serializers.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
+    nodes = serializers.IntegerField(default=1, min_value=1, help_text="The fewest nodes that the run must have had.")
 
 
 class ReusedSerializer(serializers.Serializer):

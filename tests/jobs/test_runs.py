@@ -47,4 +47,5 @@ def test_a_run_with_the_most_inputs_is_reused(world):
     node = runs.start_run(world.admin, data=data)
     runs.finish(world.admin, node.run_id, node=node.id, exit_code=0, fingerprint="f" * 64)
     assert reuse.reuse(world.admin, "f" * 64, data=data, outputs={}).run == node.run
+    assert reuse.reuse(world.admin, "f" * 64, data=data, outputs={}, nodes=2).run is None, "a slow rank has work left"
     assert reuse.reuse(world.admin, "f" * 64, data={"a0": data["a0"]}, outputs={}).run is None

@@ -117,6 +117,23 @@ def test_another_jobs_checkpoint_is_never_taken(cluster, step):
     assert list((cluster.folder / "scratch").iterdir()) == []
 
 
+def test_a_resumed_run_is_not_reused(step):
+    assert step.ran(code=1, THEN="exit 1")
+    assert step.ran("--resume")
+    assert "Resuming" in step.said
+    assert [step.ran(), step.ran()] == [True, False]
+
+
+def test_nodes_with_no_rank_never_swap_checkpoints(hub, step):
+    arguments = step.arguments("--resume", "--key", step.output, "--nodes", "2")
+    nodes = [hub.fork(*arguments, *TRAIN, stdin=subprocess.PIPE) for _ in range(2)]
+    assert [node.stdout.readline() for node in nodes] == ["1\n"] * 2
+    for node in nodes:
+        node.communicate("1\n")
+    steps, said = attempt(step, "--resume", "--key", step.output, "--nodes", "2", code=1)
+    assert (steps, "Give each node its own RANK" in said) == (1, True)
+
+
 def test_a_block_of_python_resumes(hub, cluster, name, as_client):
     as_client(hub, cluster.name)
     options = {"outputs": {"o": name}, "scratch": cluster.folder / "scratch", "resume": True}

@@ -177,7 +177,7 @@ def run(
     lease, output_folders, exit_code = None, None, WARMSET_FAILED
     try:
         hub, fingerprint = Hub(), Fingerprint(command, request, dependencies)
-        if reuse and _reuse(hub, fingerprint.value, request):
+        if reuse and _reuse(hub, fingerprint.value, fingerprint.nodes, request):
             return
         output_folders = Outputs(hub, request["outputs"], scratch) if request["outputs"] else None
         before_fill = partial(inputs.require_readable, hub, stream=stream, local=local)
@@ -199,9 +199,11 @@ def run(
             except OSError as error:
                 print_error(error)
                 exit_code = NOT_EXECUTABLE
-            if exit_code == 0 and fingerprint.is_current():
+            # An earlier attempt may have written part of a resumed output, with other code.
+            is_reusable = exit_code == 0 and not (output_folders and output_folders.resumed)
+            if is_reusable and fingerprint.is_current():
                 lease.fingerprint = fingerprint.value
-            elif exit_code == 0:
+            elif is_reusable:
                 print_message(f"Warning: a --dep file changed meanwhile, so run {lease.run_id} will not be reused.")
             if output_folders and exit_code == 0:  # The inputs are still mounted, since an output may link to them.
                 # From here on a failure leaves the node unfinished, so that `warmset publish` can resume.
@@ -222,10 +224,10 @@ def run(
     sys.exit(exit_code)
 
 
-def _reuse(hub: Hub, fingerprint: str, request: dict[str, Any]) -> bool:
+def _reuse(hub: Hub, fingerprint: str, nodes: int, request: dict[str, Any]) -> bool:
     """Return whether an earlier run has done this one's work, and say which."""
     asked = {name: request[name] for name in ("data", "outputs", "experiment", "like")}
-    found = hub.post("runs/reuse/", fingerprint=fingerprint, **asked)
+    found = hub.post("runs/reuse/", fingerprint=fingerprint, nodes=nodes, **asked)
     if found["run"]:
         outputs = "".join(
             f"\nOutput {alias} is {ref}"

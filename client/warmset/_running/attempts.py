@@ -19,7 +19,7 @@ _DIFFERENCES = {
     "inputs": "other input versions. To use those again, give --like {run}",
     "params": "other parameters",
     "key": "another --key",
-    "command": "another command. Attempts that have the same --key may differ in that",
+    "command": "another command. Attempts with the same --key may differ in that, unless they are nodes with no rank",
     "rank": "another rank",
 }
 

@@ -8,18 +8,20 @@ from contextlib import suppress
 from typing import Any
 
 from warmset._errors import client_error
-from warmset._running import ranks
+from warmset._running import ranks, slurm_env
 
 _IGNORED = {"__pycache__", ".git", ".ipynb_checkpoints"}  # Running or committing the code changes these.
+_ARRAY_BOUNDS = ("SLURM_ARRAY_TASK_MIN", "SLURM_ARRAY_TASK_MAX", "SLURM_ARRAY_TASK_STEP")
 
 
 class Fingerprint:
     """It is taken before anything is redacted, so two commands that differ only in a secret are different."""
 
     def __init__(self, command: Sequence[str], request: Mapping[str, Any], dependencies: Sequence[str]) -> None:
-        # The tasks of an array have one command, and learn their work from a variable. With a key they are one run.
-        task = [] if request["key"] else ranks.task_indexes()
-        self._fixed = [list(command), sorted(request["params"].items()), request["nodes"] or 1, task]
+        joining = {**request, **slurm_env.join_fields(dict(request))}
+        # How many callers a run must have had. One that has ended may still lack its slower ranks.
+        self.nodes: int = joining["nodes"] or (ranks.launcher_size() if joining["key"] else 1)
+        self._fixed = [list(command), sorted(request["params"].items()), self.nodes, _share_of_work(joining)]
         self._dependencies = sorted(set(map(os.path.normpath, dependencies)))
         try:
             self.value = self._compute()
@@ -41,6 +43,19 @@ class Fingerprint:
                 name = os.path.relpath(file, os.path.dirname(dependency)) if os.path.isabs(file) else file
                 digest.update(json.dumps([name, _hash_of(file)]).encode())
         return digest.hexdigest()
+
+
+def _share_of_work(request: Mapping[str, Any]) -> list[str]:
+    """Return what tells apart tasks that have one command, and learn their work from a variable.
+
+    The nodes of one run must agree on it, so for them it says only which tasks there are.
+    """
+    size = ranks.launcher_size()
+    if not request["key"]:
+        return [ranks.current_rank(None), str(size)] if size > 1 else ranks.task_indexes()
+    if (request["nodes"] or 1) <= size:
+        return ranks.task_indexes()
+    return [os.environ[name] for name in _ARRAY_BOUNDS if name in os.environ]
 
 
 def _files_of(path: str) -> Iterator[str]:

@@ -61,13 +61,15 @@ class Outputs:
 
         With `tell`, take over the folders of the job's last unfinished attempt instead, if there is one.
         """
+        rank = ranks.current_rank(None)
+        is_told_by_key = request["key"] and (rank or (request.get("nodes") or 1) == 1)
         job = attempts.describe(
             outputs=[self._hub.settings.url, {alias: name.lower() for alias, name in self._datasets.items()}],
             inputs={alias: item["digest"] for alias, item in lease.inputs.items()},
             params={name: str(value) for name, value in (request["params"] or {}).items()},
             key=request["key"] or None,
-            command=None if request["key"] else list(command),
-            rank=ranks.current_rank(None),
+            command=None if is_told_by_key else list(command),
+            rank=rank,
         )
         if tell:
             tell(self._take_over(job))
@@ -82,12 +84,19 @@ class Outputs:
     def _take_over(self, job: dict[str, str]) -> str:
         """Use the folder of the last unfinished attempt, and return what to tell the user."""
         note = f"No earlier attempt has left an output in {self.root.parent}, so this one starts empty."
-        for attempt in reversed(attempts.with_same_outputs(self.root.parent, job)):
+        found = attempts.with_same_outputs(self.root.parent, job)
+        for attempt in reversed(found):
             if why := attempts.difference(attempt, job):
                 note = f"This attempt starts empty. Run {attempt.run} left {attempt.root}, but had {why}."
-        for attempt in attempts.with_same_outputs(self.root.parent, job):
-            if attempts.difference(attempt, job) or self._is_published(attempt):
+        same = [attempt for attempt in found if not attempts.difference(attempt, job)]
+        for attempt in same:
+            if self._is_published(attempt):
                 continue
+            if sum(other.run == attempt.run for other in same) > 1:
+                return (
+                    f"This attempt starts empty, since nothing tells which of the folders of run {attempt.run} in "
+                    f"{self.root.parent} is this node's. Give each node its own RANK."
+                )
             if not (locked := attempts.lock(attempt)):
                 note = f"This attempt starts empty, since run {attempt.run} is still using {attempt.root}."
                 continue

@@ -29,6 +29,12 @@ def current_rank(nodes: int | None) -> str:
     return ".".join(numbers)[:64]
 
 
+def launcher_size() -> int:
+    """Return how many tasks a launcher such as `srun` or `mpirun` has started, or 1."""
+    launchers = (size for rank, size in _RANK_AND_SIZE_VARIABLES.items() if rank in os.environ)
+    return max((number(os.environ.get(size)) or 1 for size in launchers), default=1)
+
+
 def task_indexes() -> list[str]:
     """Return this task's index in a Slurm array or an indexed Kubernetes Job, if it is in one."""
     return [os.environ[name] for name in _TASK_INDEX_VARIABLES if number(os.environ.get(name)) is not None]

@@ -34,6 +34,7 @@ def reuse(
     outputs: Mapping[str, str],
     like: int | None = None,
     experiment: str | None = None,
+    nodes: int = 1,
 ) -> Reused:
     """Find the latest run with this fingerprint, these inputs and these outputs.
 
@@ -56,7 +57,7 @@ def reuse(
         read = {each.alias: each.version.manifest for each in run.inputs.all()}
         made = {each.alias: each.version for each in run.outputs.all() if _exists(each)}
         same_outputs = len(made) == len(run.outputs.all()) and targets == {a: v.dataset for a, v in made.items() if v}
-        if same_outputs and read == manifests and _was_uninterrupted(run, sealed(fingerprint)):
+        if same_outputs and read == manifests and _did_all_the_work(run, sealed(fingerprint), nodes):
             message = f"Output of run {run.id}, reused"
             latest = {alias: reverts.revert(actor, version.ref, message) for alias, version in made.items() if version}
             audit.record(actor, "run.reuse", f"run {run.id}", team=bound.team if bound else None, cluster=run.cluster)
@@ -68,5 +69,6 @@ def _exists(output: RunOutput) -> bool:
     return bool(output.version and not output.version.deleted_at)
 
 
-def _was_uninterrupted(run: Run, fingerprint: str) -> bool:
-    return not run.signals and all(node.fingerprint == fingerprint for node in run.nodes.all() if not node.replaced)
+def _did_all_the_work(run: Run, fingerprint: str, nodes: int) -> bool:
+    current = [node for node in run.nodes.all() if not node.replaced]
+    return not run.signals and len(current) >= nodes and all(node.fingerprint == fingerprint for node in current)
