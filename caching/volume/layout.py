@@ -65,6 +65,10 @@ class CacheRoot:
         return self.path / "lobby"
 
     @property
+    def names(self) -> Path:
+        return self.path / "names"
+
+    @property
     def strays(self) -> Path:
         return self.path / "strays"
 

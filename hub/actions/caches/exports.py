@@ -17,6 +17,7 @@ from django.utils import timezone
 from caching.errors import WarmsetError
 from caching.io import disk
 from caching.units import count
+from caching.volume import folder_names
 from caching.volume.permissions import CLOSED, NEW, FolderPermissions, has_permissions, is_new, set_permissions
 from hub.actions.caches import accounting
 from hub.errors import Conflict
@@ -34,7 +35,7 @@ def lock_all() -> list[Cache]:
     return list(Cache.objects.lock_all(Cache.objects.active().values_list("id", flat=True)).values())
 
 
-def start_update(actor: User, caches: Iterable[Cache]) -> Job | None:
+def start_update(actor: User | None, caches: Iterable[Cache]) -> Job | None:
     """Have these caches apply the current access rules. The caller holds their locks.
 
     Returns a job that ends when the change is in force, or None if none of the caches exports anything.
@@ -48,7 +49,7 @@ def start_update(actor: User, caches: Iterable[Cache]) -> Job | None:
     return queue.enqueue("access", queue=HUB_QUEUE, user=actor, priority=queue.URGENT, args=args) if revisions else None
 
 
-def start_move(actor: User, dataset: Dataset, former: str, caches: Mapping[int, Cache]) -> Job | None:
+def start_move(actor: User | None, dataset: Dataset, former: str, caches: Mapping[int, Cache]) -> Job | None:
     """Have each cache give a renamed dataset's folder its new name. The caller holds their locks.
 
     Ganesha cannot change an export's folder without a restart, so the old export is closed, and a new one follows.
@@ -74,6 +75,8 @@ def move_renamed(cache: Cache) -> None:
         with root.translating_errors(), suppress(FileNotFoundError):  # Another worker may have moved it.
             disk.rename(root.export / export.team.name / export.moved_from, root.export / export.dataset.full_name)
             disk.fsync(root.export / export.team.name)
+        with suppress(OSError):  # A full disk must not hold up every step.
+            folder_names.record(root, export.dataset.id, export.dataset.name)
         with transaction.atomic():
             locked = Cache.objects.lock(cache.id)
             is_held = locked.placements.present().filter(version__dataset=export.dataset).exists()

@@ -16,6 +16,7 @@ from caching.fill import plan as planning
 from caching.fill import publish as publishing
 from caching.io import disk
 from caching.manifests.manifest import Entry
+from caching.volume import folder_names
 from hub import storage
 from hub.actions import audit
 from hub.actions.caches import accounting, exports, kept_files, ledger
@@ -62,6 +63,8 @@ def adopt(attempt: Attempt) -> None:
         root.check()
     except WarmsetError as error:
         raise Postponed(error.detail, 30) from None
+    with root.translating_errors():
+        _undo_later_renames(cache)
     # Maintenance refills the pinned ones.
     unpinned = cache.placements.exclude(id__in=Pin.objects.in_force().values("placement"))
     for placement in attempt.ticking(unpinned.filter(state=Placement.State.READY)):
@@ -78,6 +81,23 @@ def adopt(attempt: Attempt) -> None:
             if re.fullmatch(r"v[1-9][0-9]{0,8}", tree.name) and (outcome := _adopt_or_move_aside(attempt, cache, tree)):
                 result[outcome] += 1
     attempt.finish(result)
+
+
+def _undo_later_renames(cache: Cache) -> None:
+    """Give each dataset's folder the name that the backup has for it."""
+    root = cache.on_disk()
+    for dataset_id, name in folder_names.recorded(root).items():
+        dataset = Dataset.objects.filter(id=dataset_id).first()
+        if not dataset:
+            folder_names.forget(root, dataset_id)  # Its id may be given out again.
+        elif dataset.name != name:
+            with transaction.atomic():
+                exports.start_move(None, dataset, name, {cache.id: Cache.objects.lock(cache.id)})
+            if not dataset.exports.filter(cache=cache).exists():  # It was first cached after the backup.
+                with suppress(FileNotFoundError):
+                    disk.rename(root.export / dataset.team.name / name, root.export / dataset.full_name)
+                folder_names.forget(root, dataset_id)
+    exports.move_renamed(cache)
 
 
 def _adopt_or_move_aside(attempt: Attempt, cache: Cache, tree: Path) -> str | None:
