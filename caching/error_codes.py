@@ -27,7 +27,7 @@ ErrorCode = Literal[
     "base_needed", "card_changed", "content_mismatch", "invalid_batch", "invalid_card", "invalid_list", "invalid_parts",
     "invalid_paths", "invalid_sample", "invalid_split", "no_files", "no_picture", "not_following", "previews_busy",
     "push_committed", "push_conflict", "too_many_files", "unknown_paths", "upload_incomplete",
-    "invalid_condition", "invalid_table", "not_deleted", "not_latest", "not_recoverable",
+    "invalid_condition", "invalid_table", "not_deleted", "not_latest", "not_recoverable", "wider_access",
     # Archives
     "archive_too_large", "invalid_archive", "warm_first",
     # Caches and fills

@@ -79,7 +79,8 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
         # The name may be used again, and the new dataset must then start out private.
         row = Dataset.objects.filter(id=dataset.id)
         card, gid, packed = row.values_list("card__text", "gid", "packed").get()
-        saved = {"card": card, "gid": gid, "packed": packed}
+        gid = None if dataset.shared_with.exists() else gid  # That group holds another team's people.
+        saved = {"card": card, "gid": gid, "packed": packed, "last": max((v.number for v in versions), default=0)}
         row.update(deleted_at=now, public=False, gid=None, packed=False, former_settings=saved)
         dataset.shared_with.clear()
         for model in (Card, Follow, Rule):

@@ -15,7 +15,7 @@ from hub.actions.caches import exports
 from hub.actions.catalog import cards
 from hub.actions.eviction import evictions
 from hub.errors import Conflict, NotFound
-from hub.models import Binding, Dataset, Role, Source, Tag, Team, User, Version
+from hub.models import Binding, Card, Dataset, Role, Source, Tag, Team, User, Version
 
 
 def undelete(actor: User, ref: str) -> tuple[list[Version], list[str]]:
@@ -34,7 +34,11 @@ def undelete(actor: User, ref: str) -> tuple[list[Version], list[str]]:
         with_parts = Version.with_parts.filter(Q(id__in=[v.id for v in versions]) | Q(part_of__in=versions))
         evictions.lock_versions(with_parts.values_list("id", flat=True))
         with_parts.update(deleted_at=None)
-        notes = _restore_dataset(actor, dataset) if dataset.deleted_at else []
+        notes = _restore_dataset(actor, dataset) if dataset.deleted_at else _join_new_dataset(actor, dataset, versions)
+        if any(version.needs_source for version in versions):
+            notes.append(
+                "The cached copies are gone, so an imported version works only if its source still has its files."
+            )
         for version in versions:
             version.deleted_at = None
             notes += _restore_tags(version)
@@ -54,7 +58,9 @@ def recoverable_until(version: Version) -> datetime | None:
 def promise() -> str:
     """Return a sentence for whoever is about to delete something."""
     seconds = settings.WARMSET.store_grace_seconds
-    return f"For {format_duration(seconds)}, an owner can undelete it." if seconds else "This cannot be undone."
+    if not seconds:
+        return "This cannot be undone."
+    return f"For {format_duration(seconds)}, an owner can undelete it, but not files that its source has lost."
 
 
 def _deleted(actor: User, text: str) -> list[Version]:
@@ -66,6 +72,15 @@ def _deleted(actor: User, text: str) -> list[Version]:
         deleted = [v for v in deleted if ref.number == v.number or ref.digest == v.digest or ref.tag in v.former_tags][
             :1
         ]
+    elif deleted and not dataset.deleted_at:  # A repeated request must not bring back what was deleted before.
+        last = (dataset.former_settings or {}).get("last")
+        if not (moments := [version.deleted_at for version in deleted if version.number == last]):
+            raise Conflict(
+                "not_deleted",
+                f"{dataset.full_name} is not deleted, so there is nothing to bring back. Name one of its deleted "
+                f"versions, as in: warmset undelete {deleted[0].ref}",
+            )
+        deleted = [version for version in deleted if version.deleted_at in moments]
     if not deleted and ref.number and ref.number > dataset.last_number:
         raise NotFound(f"There has never been a version {text.strip()}.")
     if not deleted:
@@ -91,6 +106,24 @@ def _restore_dataset(actor: User, dataset: Dataset) -> list[str]:
         cards.set_card(actor, dataset.full_name, saved["card"])
     audit.record(actor, "dataset.undelete", dataset)
     return [f"{dataset.full_name} is private to its team again. Its sharing, follow and rules do not come back."]
+
+
+def _join_new_dataset(actor: User, dataset: Dataset, versions: list[Version]) -> list[str]:
+    """Check that a dataset that has taken the name since is no more open than the versions' own was."""
+    saved = dataset.former_settings or {}
+    if all(version.number > saved.get("last", 0) for version in versions):
+        return []
+    refusal = f"Nothing was brought back: {dataset.full_name} was deleted and made again, and the new one"
+    if dataset.public or dataset.shared_with.exists():
+        raise Conflict(
+            "wider_access", f"{refusal} is shared. Make it private first: warmset unshare {dataset.full_name}"
+        )
+    if (gid := saved.get("gid")) and gid != dataset.gid:
+        command = f"warmset share {dataset.full_name} --with {dataset.team.name} --group {gid}"
+        raise Conflict("wider_access", f"{refusal} lacks the group {gid}. Give it that first: {command}")
+    if saved.get("card") and not Card.objects.filter(dataset=dataset).exists():
+        cards.set_card(actor, dataset.full_name, saved["card"])
+    return [f"{dataset.full_name} has been made again since, and keeps its new settings. It is private to its team."]
 
 
 def _restore_tags(version: Version) -> list[str]:

@@ -82,9 +82,8 @@ class Dataset(models.Model):
     packed = models.BooleanField(default=False, db_default=False)  # Every warm and run also asks for packs.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)
-    former_settings = models.JSONField(
-        null=True
-    )  # While it is deleted: its `card`, `gid` and `packed`, for `undelete`.
+    # From its deletion until it is undeleted: its `card`, `gid` and `packed`, and the number of its `last` version.
+    former_settings = models.JSONField(null=True)
 
     objects = DatasetQuerySet.as_manager()
 

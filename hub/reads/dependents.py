@@ -106,6 +106,7 @@ def of_deletion(viewer: User, dataset: Dataset, version: Version | None = None) 
         *_runs(viewer, doomed),
         *_pins(viewer, doomed),
         *_fills(viewer, doomed),
+        *_last_copies(viewer, doomed),
         *of_bindings(viewer, broken),
         *of_bindings(viewer, moved, "Its later runs read another version."),
         *_rules(viewer, dataset, doomed, is_whole=is_whole),
@@ -159,6 +160,18 @@ def _fills(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
     fills = Placement.objects.of_versions(doomed).filter(state__in=[Placement.State.QUEUED, Placement.State.FILLING])
     visible = fills.visible_to(viewer).select_related("cache", "version__dataset__team")
     return _listed(visible, fills.count(), describe, "fill", _BLOCKS)
+
+
+def _last_copies(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
+    effect = "It is deleted at once, and undeleting cannot bring its files back."
+
+    def describe(placement: Placement) -> Dependent:
+        subject = f"The last copy of v{placement.version.number} is on {placement.cache.name}"
+        return Dependent(subject, effect, placement.get_absolute_url())
+
+    held = Placement.objects.of_versions(doomed).filter(state=Placement.State.READY).exclude(hold="")
+    visible = held.visible_to(viewer).select_related("cache", "version__dataset__team")
+    return _listed(visible, held.count(), describe, "held version", effect)
 
 
 def _rules(viewer: User, dataset: Dataset, doomed: QuerySet[Version], *, is_whole: bool) -> Iterator[Dependent]:

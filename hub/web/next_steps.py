@@ -45,6 +45,7 @@ _STEPS = [
     _page("keep", "Save to store", "/datasets/"),
     _Step(f"unfollow {_DATASET}", "Stop following", "/datasets/{dataset}/unfollow/"),
     _Step(f"share {_DATASET}", "Share", "/datasets/{dataset}/share/"),
+    _page(f"unshare {_DATASET}", "Access", "/datasets/{dataset}/access/"),
     _page(f"versions {_DATASET}", "Versions", "/datasets/{dataset}/versions/"),
     _Step(f"undelete {_VERSION}", "Undelete", "/datasets/{dataset}/undelete/?version={number}"),
     _Step(f"undelete {_DATASET}", "Undelete", "/datasets/{dataset}/undelete/"),

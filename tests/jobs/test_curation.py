@@ -7,6 +7,7 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from django.db import transaction
 from django.db.models import F
 
 from caching.errors import WarmsetError
@@ -16,6 +17,7 @@ from hub.actions.caches import pins
 from hub.actions.catalog import cards, datasets, pushes, renaming, reverts, tags
 from hub.actions.catalog.source_removal import remove_source
 from hub.actions.eviction import evictions
+from hub.actions.maintenance import after_restore
 from hub.actions.runs import experiments, runs
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.models import Binding, Dataset, Job, Slice, Version
@@ -119,12 +121,43 @@ def test_undeleting_a_dataset_brings_back_its_last_deletion_privately(world, mem
     assert dict(Binding.objects.values_list("alias", "missing")) == {"old": "deleted", "train": ""}
     Dataset.objects.update(gid=None)
     assert files_of(world, refs[1]) == {"a": b"1"}
-    with pytest.raises(Conflict, match="nothing to bring back"):
-        undeletion.undelete(world.admin, refs[1])
+    for repeated in (refs[1], "default/data"):
+        with pytest.raises(Conflict, match="nothing to bring back"):
+            undeletion.undelete(world.admin, repeated)
     tags.tag_version(world.admin, refs[2], "t0")
     assert undeletion.undelete(world.admin, "default/data@t0")[1] == [
         f"The tag t0 was on {refs[0]}, and stays on {refs[2]}."
     ]
+
+
+def test_old_versions_join_a_new_dataset_of_their_name_only_if_no_more_people_can_read_it(world):
+    refs = [world.push({"a": b"%d" % n}) for n in range(2)]
+    cards.set_card(world.admin, "default/data", "# Birds")
+    Dataset.objects.update(gid=2001)
+    deletion.delete_dataset(world.admin, "default/data")
+    world.push({"nightly": b"1"})
+    sharing.share(world.admin, "default/data", "everyone")
+    with pytest.raises(Conflict, match="the new one is shared"):
+        undeletion.undelete(world.admin, refs[0])
+    sharing.unshare(world.admin, "default/data")
+    with pytest.raises(Conflict, match="--with default --group 2001"):
+        undeletion.undelete(world.admin, "default/data")
+    sharing.share(world.admin, "default/data", "default", "2001")
+    assert [version.ref for version in undeletion.undelete(world.admin, "default/data")[0]] == refs[::-1]
+    assert Dataset.objects.get().card.text == "# Birds"
+
+
+def test_a_deletion_names_a_last_copy_and_undeleting_does_not_promise_its_files(world, lake):
+    world.add_lake(lake)
+    lake.put({"a": b"a"})
+    files_of(world, ref := world.imported(lake.url()))
+    lake.objects.clear()
+    evictions.start_evict(world.admin, ref)
+    world.work()
+    (listed,) = dependents.of_deletion(world.admin, Dataset.objects.get())
+    assert listed.subject == "The last copy of v1 is on local"
+    deletion.delete_version(world.admin, ref)
+    assert "only if its source still has" in undeletion.undelete(world.admin, ref)[1][-1]
 
 
 def test_a_version_that_is_still_being_evicted_can_be_undeleted_and_used(world):
@@ -174,6 +207,24 @@ def test_a_rename_moves_the_cached_folder_and_the_old_name_keeps_working(world, 
     world.work()
     assert files_of(world, "default/birds@v1") == read_tree(world.root / "export/default/data/v1") == {"a": b"a"}
     world.assert_accounted()
+
+
+@pytest.mark.parametrize("cached_before_the_backup", [True, False])
+def test_a_restore_undoes_a_later_rename_and_reuses_no_number(world, cached_before_the_backup):
+    ref = world.push({"a": b"a"})
+    if cached_before_the_backup:
+        files_of(world, ref)
+    with transaction.atomic():  # Rolling back leaves the disk as it is, as a restore does.
+        files_of(world, ref)
+        renaming.rename(world.admin, "default/data", "birds")
+        files_of(world, world.push({"a": b"later"}, "default/birds"))
+        transaction.set_rollback(True)
+    after_restore.start()
+    world.work()
+    adopted = int(not cached_before_the_backup)
+    assert Job.objects.get(kind="adopt").result == {"adopted": adopted, "lost": 0, "strays": 1}
+    assert read_tree(world.root / "export/default") == {"data/v1/a": b"a"}
+    assert world.push({"a": b"new"}) == "default/data@v3"
 
 
 def test_a_job_that_overtakes_the_move_finds_the_folder(world):
@@ -226,6 +277,23 @@ def test_the_rows_that_changed(world):
         pq.write_table(pa.table({"id": range(500), "value": [n * step for n in range(500)]}), file)
     found, listed = changed(world, *(file.getvalue() for file in tables), "t.parquet")
     assert (found.changed, len(listed)) == (499, 100)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "path", "counts"),
+    [
+        ("index,label\n0,cat\n1,dog\n2,dog\n", "index,label\n0,dog\n1,cat\n2,dog\n", "t.csv", (0, 0, 2)),
+        ("index,label\n10,cat\n20,dog\n30,dog\n", "index,label\n20,cat\n30,dog\n", "t.csv", (0, 1, 1)),
+        (",label\n0,cat\n1,dog\n2,dog\n", ",label\n0,dog\n1,dog\n", "t.csv", (0, 1, 0)),
+        ("a.jpg,dog\nb.jpg,cow\nc.jpg,hen\n", "a.jpg,cat\nb.jpg,cow\nc.jpg,ox\n", "t.csv", (0, 0, 2)),
+        ("a.jpg,dog\nb.jpg,cow\nc.jpg,hen\n", "b.jpg,cow\nc.jpg,hen\n", "t.csv", (0, 1, 0)),
+        ('{"a": 1}\n' * 1000 + '{"b": 1}\n', '{"a": 1}\n' * 1000 + '{"b": 2}\n', "t.jsonl", (1, 1, 0)),
+    ],
+    ids=["an index", "ids", "counted anew", "no header", "first row gone", "a late column"],
+)
+def test_no_change_of_a_row_is_missed(world, old, new, path, counts):
+    found, _ = changed(world, old.encode(), new.encode(), path)
+    assert (found.added, found.removed, found.changed) == counts
 
 
 def test_rows_that_cannot_be_compared_say_why(world, monkeypatch):

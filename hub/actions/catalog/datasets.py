@@ -322,6 +322,5 @@ def _live_dataset(team: Team, name: str) -> Dataset:
     A deleted dataset is revived, so that its version numbers are not used again.
     """
     dataset = team.datasets.called(name).first() or Dataset(team=team, name=name)
-    if dataset.deleted_at:
-        dataset.deleted_at, dataset.former_settings = None, None
+    dataset.deleted_at = None
     return dataset
