@@ -88,11 +88,11 @@ class Balance(models.Model):
 
 
 class Wait(models.Model):
-    """An input that was not cached when its run started. The row is deleted when the use has been counted."""
+    """An input of a run whose data was not all cached at its start. It is deleted when the use has been counted."""
 
     input = models.OneToOneField(RunInput, models.CASCADE, primary_key=True, related_name="+")
     parts = models.PositiveIntegerField()  # How many versions the run waits for. They share its waiting time evenly.
-    timed = models.BooleanField(default=False)  # The run ended without the version, and its time has been counted.
+    timed = models.BooleanField(default=False)  # It has no time left to count: it was cached, or the run has ended.
 
 
 class Holding(models.Model):

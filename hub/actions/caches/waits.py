@@ -15,14 +15,17 @@ def count_inputs(inputs: Sequence[RunInput]) -> None:
     distinct = {item.version_id: item for item in inputs}.values()
     # A version that is ready but no hit is on a cache that is down. No fill ends that wait, and nothing is saved.
     missed = [item for item in distinct if not item.placement.is_ready]
+    waits = [Wait(input=item, parts=len(missed)) for item in missed]
     for item in inputs:
-        if item.hit and item in distinct:
-            savings.count_use(item.placement, hits=1)
-        elif item.placement.is_partial and not item.placement.cache.is_down and item in distinct:
-            savings.count_use(item.placement, misses=1)  # It saves the part's bytes.
-        else:
-            usage.count(item.placement, hits=int(item.hit), misses=int(not item.hit))
-    Wait.objects.bulk_create(Wait(input=item, parts=len(missed)) for item in missed)
+        counts = {"hits": int(item.hit), "misses": int(not item.hit)}
+        saves = item in distinct and (item.hit or (item.placement.is_partial and not item.placement.cache.is_down))
+        if saves and not missed:
+            savings.count_use(item.placement, **counts)  # A part saves its own bytes.
+            continue
+        usage.count(item.placement, **counts)
+        if saves:  # It saves nothing unless the run gets its other inputs too.
+            waits.append(Wait(input=item, parts=1, timed=True))
+    Wait.objects.bulk_create(waits)
 
 
 def count_ended_on(cache: Cache) -> None:
@@ -38,6 +41,10 @@ def count_ended_on(cache: Cache) -> None:
         if item.ready_at or (streamed and item.placement.is_ready):
             savings.count_use(item.placement, waited_milliseconds=waited)
             wait.delete()
+        elif (
+            streamed and item.placement.state != Placement.State.FILLING
+        ):  # It read the source, and not a fill's files.
+            wait.delete()
         else:  # The row stays, because a retry of the run may yet get the version.
             usage.count(item.placement, waited_milliseconds=waited)
             Wait.objects.filter(pk=wait.pk).update(timed=True)
@@ -51,6 +58,6 @@ def count_ended() -> None:
 
 
 def _ended() -> QuerySet[Wait]:
-    streamed = Q(input__run__state=Run.State.SUCCEEDED, input__placement__state=Placement.State.READY)
+    streamed = Q(input__run__state=Run.State.SUCCEEDED) & ~Q(input__placement__state=Placement.State.FILLING)
     gave_up = Q(timed=False) & ~Q(input__run__state=Run.State.RUNNING)
     return Wait.objects.filter(Q(input__ready_at__isnull=False) | streamed | gave_up)

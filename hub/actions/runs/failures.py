@@ -3,7 +3,7 @@
 from django.db.models import F
 
 from hub.actions.caches import savings
-from hub.models import Cache, Job, Placement, Run, RunInput, Traffic, Usage
+from hub.models import Cache, Job, Placement, Run, RunInput, Traffic, Usage, Wait
 from hub.models.runs import Failure
 
 _WARMSET_FAILED = 125  # The client's exit code.
@@ -39,6 +39,12 @@ def explain(run: Run) -> None:
     run.save(update_fields=["error"])
 
 
+def note_ended(run: Run) -> None:
+    """Take back the hits of a run that someone has ended, where their cache is down. The caller holds its lock."""
+    hits = run.inputs.filter(hit=True).select_related("placement__cache")
+    _take_back_hits(run, [item for item in hits if item.placement.cache.is_down])
+
+
 def _failed_fill(run: Run, item: RunInput) -> Job | None:
     """Return the input's fill that failed during the run. Someone may have started another since."""
     if item.placement.state != Placement.State.FAILED and run.exit_code != _WARMSET_FAILED:
@@ -57,4 +63,5 @@ def _take_back_hits(run: Run, inputs: list[RunInput]) -> None:
             counted = rows.filter(cache=item.placement.cache_id, hour=hour, hits__gt=0)
             counted.update(hits=F("hits") - 1, misses=F("misses") + 1)
     for item in {item.version_id: item for item in inputs}.values():  # A version under two aliases was counted once.
-        savings.take_back_use(item.placement)
+        if not Wait.objects.filter(input=item).delete()[0]:  # With that row, its saving was not counted yet.
+            savings.take_back_use(item.placement)

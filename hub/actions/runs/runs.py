@@ -194,6 +194,7 @@ def end(actor: User, run_id: int) -> Run:
     run.error = Failure(code="run_ended", detail=f"{actor.username} ended run {run.id}.", job=None)
     run.unfinished_nodes = 0
     run.save(update_fields=["state", "finished_at", "takeover_at", "joinable", "error", "unfinished_nodes"])
+    failures.note_ended(run)
     team = run.experiment.team if run.experiment else None
     audit.record(actor, "run.end", f"run {run.id}", team=team, cluster=run.cluster, was=was, of=run.user.username)
     return run
