@@ -1,7 +1,9 @@
 """The Reports page, and the dialog that sets prices."""
 
+from decimal import Decimal
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
@@ -56,16 +58,26 @@ def set_prices(request: Request) -> HttpResponse:
         return Done(f"The prices apply {'to every period' if is_first else f'from {price.since:%Y-%m-%d %H:%M} UTC'}.")
 
     now = Price.objects.last()
-    egress, storage = (f"{n.normalize():f}" for n in (now.egress_per_gb, now.storage_per_gb_month)) if now else ("", "")
     form = {
-        "egress": fields.text("Egress, per GB", "Such as 0.09. A GB is 1,000,000,000 bytes.", initial=egress),
-        "storage": fields.text("Storage, per GB and month", "Such as 0.02, or 0 to leave it out.", initial=storage),
+        "egress": _price_field(
+            "Egress, per GB", "Such as 0.09. A GB is 1,000,000,000 bytes.", now and now.egress_per_gb
+        ),
+        "storage": _price_field(
+            "Storage, per GB and month", "Such as 0.02, or 0 to leave it out.", now and now.storage_per_gb_month
+        ),
         "currency": fields.text("Currency", initial=now.currency if now else prices.DEFAULT_CURRENCY),
     }
     if now:
         form["since"] = fields.optional("Since", "To correct past prices, give a date such as 2026-03-01.")
     lead = "Past hours keep their prices, unless you give a date." if now else "The first prices apply to the past too."
     return ask(request, "Set prices", save, form, button="Set prices", back="/reports/", lead=lead)
+
+
+def _price_field(label: str, example: str, price: Decimal | None) -> forms.Field:
+    """A price that is set starts out empty, so that correcting the other one leaves its history alone."""
+    if price is None:
+        return fields.text(label, example)
+    return fields.optional(label, f"It is {price.normalize():f} now. Leave this empty to change nothing.")
 
 
 def of_dataset(request: Request, dataset: Dataset) -> dict[str, Any]:

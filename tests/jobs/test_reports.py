@@ -19,7 +19,9 @@ from hub.actions import deletion, prices
 from hub.actions.access import people, teams
 from hub.actions.caches import caches, peers, waits
 from hub.actions.eviction import evictions
+from hub.actions.registry import STEPS
 from hub.actions.runs import runs
+from hub.jobs import running
 from hub.models import Balance, Cache, Dataset, Holding, Price, Run, Traffic, Usage, Wait
 from hub.reads import periods, reports, space
 from hub.reads.metrics import HubCollector
@@ -155,10 +157,12 @@ def test_a_run_waits_once_however_many_versions_it_lacks(world, clock):
 def test_a_run_that_streamed_and_ended_before_its_fill_did_not_wait(world, clock):
     ref = world.version(FILES)
     streaming = start(world, ref)
+    publish = world.work_until("publish")
     clock.skip(seconds=60)
     runs.finish(world.admin, streaming.id, exit_code=0)
     waits.count_ended()
     assert counter(world) == 0
+    running.run(STEPS, publish)
     world.work()
     run(world, ref)
     assert (saved(world), report(world).total.waited_seconds) == (SIZE, 0)
@@ -351,3 +355,55 @@ def test_the_migration_corrects_what_an_earlier_release_stored(world, clock, run
     world.work()
     run(world, ref)
     assert (saved(world), counter(world), report(world).total.waited_seconds) == (3 * SIZE, 4 * SIZE, 7)
+
+
+def test_streams_that_read_the_source_save_nothing_when_the_version_is_cached_later(world, lake, clock):
+    world.add_lake(lake)
+    lake.put(FILES, "data/")
+    ref = world.imported(lake.url("data"))
+    world.configure(capacity="5kB")
+    run(world, ref), run(world, ref)
+    waits.count_ended()
+    world.configure(capacity="1GB")
+    warm(world, ref)
+    waits.count_ended()
+    assert (saved(world), Wait.objects.count()) == (0, 0)
+
+
+def test_a_cached_input_saves_only_once_its_run_has_the_others(world, lake, clock):
+    world.add_lake(lake)
+    lake.put({"b": b"b"}, "data/")
+    cached, other = world.version(FILES), world.imported(lake.url("data"), "default/other")
+    run(world, cached)
+    objects = dict(lake.objects)
+    lake.objects.clear()
+    failed = start(world, cached, other, key="job")
+    world.work()
+    runs.finish(world.admin, failed.id, exit_code=125)
+    waits.count_ended()
+    assert saved(world) == 0
+    lake.objects.update(objects)
+    run(world, cached, other, key="job")
+    assert saved(world) == SIZE
+
+
+def test_correcting_one_price_on_the_page_keeps_the_history_of_the_other(world, client):
+    prices.set_prices(world.admin, egress="0.09", storage="0.02", since="2026-01-01")
+    prices.set_prices(world.admin, storage="0.04", since="2026-06-01")
+    client.force_login(world.admin)
+    url = "/reports/prices/"
+    offered = {name: field.initial or "" for name, field in client.get(url).context["form"].fields.items()}
+    client.post(url, offered | {"egress": "0.05", "since": "2026-03-01"})
+    assert [(float(p.egress_per_gb), float(p.storage_per_gb_month)) for p in Price.objects.all()] == [
+        (0.09, 0.02),
+        (0.05, 0.02),
+        (0.05, 0.04),
+    ]
+
+
+def test_a_run_that_is_ended_on_a_cache_that_is_down_is_no_hit(world, clock):
+    run(world, ref := world.version(FILES))
+    hung = start(world, ref)
+    Cache.objects.update(health=Cache.Health.DOWN)
+    runs.end(world.admin, hung.id)
+    assert (saved(world), hung.inputs.get().hit) == (0, False)
