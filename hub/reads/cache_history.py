@@ -81,25 +81,27 @@ def _read_runs(cache: Cache, start: datetime, until: datetime, history: History,
     """Add the runs. For each placement that they read, return when its first run started, or infinity if it missed."""
     inputs = RunInput.objects.filter(placement__cache=cache, run__started_at__lte=until)
     inputs = inputs.filter(Q(run__finished_at=None) | Q(run__finished_at__gte=start)).order_by("run_id", "id")
-    columns = "run", "placement", "hit", "ready_at", "run__started_at", "run__finished_at"
+    columns = "run", "placement", "hit", "ready_at", "run__started_at", "run__finished_at", "run__streams", "run__state"
     lost = Run.objects.filter(state=Run.State.LOST).values_list("id", "expires_at", "lease_seconds")
     last_heard = {number: expires.timestamp() - lease for number, expires, lease in lost}
     first_hits: dict[int, float] = {}
     for number, group in groupby(inputs.values_list(*columns).iterator(5000), itemgetter(0)):
         activity.report()
         rows = list(group)
-        _, _, _, ready_at, started_at, finished_at = rows[0]
+        _, _, _, ready_at, started_at, finished_at, streams, state = rows[0]
+        streams = streams or (state == Run.State.SUCCEEDED and not ready_at)
         started, ended = started_at.timestamp(), finished_at.timestamp() if finished_at else history.until
         got_data = ready_at.timestamp() if ready_at else None
         silent = max(ended - last_heard.get(number, ended), 0)
-        history.runs.append(replay.Run(started, tuple(row[1] for row in rows), got_data, ended, silent))
+        history.runs.append(replay.Run(started, tuple(row[1] for row in rows), got_data, ended, silent, streams))
         for _, placement, hit, *_ in rows:
             first_hits.setdefault(placement, started if hit else math.inf)
         if started >= history.since:
             hits = sum(row[2] for row in rows)
             actual.hits, actual.misses = actual.hits + hits, actual.misses + len(rows) - hits
-            actual.waited_seconds += max((got_data or ended) - started, 0)
-            actual.unserved_runs += got_data is None
+            if not streams:
+                actual.waited_seconds += max((got_data or ended) - started, 0)
+                actual.unserved_runs += got_data is None
     history.runs.sort(key=itemgetter(0))
     return first_hits
 

@@ -75,7 +75,7 @@ def _short_result(job: Job) -> Done | None:
         later = f" It will evict {count(len(result['later']), 'version')} later." if result["later"] else ""
         return Done(f"The {what} {job.cache.name} is applied.{later}", job.cache.get_absolute_url())
     if job.kind == "advise" and job.cache:
-        return Done(result["recommendation"], f"{job.cache.get_absolute_url()}advice/")
+        return Done(result["recommendation"], f"{job.cache.get_absolute_url()}advice/?job={job.id}")
     if job.kind == "keep":
         return Done(f"{result['ref']} is in the store, and no longer needs its source.")
     if job.kind == "check" and job.cache and not job.cache.capacity_warning:

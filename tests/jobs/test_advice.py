@@ -37,7 +37,7 @@ def run(world, clock):
             Cache.objects.update(checked_at=timezone.now())
             node = runs.start_run(world.admin, data={"a": ref}, cluster="local")
             world.work()
-            runs.finish(world.admin, node.run_id, exit_code=0)
+            runs.finish(world.admin, node.run_id, exit_code=0 if node.run.inputs.get().ready_at else 125)
             clock.advance(minutes=10)
 
     return run_on
@@ -251,3 +251,16 @@ def test_a_replay_with_other_values_leaves_the_card_as_it_was(world, run):
     usual, chosen = admin.page("/caches/local/advice/"), admin.page(f"/caches/local/advice/?job={other.id}")
     assert ("The working set is" in usual, "7.0 TiB" in usual, "7.0 TiB" in chosen) == (True, False, True)
     assert "Lake traffic, by capacity: none" in chosen, "at 4 KiB the run got no data"
+
+
+def test_a_stream_is_a_miss_that_neither_waits_nor_goes_without_data(world, clock):
+    node = runs.start_run(world.admin, data={"a": world.push({"a": A})})
+    clock.advance(seconds=20)
+    runs.finish(world.admin, node.run_id, exit_code=0)
+    world.work()
+    clock.advance(minutes=10)
+
+    result = advised(world, capacities=[ALL])
+
+    for point in (result["actual"], result["replayed"], *result["curve"]):
+        assert (figures(point), point["waited_seconds"], point["unserved_runs"]) == (what_happened(), 0, 0)

@@ -42,6 +42,6 @@ def test_the_command_and_the_page_show_what_other_capacities_would_have_given(hu
     click(card, "Replay with other values")
     dialog = answer(page, "Replay", capacities="1.5MiB\nlots")
     expect(dialog.get_by_role("alert")).to_contain_text("is not a size")
-    answer(page, "Replay", capacities="1.5MiB")
+    answer(page, "Replay", capacities="1.7MiB")
     told(page, "too little history")
-    expect(card.get_by_role("row", name="1.5 MiB 0% 4.0 MiB")).to_be_visible()
+    expect(card.get_by_role("row", name="1.7 MiB 0% 4.0 MiB")).to_be_visible()

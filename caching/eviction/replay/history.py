@@ -40,6 +40,7 @@ class Run(NamedTuple):
     got_data: float | None  # None if it ended while it was still waiting.
     ended: float
     silent: float = 0  # For how long before its end it had sent no heartbeat.
+    streams: bool = False  # It reads at once, and waits for no fill.
 
 
 class Moment(NamedTuple):

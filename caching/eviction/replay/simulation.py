@@ -106,7 +106,10 @@ class _Replay:
         run = self._history.runs[number]
         items = [self._items[version] for version in run.versions]
         hits = sum([item.state == READY for item in items])
-        if hits < len(items):
+        if run.streams:
+            self._grant(run._replace(got_data=None), items)
+            hits += sum([self._request(item) for item in dict.fromkeys(items)])
+        elif hits < len(items):
             self._waiting.add(number)
             for item in items:
                 item.add_waiting(number)
