@@ -75,7 +75,8 @@ def _as_graces_end(ledger: list[Ledger], items: list[CachedItem], policy: Policy
             else:
                 later.append((min(joined[-1], idle[victim.id] + policy.stale_after), victim))
         items = _without(items, victims)
-    over_bytes = _excess(ledger, items, policy, 0 if policy.draining else 1)
+    allowed = policy.high if len(items) > 1 else 1  # The last item is never evicted for a watermark.
+    over_bytes = _excess(ledger, items, policy, 0 if policy.draining else allowed)
     return Forecast(later=sorted(later, key=lambda pair: pair[0]), over_bytes=over_bytes)
 
 

@@ -41,8 +41,9 @@ def test_nothing_follows_on_a_cache_within_its_limits():
     assert predict(*cached(9, 5), capacity=1000)[1] == forecast.Forecast()
 
 
-def test_pins_that_exceed_the_capacity_are_reported():
-    assert predict(*cached(9, 5, pin="pinned"), capacity=150)[1] == forecast.Forecast(over_bytes=50)
+@pytest.mark.parametrize(("ages", "capacity", "over"), [((9, 5), 150, 65), ((9, 5), 210, 11), ((9,), 105, 0)])
+def test_pins_that_exceed_the_high_watermark_are_reported(ages, capacity, over):
+    assert predict(*cached(*ages, pin="pinned"), capacity=capacity)[1] == forecast.Forecast(over_bytes=over)
 
 
 def test_the_watermarks_follow_a_fill():
