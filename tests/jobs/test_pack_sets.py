@@ -5,6 +5,7 @@ import random
 from datetime import timedelta
 
 import pytest
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from caching.io import disk
@@ -218,6 +219,8 @@ def test_packs_that_do_not_fit_say_so_beforehand_and_leave_the_version_ready(wor
     placement = packed(world, ref)
     assert (plan["verdict"], placement.state, placement.packs.error["code"]) == ("fits", "ready", "cache_full")
     assert says in plan["warning"] and plan["warning"] == placement.packs.error["detail"]
+    page = render_to_string("jobs/warm_plan.html", {"result": plan, "user": world.admin})
+    assert ("note warn" in page, "note bad" in page) == (True, False), "a bad note would disable the dialog's button"
     world.assert_accounted()
 
 

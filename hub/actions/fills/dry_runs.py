@@ -150,6 +150,7 @@ def _decision(attempt: Attempt, placement: Placement) -> dict[str, Any]:
         new_bytes = need.split.unshared.bytes + need.unknown - in_parts
         freed = plan["frees_bytes"] + (plan["later_frees_bytes"] if verdict == "wait" else 0)
         plan["warning"] = _disk_warning(cache, placement.version, new_bytes, freed)
+        plan["disk_too_small"] = bool(plan["warning"])
     if verdict != "never":
         plan |= of_packs | {"warning": "\n".join(filter(None, [plan.get("warning"), of_packs.get("warning")]))}
     return plan | {"verdict": verdict, "obstacle": obstacle, "to_fetch_bytes": to_fetch}
