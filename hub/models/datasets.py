@@ -82,7 +82,7 @@ class Dataset(models.Model):
     packed = models.BooleanField(default=False, db_default=False)  # Every warm and run also asks for packs.
     created_at = models.DateTimeField(auto_now_add=True)
     deleted_at = models.DateTimeField(null=True)
-    # From its deletion until it is undeleted: its `card`, `gid` and `packed`, and the number of its `last` version.
+    # From its deletion until it is undeleted: its `card`, `gid` and `packed`, and when it was `deleted_at`.
     former_settings = models.JSONField(null=True)
 
     objects = DatasetQuerySet.as_manager()

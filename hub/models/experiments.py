@@ -1,16 +1,17 @@
 """Experiments, with their bindings and former names."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Self
 
 from django.db import models
-from django.db.models.functions import Lower
+from django.db.models.functions import Cast, Concat, Lower
 
 from caching.io.batches import batched
 from hub import names
 from hub.errors import NotFound
 from hub.models.caches import Cluster
-from hub.models.datasets import Dataset
+from hub.models.datasets import Dataset, Tag
 from hub.models.people import Team, User
 
 
@@ -81,10 +82,18 @@ class FormerName(models.Model):
 
 
 class BindingQuerySet(models.QuerySet["Binding"]):
-    def mark_missing(self, ids: Iterable[int], cause: "Binding.Missing") -> None:
+    def broken(self) -> "BindingQuerySet":
+        """Return those that are marked as missing, or that name a tag that does not exist."""
+        tags = Tag.objects.filter(dataset=models.OuterRef("dataset"))
+        tags = tags.alias(bound=Cast(models.OuterRef("ref"), models.TextField()))
+        is_set = models.Exists(tags.filter(bound__endswith=Concat(models.Value("@"), "name")))
+        by_tag = models.Q(ref__iregex=r"@(?!v[0-9]+$|latest$|sha256:)")
+        return self.filter(~models.Q(missing="") | (by_tag & ~is_set))
+
+    def mark_missing(self, ids: Iterable[int], cause: "Binding.Missing", at: datetime) -> None:
         """The caller holds the locks that a new binding takes, so that one is either among these or refused."""
         for batch in batched(ids, 500):
-            self.filter(id__in=batch).update(missing=cause)
+            self.filter(id__in=batch).update(missing=cause, missing_since=at)
 
 
 class Binding(models.Model):
@@ -98,6 +107,7 @@ class Binding(models.Model):
     ref = models.CharField(max_length=210)  # As typed: a tag is resolved when each run starts.
     # Why it must be bound again. This outlasts its cause, because `ref` could come to name other data.
     missing = models.CharField(max_length=8, choices=Missing, blank=True, db_default="")
+    missing_since = models.DateTimeField(null=True)  # After a deletion, this is its versions' `deleted_at`.
 
     readable: bool  # From `detailed_for`. If it is false, the viewer must see neither `ref` nor `dataset`.
     open_to_team: bool  # From `detailed_for`: whether the experiment's team may read the dataset.

@@ -233,6 +233,7 @@ class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="sign_in_links")
     fingerprint = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
 
     objects = SignInLinkQuerySet.as_manager()
 
