@@ -32,11 +32,20 @@ def lacks_for_follow(user: User, follow: Follow) -> str:
     team, request = follow.dataset.team, follow.request
     if (lack := lacks_role(user, team, Role.MEMBER)) or user.is_admin:
         return lack
+    if lack := lacks_for_tags(user, follow):
+        return lack
     granted = list(Source.objects.filter(teams=team))
     urls = filter(None, [*(part["url"] for part in request["parts"]), request.get("links_url")])
     if all(any(source.covers(parse_address(url)) for source in granted) for url in urls):
         return ""
     return f"No source that team {team.name} is granted covers its address, and {user.username} is no administrator."
+
+
+def lacks_for_tags(user: User, follow: Follow) -> str:
+    team, tags = follow.dataset.team, follow.dataset.tags.filter(name__in=follow.request["tags"])
+    if user.has_role(team, Role.OWNER) or not (tag := tags.filter(protected=True).first()):
+        return ""
+    return f"It moves the protected tag {tag.name}, and {user.username} is no owner of team {team.name}."
 
 
 def removed(user: User) -> str:

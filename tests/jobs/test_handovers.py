@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from caching.errors import WarmsetError
 from hub.actions import deletion
-from hub.actions.access import orphans, people, s3_keys, sharing, teams, tokens
+from hub.actions.access import orphans, people, s3_keys, sharing, sign_in, teams, tokens
 from hub.actions.access.handovers import Handover
 from hub.actions.caches import pins, rules
-from hub.actions.catalog import follows, imports
+from hub.actions.catalog import follows, imports, tags
 from hub.actions.runs import runs
 from hub.models import AuditEntry, Dataset, Follow, Membership, Orphan, Pin, Rule, Run, S3Key, Tag, Token, User
 from hub.reads import health
@@ -335,3 +335,44 @@ def test_the_migration_learns_from_the_audit_log_who_made_a_service_token(team):
     S3Key.objects.update(created_by=None)
     importlib.import_module("hub.migrations.0015_handovers").note_makers(apps, None)
     assert [Token.objects.get(name="ci").created_by, S3Key.objects.get().created_by] == [team.ada] * 2
+
+
+def test_what_an_administrator_made_to_act_as_another_does_not_outlive_them_unnoticed(world, team):
+    people.set_admin(world.admin, "bob", True)
+    tokens.create_token(eve := fresh("bob"), "spare", user="admin")
+    links = [people.invite(maker, name)[1] for maker, name in ((eve, "admin"), (world.admin, "ada"))]
+    people.remove_user(world.admin, "bob", handover=(handover := Handover()))
+    assert (Orphan.objects.get().name, "made for admin stop working" in handover.warnings[0]) == ("spare of admin", 1)
+    assert [bool(sign_in.find_link(link)) for link in links] == [False, True]
+
+
+def test_a_follow_of_a_protected_tag_needs_an_owner(world, team):
+    add(world, "olga", "owner")
+    tags.tag_version(team.ada, DATA, "nightly", protected=True)
+    with pytest.raises(WarmsetError, match="protected tag nightly, and bob is no owner"):
+        people.remove_user(world.admin, "ada", handover=Handover("bob"))
+    add(world, "ada", "member")
+    with pytest.raises(WarmsetError, match=r"bob is no owner of team vision.$"):
+        orphans.take_over(team.bob, Orphan.objects.get(kind="follow").id)
+
+
+def test_taking_over_a_short_pin_shortens_none_and_hides_no_longer_one(world, team):
+    pins.pin(team.bob, f"{DATA}@v1", reason="demo", until="10d")
+    for name, until in (("cy", "1d"), ("dan", "")):
+        pins.pin(add(world, name, "member"), f"{DATA}@v1", reason=name, until=until)
+    for name in ("cy", "dan"):
+        people.remove_user(world.admin, name)
+    end = Pin.objects.get(user=team.bob).until
+    orphans.take_over(team.bob, Orphan.objects.get(reason="cy").id)
+    assert Pin.objects.values_list("reason", "until").get(user=team.bob) == ("demo; cy", end)
+    assert Orphan.objects.get().reason == "dan"
+
+
+def test_an_import_under_way_makes_nothing_once_its_author_has_left(world, team):
+    write_tree(team.folder, {"b": b"b"})
+    job = imports.start_import(team.ada, DATA, str(team.folder), follow="1d", tags=["nightly"])
+    people.remove_user(world.admin, "ada", handover=Handover("bob"))
+    world.work()
+    job.refresh_from_db()
+    assert "ada was removed" in job.error["detail"]
+    assert (Tag.objects.get().version.number, Follow.objects.get().user) == (1, team.bob)

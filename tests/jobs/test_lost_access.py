@@ -5,7 +5,7 @@ import pytest
 from hub.actions.access import people, sharing, teams
 from hub.actions.caches import caches, pins, rules
 from hub.actions.catalog import follows, imports
-from hub.actions.runs import experiments
+from hub.actions.runs import experiments, runs
 from hub.models import AuditEntry, Follow, Orphan, Pin, Rule
 from tests.harness.system import write_tree
 from tests.harness.visitors import Visitor, visitor_in
@@ -52,6 +52,14 @@ def test_the_pins_and_rules_that_end_are_listed_first_and_then_become_orphans(ad
     page = admin.page("/datasets/default/data/")
     assert "no longer kept warm" in page
     assert f"/orphans/{Orphan.objects.get(kind='rule').id}/take-over/" in page
+
+
+def test_unsharing_lists_the_runs_that_it_breaks(world, admin, cy):
+    run = runs.start_run(cy, data={"a": "default/data"}, outputs={"model": "speech/model"}).run
+    runs.start_run(world.admin, data={"a": "default/data"})
+    *_, line = admin.api("datasets/unshare/", {"dataset": "default/data"})["dependents"]
+    assert (line.startswith(f"{cy.username} has run {run.id}. "), "cannot be published" in line) == (True, True)
+    assert Orphan.objects.get(kind="run").run == run
 
 
 def test_a_team_that_can_still_read_loses_nothing(world, admin, cy):

@@ -94,8 +94,9 @@ def restart(home):
 @pytest.mark.parametrize("removed", [True, False])
 def test_a_restart_makes_nothing_in_another_administrators_name(world, removed):
     assert restart(world.folder) == ["URL", "TOKEN", "CLUSTER", "LOGIN_URL"]
-    invitation = people.add_user(world.admin, "ada", "default", "owner")[1]
+    people.add_user(world.admin, "ada", "default", "owner")
     ada = people.set_admin(world.admin, "ada", True)
+    invitation = people.invite(ada, "ada")[1]
     people.remove_user(ada, "admin") if removed else people.set_admin(ada, "admin", False)
     assert restart(world.folder) == (["URL", "CLUSTER"] if removed else ["URL", "TOKEN", "CLUSTER"])
     assert (Token.objects.filter(user=ada).count(), ada.sign_in_links.count(), works(invitation)) == (0, 1, True)

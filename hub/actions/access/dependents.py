@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q
@@ -59,7 +60,7 @@ def of(user: User) -> Iterator[Dependent]:
     yield from map(FollowedSource, Follow.objects.filter(user=user).select_related("dataset__team", "user"))
     yield from map(KeepWarmRule, Rule.objects.filter(user=user).select_related("dataset__team", "cluster", "user"))
     yield from pins_among(Pin.objects.filter(user=user))
-    made = Q(created_by=user, user__is_service=True)
+    made = Q(created_by=user)
     credentials: tuple[Token | S3Key, ...] = (
         *Token.objects.live().filter(made | Q(user=user)).select_related("user"),
         *S3Key.objects.live().filter(made | Q(user=user) | Q(token__user=user)).select_related("user", "token"),
@@ -192,8 +193,7 @@ class OwnPin(Dependent):
         if not (theirs := self.placement.pins.filter(user=successor, rule=None).first()):
             mine.update(user=successor)
             return
-        theirs.until = max(theirs.until, self.pin.until) if theirs.until and self.pin.until else None
-        theirs.reason = "; ".join(dict.fromkeys(filter(None, [theirs.reason, self.pin.reason])))
+        theirs.reason, theirs.until = joined_terms(theirs, self.pin)
         theirs.save(update_fields=["until", "reason"])
         mine.delete()
 
@@ -204,6 +204,12 @@ class OwnPin(Dependent):
         if self.becomes_orphan(user):
             Pin.objects.filter(id=self.pin.id).delete()
             super().leave(actor, user)
+
+
+def joined_terms(pin: Pin, other: Pin | Orphan) -> tuple[str, datetime | None]:
+    """Return both reasons, and the later end."""
+    end = max(pin.until, other.until) if pin.until and other.until else None
+    return "; ".join(dict.fromkeys(filter(None, [pin.reason, other.reason]))), end
 
 
 class _Credential(Dependent):
@@ -303,7 +309,7 @@ class RunningRun(Dependent):
         if not user.is_active:
             return rights.removed(user)
         if not self.is_visible_to(user):
-            return f"{user.username} is no longer in a team that it needs."
+            return f"{user.username} may no longer see a dataset or a team that it needs."
         return next(filter(None, (rights.lacks_role(user, output.team, Role.MEMBER) for output in self.outputs)), "")
 
     def is_visible_to(self, user: User) -> bool:

@@ -12,7 +12,7 @@ from hub.actions import orphaning
 from hub.actions.access import dependents
 from hub.actions.access.dependents import Dependent, LastOwnership
 from hub.errors import Conflict
-from hub.models import Follow, Orphan, Pin, Rule, Team, User
+from hub.models import Follow, Orphan, Pin, Rule, SignInLink, Team, User
 
 _MOST_REASONS = 5
 
@@ -92,6 +92,19 @@ def changing_rights(actor: User | None, user: User, handover: Handover, *, closi
         if not handed and not handover.dry_run:
             each.leave(actor, after)
     Pin.objects.filter(user=user).delete_invisible()
+    if closing or (before.is_admin and not after.is_admin):
+        _cancel_links(actor, user, handover)
+
+
+def _cancel_links(actor: User | None, maker: User, handover: Handover) -> None:
+    """Delete the sign-in links that a person has made for others, since the person could use them too."""
+    links = SignInLink.objects.live().filter(created_by=maker).exclude(user=maker)
+    if names := sorted(set(links.values_list("user__username", flat=True))):
+        whom = ", ".join(names) if actor and actor.is_admin else "others"
+        handover.warnings.append(
+            f"The sign-in links that {maker.username} made for {whom} stop working. Make new ones."
+        )
+        links.delete()
 
 
 def retry_stopped(user: User) -> None:

@@ -1,4 +1,4 @@
-"""Taking access from a whole team, which ends the pins, rules and follows that needed it."""
+"""Taking access from a whole team, which ends the pins, rules, follows and runs that needed it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from django.db import transaction
 from django.db.models import Q
 
-from hub.actions.access.dependents import Dependent, FollowedSource, KeepWarmRule, pins_among
+from hub.actions.access.dependents import Dependent, FollowedSource, KeepWarmRule, RunningRun, pins_among
 from hub.errors import Conflict
-from hub.models import Follow, Orphan, Pin, Rule, User
+from hub.models import Follow, Orphan, Pin, Rule, Run, User
 from hub.reads import dependents
 
 Effects = list[dependents.Dependent]  # What a change ends or breaks, each described for the person who makes it.
@@ -17,7 +17,7 @@ _NONE = Q(pk__in=[])
 
 @contextmanager
 def taking_access(
-    actor: User, effects: Effects | None, *, pins: Q = _NONE, rules: Q = _NONE, follows: Q = _NONE
+    actor: User, effects: Effects | None, *, pins: Q = _NONE, rules: Q = _NONE, follows: Q = _NONE, runs: Q = _NONE
 ) -> Iterator[None]:
     """Wrap the change, in its transaction. Whatever it breaks among these rows becomes an orphan at once.
 
@@ -29,6 +29,7 @@ def taking_access(
             *map(FollowedSource, Follow.objects.filter(follows).select_related("dataset__team", "user")),
             *map(KeepWarmRule, Rule.objects.filter(rules).select_related("dataset__team", "cluster", "user")),
             *pins_among(Pin.objects.filter(pins)),
+            *map(RunningRun, Run.objects.filter(runs, state=Run.State.RUNNING).select_related("user", "cluster")),
         )
         return {
             (each.orphan.kind, each.orphan.name, each.orphan.user_id): each
@@ -60,6 +61,5 @@ def _described(thing: Dependent, viewer: User) -> dependents.Dependent:
     kind, effect = Orphan.Kind(orphan.kind).label.lower(), thing.effect(orphan.user)
     if not thing.is_visible_to(viewer):
         return dependents.Dependent(f"A {kind} that you may not see", effect)
-    return dependents.Dependent(
-        f"{orphan.user.username} has a {kind} of {orphan.name}", effect, orphan.get_absolute_url()
-    )
+    what = orphan.name if orphan.run_id else f"a {kind} of {orphan.name}"
+    return dependents.Dependent(f"{orphan.user.username} has {what}", effect, orphan.get_absolute_url())

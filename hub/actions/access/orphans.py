@@ -23,13 +23,16 @@ def take_over(actor: User, orphan_id: int) -> Orphan:
     if not orphan.can_take_over:
         raise Conflict("handover_refused", f"{orphan.title}, and it cannot be taken over. Dismiss it.")
     if placement := orphan.placement:
-        until = orphan.until.isoformat() if orphan.until else ""
-        pins.pin(actor, placement.version.ref, cache=placement.cache.name, reason=orphan.reason, until=until)
+        own = placement.pins.in_force().filter(user=actor, rule=None).first()
+        reason, end = dependents.joined_terms(own, orphan) if own else (orphan.reason, orphan.until)
+        until = end.isoformat() if end else ""
+        pins.pin(actor, placement.version.ref, cache=placement.cache.name, reason=reason, until=until)
     elif rule := orphan.rule:
         rules.add(actor, rule.ref, [rule.cluster.name])
     elif follow := orphan.follow:
         if lack := rights.lacks_for_follow(actor, follow):
-            raise Forbidden(f"{lack} An administrator grants a source with `warmset grant TEAM --source NAME`.")
+            advice = " An administrator grants a source with `warmset grant TEAM --source NAME`."
+            raise Forbidden(lack + advice * (not rights.lacks_for_tags(actor, follow)))
         follows.give(follow, actor)
     elif credential := orphan.token or orphan.s3_key:
         dependents.give_credential(credential, actor)

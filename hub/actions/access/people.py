@@ -69,7 +69,7 @@ def _invitation(actor: User, user: User, is_member: bool, handover: Handover) ->
         return None
     history = (user.memberships, user.tokens, user.s3_keys, user.runs)
     if actor.is_admin or not (user.last_login or any(rows.exists() for rows in history)):
-        return sign_in.new_link(user, replace=not user.memberships.exists())
+        return sign_in.new_link(user, by=actor, replace=not user.memberships.exists())
     if not is_invited:
         handover.warnings.append(f"{user.username} has no password. An administrator can make them a sign-in link.")
     return None
@@ -161,7 +161,7 @@ def invite(actor: User, username: str) -> tuple[User, str]:
     if user.is_service:
         raise Conflict("service_account", f"{user.username} is a service account, which has tokens and cannot sign in.")
     audit.record(actor, "user.invite", user)
-    return user, sign_in.new_link(user)
+    return user, sign_in.new_link(user, by=actor)
 
 
 @transaction.atomic

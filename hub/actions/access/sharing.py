@@ -4,6 +4,7 @@ from functools import partial
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from caching.errors import quoted
 from hub import names
@@ -11,7 +12,7 @@ from hub.actions import audit
 from hub.actions.access.lost_access import Effects, preview, taking_access
 from hub.actions.caches import exports
 from hub.errors import Conflict, NotFound
-from hub.models import Binding, Cache, Dataset, Job, Role, Team, User
+from hub.models import Binding, Cache, Dataset, Job, Role, RunInput, Team, User
 from hub.reads.dependents import bindings_that_lose, of_bindings
 from hub.reads.sharing import teams_that_lose
 
@@ -61,12 +62,13 @@ def _unshare(actor: User, dataset: Dataset, audience: str, effects: Effects | No
             raise Conflict("not_shared", f"{dataset.full_name} is not shared with {quoted(audience)}.")
     named = [team.name for team in teams]
     lost = bindings_that_lose(dataset, teams_that_lose(dataset, audience))
-    Binding.objects.mark_missing(lost, Binding.Missing.UNSHARED)
+    Binding.objects.mark_missing(lost, Binding.Missing.UNSHARED, timezone.now())
     if effects is not None:
         effects += of_bindings(actor, lost)
     guests = Q(user__is_admin=False) & ~Q(user__in=dataset.team.memberships.values("user"))
     pins, rules = guests & Q(placement__version__dataset=dataset), guests & Q(dataset=dataset)
-    with taking_access(actor, effects, pins=pins, rules=rules):
+    runs = guests & Q(id__in=RunInput.objects.leasing().filter(dataset=dataset).values("run"))
+    with taking_access(actor, effects, pins=pins, rules=rules, runs=runs):
         dataset.shared_with.remove(*teams)
         dataset.public = dataset.public and audience.lower() not in ("", names.EVERYONE)
         dataset.gid = dataset.gid if dataset.shared_with.exists() else None

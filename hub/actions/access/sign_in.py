@@ -62,12 +62,13 @@ def set_password(actor: User, password: str) -> None:
     audit.record(actor, "user.password", actor)
 
 
-def new_link(user: User, *, replace: bool = True) -> str:
+def new_link(user: User, *, by: User | None = None, replace: bool = True) -> str:
     """Return the secret of a new sign-in link. By default it replaces the user's earlier links."""
     secret = secrets.token_urlsafe(32)
     if replace:
         user.sign_in_links.all().delete()
-    user.sign_in_links.create(fingerprint=crypto.fingerprint(secret), expires_at=timezone.now() + LINK_LIFETIME)
+    end = timezone.now() + LINK_LIFETIME
+    user.sign_in_links.create(fingerprint=crypto.fingerprint(secret), expires_at=end, created_by=by)
     return secret
 
 

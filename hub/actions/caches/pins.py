@@ -22,7 +22,8 @@ def pin(actor: User, ref: str, *, reason: str = "", until: str = "", **where: An
     end = _parse_end(until) if until else None
     placement, mount = placements.warm(actor, ref, **where)
     placement.pins.update_or_create(user=actor, rule=None, defaults={"reason": reason, "until": end})
-    Orphan.objects.filter(placement=placement).delete()
+    orphans = Orphan.objects.filter(placement=placement)
+    (orphans.filter(until__lte=end) if end else orphans).delete()  # Only those whose work this pin does.
     audit.record(actor, "placement.pin", placement, reason=reason, until=end and end.isoformat())
     return placement, mount
 

@@ -19,9 +19,10 @@ from caching.manifests.manifest import STORE, Entry, Manifest, Summary
 from hub import names, storage
 from hub.actions import audit
 from hub.actions.catalog.tags import require_movable, set_tag
-from hub.errors import Conflict
+from hub.errors import Conflict, Forbidden
 from hub.jobs.attempt import Attempt
 from hub.models import Dataset, Descent, Job, Role, Run, Source, Tag, Team, User, Version
+from hub.reads import rights
 
 
 @dataclass(frozen=True)
@@ -251,13 +252,16 @@ def _commit(job: Job, new: NewVersion, version: Version, latest: Version | None,
         raise _Overtaken
     if new.after and new.after != latest:
         raise Outdated
+    author = User.objects.get(id=job.user_id or 0)  # As they are now, since a job can take hours.
+    if lack := rights.lacks_role(author, new.team, Role.MEMBER):
+        raise Forbidden(f"No version was made. {lack} Someone else has to start this again.")
     created = version.pk is None
     remarks = [*new.remarks, *(_check_base(new, latest) if created else ())]
     if created:
         add_version(_live_dataset(new.team, new.dataset_name), version)
     assert job.user
     for tag in new.tags:
-        set_tag(job.user, version, tag)
+        set_tag(author, version, tag)
     if created or new.tags:
         action = "version.create" if created else "version.tag"
         audit.record(job.user, action, version, digest=version.digest, tags=new.tags)
