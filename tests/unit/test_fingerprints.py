@@ -41,3 +41,9 @@ def test_the_tasks_of_srun_need_a_run_of_as_many(fingerprint):
 
 def test_ranks_with_runs_of_their_own_differ(fingerprint):
     assert len({fingerprint(RANK=rank, WORLD_SIZE=size) for rank, size in ((0, 2), (1, 2), (0, 4))}) == 3
+    assert fingerprint(RANK=0) != fingerprint(RANK=1)
+
+
+@pytest.mark.parametrize("sign", [{"SLURM_ARRAY_TASK_COUNT": 4}, {"SLURM_JOB_NUM_NODES": 2}])
+def test_array_tasks_with_several_nodes_each_differ(fingerprint, sign):
+    assert fingerprint("101", 2, **array(0), **sign) != fingerprint("102", 2, **array(1), **sign)

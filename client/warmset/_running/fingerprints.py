@@ -50,10 +50,11 @@ def _share_of_work(request: Mapping[str, Any]) -> list[str]:
 
     The nodes of one run must agree on it, so for them it says only which tasks there are.
     """
-    size = ranks.launcher_size()
+    size, nodes = ranks.launcher_size(), request["nodes"] or 1
     if not request["key"]:
-        return [ranks.current_rank(None), str(size)] if size > 1 else ranks.task_indexes()
-    if (request["nodes"] or 1) <= size:
+        return list(filter(None, [ranks.current_rank(None), str(size) * (size > 1)]))
+    hosts, tasks = (slurm_env.number(os.environ.get(f"SLURM_{n}")) or 1 for n in ("JOB_NUM_NODES", "ARRAY_TASK_COUNT"))
+    if nodes <= max(size, hosts) or nodes < tasks:  # The run lies within one task.
         return ranks.task_indexes()
     return [os.environ[name] for name in _ARRAY_BOUNDS if name in os.environ]
 
