@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from caching.archives.unpacker import Piece, Unpacker
@@ -128,6 +128,17 @@ def _is_within_reach(entry: Entry) -> bool:
 def require_within_reach(entry: Entry) -> None:
     if is_member(entry) and not _is_within_reach(entry):
         raise _warm_first(f"{quoted(entry.path)} does not lie in the first {format_size(SOLID_LIMIT)} of")
+
+
+def affordable(members: Iterable[Entry]) -> Iterator[Entry]:
+    """Yield as many of the members as can be announced together without passing the limit on unpacking."""
+    solid: set[Entry] = set()
+    for entry in members:
+        archive, _, span = member_of(entry)
+        if span.is_solid and len(solid) < _SOLID_ARCHIVES:
+            solid.add(archive)
+        if not span.is_solid or archive in solid:
+            yield entry
 
 
 def announce_members(readers: Mapping[int, Reader], reads: Sequence[tuple[Entry, int, int]]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from django.db.models import QuerySet
 
 from caching import previews
-from caching.archives.reader import announce_members, require_within_reach
+from caching.archives.reader import affordable, announce_members, require_within_reach
 from caching.errors import WarmsetError, quoted
 from caching.fill.faults import Faults
 from caching.manifests.manifest import STORE, Entry
@@ -56,7 +56,7 @@ class File:
 
     def announce(self, entries: Sequence[Entry]) -> None:
         """Say which files of the version come next, so that an archive is unpacked once for all that are in it."""
-        members = [entry for entry in entries if is_member(entry) and entry.size <= RANGE_BYTES]
+        members = list(affordable(entry for entry in entries if is_member(entry) and entry.size <= RANGE_BYTES))
         if members and not self._cached:
             readers = {entry.source: self.other(entry)._source for entry in members}
             announce_members(readers, [(entry, 0, entry.size) for entry in members])

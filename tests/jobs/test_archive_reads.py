@@ -102,6 +102,8 @@ def test_one_request_unpacks_only_a_few_compressed_tars(version_of, monkeypatch)
     assert streams.contents(version, range(4), 0, None) == b"".join(noise(5000, n) for n in range(4))
     assert error_of(lambda: streams.contents(version, range(5), 0, None)).code == "warm_first"
     assert error_of(lambda: streams.contents(version, range(5), 4000, 4001)).code == "warm_first"
+    with zipfile.ZipFile(io.BytesIO(b"".join(zips.chunks(version, "")))) as archive:
+        assert len(archive.namelist()) == 5, "a download that has begun is not cut short"
 
 
 def test_the_s3_endpoint(world, version_of, monkeypatch):
