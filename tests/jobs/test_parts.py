@@ -271,12 +271,17 @@ def test_maintenance_deletes_a_part_that_the_database_does_not_know(world, ref):
     assert (unknown.exists(), part.tree.exists()) == (False, True)
 
 
-def test_a_part_leaves_room_for_what_is_pinned(world, ref):
-    world.configure(capacity="250000", grace="0s")
+@pytest.mark.parametrize("limit", ["capacity", "quota"])
+def test_a_part_leaves_room_for_what_is_pinned(world, ref, limit):
+    world.configure(capacity="250000" if limit == "capacity" else "1GB", grace="0s")
+    if limit == "quota":
+        caches.set_quota(world.admin, "local", "default", "250000")
     pins.pin(world.admin, world.version({"a": bytes(100_000)}, "default/pinned"))
     world.work()
     part = cached(world, ref, 10**12)
     assert (part.state, 10 < len(read_tree(part.tree)) < 20) == ("ready", True)
+    pins.unpin(world.admin, "default/pinned")
+    assert len(read_tree(cached(world, ref, 10**12).tree)) > 20
 
 
 def test_a_lower_limit_does_not_wait_behind_a_part_that_finds_no_room(world, ref):
@@ -305,8 +310,10 @@ def test_a_part_is_held_while_the_cache_with_the_whole_version_is_down(world, la
 def test_keep_takes_from_a_part_what_the_source_has_lost(world, lake, ref):
     cached(world, ref)
     del lake.objects["0/03"]
+    assert evict(world, ref).error["code"] == "last_copy"
     last_copies.start_keep(world.admin, ref)
     world.work()
+    assert Placement.objects.get().hold == ""
     lake.objects.clear()
     assert not evict(world, ref).error
     whole = world.warm(ref)

@@ -5,7 +5,7 @@ from hub.models import Placement, Source
 
 
 def release_holds(version_id: int) -> None:
-    Placement.objects.filter(version=version_id).exclude(hold="").update(hold="", held_until=None)
+    Placement.objects.of_versions([version_id]).exclude(hold="").update(hold="", held_until=None)
 
 
 def release_holds_on(source: Source) -> None:

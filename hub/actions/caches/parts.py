@@ -6,7 +6,7 @@ so it is filled, counted, leased and evicted like any version. `fills.cutting` w
 
 from caching.errors import WarmsetError
 from caching.units import parse_size
-from hub.models import Cache, Placement, Version
+from hub.models import Cache, Pin, Placement, Version
 from hub.reads.evictions import quotas_of
 
 _USABLE = (Placement.State.READY, Placement.State.FILLING, Placement.State.QUEUED)  # The best first.
@@ -43,9 +43,15 @@ def _waits_for_room(placement: Placement) -> bool:
 
 
 def room_for_part(version: Version, cache: Cache) -> int:
-    """Return the most space that a part may take: within the team's quota, and below the cache's high watermark."""
-    below_watermark = cache.capacity_bytes * cache.high_watermark // 100
-    return min(below_watermark, quotas_of(cache).get(version.dataset.team_id, below_watermark))
+    """Return the most space that a part may take: below the high watermark, and beside the pins within each limit."""
+    team = version.dataset.team_id
+    pins = Pin.objects.in_force().filter(placement__cache=cache)
+    pinned = set(pins.values_list("placement", flat=True))
+    held = [(row.team_id, row.ledger.held_by_any(pinned)) for row in cache.shares.holding(pinned)] if pinned else []
+    limits = [cache.capacity_bytes * cache.high_watermark // 100, cache.capacity_bytes - sum(size for _, size in held)]
+    if (quota := quotas_of(cache).get(team)) is not None:
+        limits.append(quota - sum(size for owner, size in held if owner == team))
+    return max(min(limits), 1)
 
 
 def _new_part(version: Version, limit: int) -> Version:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from caching.errors import TransientError, WarmsetError, quoted
@@ -121,9 +122,9 @@ def start_keep(actor: User, ref: str) -> Job:
     version = Dataset.objects.visible_to(actor).resolve(ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
     copies = Placement.objects.of_versions([version]).filter(state=Placement.State.READY)
-    copies = copies.order_by("-version__files", "damaged", "id")  # A part serves if there is no whole copy.
-    # A cache may be down only because its NFS server is.
-    ready = copies.filter(version=version, cache__in=Cache.objects.up()).first() or copies.first()
+    whole, up = copies.filter(version=version).order_by("damaged", "id"), Q(cache__in=Cache.objects.up())
+    # A cache may be down only because its NFS server is. With no whole copy, the largest part serves.
+    ready = whole.filter(up).first() or whole.first() or copies.filter(up).order_by("-version__files").first()
     source = Source.objects.filter(id__in=version.sources).exclude(via=None).first()
     worker_cache = ready.cache if ready else source.via if source else None
     audit.record(actor, "version.keep", version)

@@ -18,7 +18,6 @@ from hub.actions.caches import caches, parts
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Placement, Version, VersionFootprint
-from hub.reads import space
 
 
 def cut_part(attempt: Attempt) -> None:
@@ -27,8 +26,7 @@ def cut_part(attempt: Attempt) -> None:
     caches.prepare(cache)
     cache.on_disk().check()
     files = attempt.ticking(whole.columns("path", "size"))
-    unpinned = max(cache.capacity_bytes - space.by_state([cache])[cache.id].pinned, 0)
-    room = min(parts.room_for_part(whole, cache), unpinned)
+    room = parts.room_for_part(whole, cache)
     rows = rows_that_fit(files, part.part_limit, room, cache.on_disk().block_size())
     if not rows:
         raise WarmsetError(

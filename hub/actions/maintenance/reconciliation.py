@@ -67,15 +67,19 @@ def refill_lost_trees(cache: Cache) -> None:
     for placement in cache.placements.filter(state=Placement.State.READY).select_related(
         "version__dataset__team", "cache"
     ):
-        if not placement.tree.exists():
+        # A renamed dataset's tree has its old name until the folder is moved, so look again after asking.
+        if not placement.tree.exists() and not _has_moves(cache) and not placement.tree.exists():
             cache.on_disk().check()
             with transaction.atomic():
                 locked = Cache.objects.lock(cache.id)
-                # After a rename, the tree may be whole under its other name.
-                if not locked.has_moves and (lost := still_ready(placement)) and not lost.tree.exists():
+                if (lost := still_ready(placement)) and lost.tree == placement.tree:
                     log.warning("%s was deleted from cache %s, and is filled again", placement.version.ref, cache.name)
                     placements.start_fill(None, lost, queue.AWAITED)
                     accounting.record(locked, lost, None)
+
+
+def _has_moves(cache: Cache) -> bool:
+    return Cache.objects.filter(id=cache.id, has_moves=True).exists()
 
 
 def still_ready(placement: Placement) -> Placement | None:
@@ -113,7 +117,7 @@ def remove_unknown_parts(cache: Cache) -> bool:
     trees = set(part_trees(cache.on_disk()))  # Before the rows are read, since a row precedes its tree.
     parts = cache.placements.present().exclude(version__part_of=None).select_related("version__dataset__team", "cache")
     unknown = trees and trees - {placement.tree for placement in parts}
-    if unknown and Cache.objects.get(id=cache.id).has_moves:  # A renamed dataset's folder still has its old name.
+    if unknown and _has_moves(cache):  # A renamed dataset's folder still has its old name.
         return False
     for tree in unknown:
         with suppress(OSError):
