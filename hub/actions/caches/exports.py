@@ -75,8 +75,7 @@ def move_renamed(cache: Cache) -> None:
         with root.translating_errors(), suppress(FileNotFoundError):  # Another worker may have moved it.
             disk.rename(root.export / export.team.name / export.moved_from, root.export / export.dataset.full_name)
             disk.fsync(root.export / export.team.name)
-        with suppress(OSError):  # A full disk must not hold up every step.
-            folder_names.record(root, export.dataset.id, export.dataset.name)
+        _record_name(cache, export.dataset)
         with transaction.atomic():
             locked = Cache.objects.lock(cache.id)
             is_held = locked.placements.present().filter(version__dataset=export.dataset).exists()
@@ -164,6 +163,13 @@ def prepare_dataset_folder(placement: Placement) -> None:
                     export.save()
 
     accounting.retry_if_outdated(open_folders)
+    if (dataset := placement.version.dataset).former_names.exists():
+        _record_name(placement.cache, dataset)
+
+
+def _record_name(cache: Cache, dataset: Dataset) -> None:
+    with suppress(OSError):  # Only a restore needs it, so a full disk must not hold up every step.
+        folder_names.record(cache.on_disk(), dataset.id, dataset.name)
 
 
 def await_export(placement: Placement) -> None:
