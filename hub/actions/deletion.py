@@ -60,8 +60,8 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
     )
     for placement in rows.filter(in_use):
         _require_unused(actor, placement)
-    Binding.objects.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED)
     now = timezone.now()
+    Binding.objects.mark_missing(dependents.bindings_to(dataset, only)[0], Binding.Missing.DELETED, now)
     with_parts.update(deleted_at=now)
     for version in Version.objects.filter(id__in=[v.id for v in versions]).prefetch_related("tags"):
         if (tags := {tag.name: tag.protected for tag in version.tags.all()}) != version.former_tags:
@@ -80,7 +80,7 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
         row = Dataset.objects.filter(id=dataset.id)
         card, gid, packed = row.values_list("card__text", "gid", "packed").get()
         gid = None if dataset.shared_with.exists() else gid  # That group holds another team's people.
-        saved = {"card": card, "gid": gid, "packed": packed, "last": max((v.number for v in versions), default=0)}
+        saved = {"card": card, "gid": gid, "packed": packed, "deleted_at": now.isoformat()}
         row.update(deleted_at=now, public=False, gid=None, packed=False, former_settings=saved)
         dataset.shared_with.clear()
         for model in (Card, Follow, Rule):

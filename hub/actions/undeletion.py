@@ -30,11 +30,13 @@ def undelete(actor: User, ref: str) -> tuple[list[Version], list[str]]:
         caches = exports.lock_all()
         Team.objects.lock(_deleted(actor, ref)[0].dataset.team_id)
         versions = _deleted(actor, ref)
-        dataset = versions[0].dataset
+        dataset, deleted_at = versions[0].dataset, versions[0].deleted_at
         with_parts = Version.with_parts.filter(Q(id__in=[v.id for v in versions]) | Q(part_of__in=versions))
         evictions.lock_versions(with_parts.values_list("id", flat=True))
         with_parts.update(deleted_at=None)
-        notes = _restore_dataset(actor, dataset) if dataset.deleted_at else _join_new_dataset(actor, dataset, versions)
+        notes = (
+            _restore_dataset(actor, dataset) if dataset.deleted_at else _join_new_dataset(actor, dataset, deleted_at)
+        )
         if any(version.needs_source for version in versions):
             notes.append(
                 "The cached copies are gone, so an imported version works only if its source still has its files."
@@ -44,7 +46,7 @@ def undelete(actor: User, ref: str) -> tuple[list[Version], list[str]]:
             notes += _restore_tags(version)
             audit.record(actor, "version.undelete", version)
         dataset.rules.update(due_at=timezone.now())
-        _mend_bindings(dataset, versions)
+        _mend_bindings(dataset, versions, deleted_at)
         exports.start_update(actor, [cache for cache in caches if dataset.exports.filter(cache=cache, active=True)])
     return versions, notes
 
@@ -73,14 +75,13 @@ def _deleted(actor: User, text: str) -> list[Version]:
             :1
         ]
     elif deleted and not dataset.deleted_at:  # A repeated request must not bring back what was deleted before.
-        last = (dataset.former_settings or {}).get("last")
-        if not (moments := [version.deleted_at for version in deleted if version.number == last]):
+        if not (with_dataset := [version for version in deleted if version.deleted_at == _once_deleted_at(dataset)]):
             raise Conflict(
                 "not_deleted",
                 f"{dataset.full_name} is not deleted, so there is nothing to bring back. Name one of its deleted "
                 f"versions, as in: warmset undelete {deleted[0].ref}",
             )
-        deleted = [version for version in deleted if version.deleted_at in moments]
+        deleted = with_dataset
     if not deleted and ref.number and ref.number > dataset.last_number:
         raise NotFound(f"There has never been a version {text.strip()}.")
     if not deleted:
@@ -97,6 +98,12 @@ def _deleted(actor: User, text: str) -> list[Version]:
     return versions
 
 
+def _once_deleted_at(dataset: Dataset) -> datetime | None:
+    """Return when an earlier dataset of this name was deleted, unless that was undone."""
+    saved = (dataset.former_settings or {}).get("deleted_at")
+    return datetime.fromisoformat(saved) if saved else None
+
+
 def _restore_dataset(actor: User, dataset: Dataset) -> list[str]:
     saved = dataset.former_settings or {}
     dataset.deleted_at, dataset.former_settings = None, None
@@ -108,10 +115,10 @@ def _restore_dataset(actor: User, dataset: Dataset) -> list[str]:
     return [f"{dataset.full_name} is private to its team again. Its sharing, follow and rules do not come back."]
 
 
-def _join_new_dataset(actor: User, dataset: Dataset, versions: list[Version]) -> list[str]:
+def _join_new_dataset(actor: User, dataset: Dataset, deleted_at: datetime | None) -> list[str]:
     """Check that a dataset that has taken the name since is no more open than the versions' own was."""
-    saved = dataset.former_settings or {}
-    if all(version.number > saved.get("last", 0) for version in versions):
+    saved, remade = dataset.former_settings or {}, _once_deleted_at(dataset)
+    if not remade or not deleted_at or deleted_at > remade:
         return []
     refusal = f"Nothing was brought back: {dataset.full_name} was deleted and made again, and the new one"
     if dataset.public or dataset.shared_with.exists():
@@ -135,9 +142,9 @@ def _restore_tags(version: Version) -> list[str]:
     return notes
 
 
-def _mend_bindings(dataset: Dataset, versions: list[Version]) -> None:
-    """Mend the bindings that name a restored version, where their team may still read it."""
-    missing = Binding.objects.filter(dataset=dataset, missing=Binding.Missing.DELETED)
+def _mend_bindings(dataset: Dataset, versions: list[Version], deleted_at: datetime | None) -> None:
+    """Mend the bindings that this deletion broke, if they name a restored version that their team may still read."""
+    missing = Binding.objects.filter(dataset=dataset, missing=Binding.Missing.DELETED, missing_since=deleted_at)
     for binding in missing.filter(experiment__team__in=dataset.audience()):
         try:
             is_back = Dataset.objects.resolve(binding.ref) in versions

@@ -21,7 +21,7 @@ from hub.actions.maintenance import after_restore
 from hub.actions.runs import experiments, runs
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.models import Binding, Dataset, Job, Slice, Version
-from hub.reads import dependents, rows
+from hub.reads import dependents, health, rows
 from tests.harness.interruptions import state_of
 from tests.harness.samples import csv_of
 from tests.harness.system import read_tree
@@ -134,17 +134,41 @@ def test_old_versions_join_a_new_dataset_of_their_name_only_if_no_more_people_ca
     refs = [world.push({"a": b"%d" % n}) for n in range(2)]
     cards.set_card(world.admin, "default/data", "# Birds")
     Dataset.objects.update(gid=2001)
+    deletion.delete_version(world.admin, earlier := world.push({"secret": b"1"}))
     deletion.delete_dataset(world.admin, "default/data")
     world.push({"nightly": b"1"})
     sharing.share(world.admin, "default/data", "everyone")
-    with pytest.raises(Conflict, match="the new one is shared"):
-        undeletion.undelete(world.admin, refs[0])
+    for ref in (refs[0], earlier):
+        with pytest.raises(Conflict, match="the new one is shared"):
+            undeletion.undelete(world.admin, ref)
     sharing.unshare(world.admin, "default/data")
     with pytest.raises(Conflict, match="--with default --group 2001"):
         undeletion.undelete(world.admin, "default/data")
     sharing.share(world.admin, "default/data", "default", "2001")
     assert [version.ref for version in undeletion.undelete(world.admin, "default/data")[0]] == refs[::-1]
     assert Dataset.objects.get().card.text == "# Birds"
+
+
+def test_undeleting_other_data_of_the_same_name_mends_no_binding(world):
+    world.push({"a": b"old"})
+    experiments.bind(world.admin, "default/plan", {"train": "default/data"}, "local")
+    world.work()
+    deletion.delete_dataset(world.admin, "default/data")
+    world.push({"b": b"1"})
+    deletion.delete_version(world.admin, unrelated := world.push({"b": b"2"}))
+    undeletion.undelete(world.admin, unrelated)
+    assert Binding.objects.get().missing == "deleted"
+
+
+def test_an_experiment_needs_attention_while_its_tag_is_gone(world):
+    digest = resolve(ref := world.push({"a": b"a"}, tags=["gold", "old"])).digest
+    names = ["", "@v1", "@latest", "@gold", f"@{digest}"]
+    experiments.bind(world.admin, "default/plan", {f"a{n}": f"default/data{at}" for n, at in enumerate(names)}, "local")
+    assert list(health.concerns(world.admin, [])) == []
+    tags.untag(world.admin, "default/data@gold")
+    assert [each.title for each in health.concerns(world.admin, [])] == ["Experiment default/plan cannot run"]
+    tags.tag_version(world.admin, ref, "gold")
+    assert list(health.concerns(world.admin, [])) == []
 
 
 def test_a_deletion_names_a_last_copy_and_undeleting_does_not_promise_its_files(world, lake):
@@ -209,19 +233,21 @@ def test_a_rename_moves_the_cached_folder_and_the_old_name_keeps_working(world, 
     world.assert_accounted()
 
 
-@pytest.mark.parametrize("cached_before_the_backup", [True, False])
-def test_a_restore_undoes_a_later_rename_and_reuses_no_number(world, cached_before_the_backup):
+@pytest.mark.parametrize("cached", ["before the backup", "before the rename", "after it"])
+def test_a_restore_undoes_a_later_rename_and_reuses_no_number(world, cached):
     ref = world.push({"a": b"a"})
-    if cached_before_the_backup:
+    if cached == "before the backup":
         files_of(world, ref)
     with transaction.atomic():  # Rolling back leaves the disk as it is, as a restore does.
-        files_of(world, ref)
+        if cached == "before the rename":
+            files_of(world, ref)
         renaming.rename(world.admin, "default/data", "birds")
+        files_of(world, ref)
         files_of(world, world.push({"a": b"later"}, "default/birds"))
         transaction.set_rollback(True)
     after_restore.start()
     world.work()
-    adopted = int(not cached_before_the_backup)
+    adopted = int(cached != "before the backup")
     assert Job.objects.get(kind="adopt").result == {"adopted": adopted, "lost": 0, "strays": 1}
     assert read_tree(world.root / "export/default") == {"data/v1/a": b"a"}
     assert world.push({"a": b"new"}) == "default/data@v3"
