@@ -60,10 +60,12 @@ def set_prices(request: Request) -> HttpResponse:
     now = Price.objects.last()
     form = {
         "egress": _price_field(
-            "Egress, per GB", "Such as 0.09. A GB is 1,000,000,000 bytes.", now and now.egress_per_gb
+            "Egress, per GB", "Such as 0.09. A GB is 1,000,000,000 bytes.", now.egress_per_gb if now else None
         ),
         "storage": _price_field(
-            "Storage, per GB and month", "Such as 0.02, or 0 to leave it out.", now and now.storage_per_gb_month
+            "Storage, per GB and month",
+            "Such as 0.02, or 0 to leave it out.",
+            now.storage_per_gb_month if now else None,
         ),
         "currency": fields.text("Currency", initial=now.currency if now else prices.DEFAULT_CURRENCY),
     }
