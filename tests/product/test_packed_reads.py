@@ -129,7 +129,7 @@ def test_a_bad_pack_costs_only_speed_until_it_is_repaired(hub, cluster, ref, cap
 
 def test_packs_that_do_not_fit_are_an_error_but_the_version_is_ready(cluster, ref):
     cluster.set(capacity="2.5MB")
-    assert "need another" in cluster.fails("warm", ref, "--packed", "--wait")
+    assert "The plain files are not affected" in cluster.fails("warm", ref, "--packed", "--wait")
     assert cluster.ready() == {ref}
 
 

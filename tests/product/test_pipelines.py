@@ -55,7 +55,7 @@ def test_a_stage_publishes_a_ready_version_with_its_lineage_and_no_secret(any_hu
         subprocess.check_output([*git, "rev-parse", "HEAD"], text=True)[:40],
         False,
     )
-    assert f"  `- [subset] {name}@v1\n     `- [run {run['id']}] {raw}\n" in hub.cli("lineage", part).stdout
+    assert f"  `- [subset] {name}@v1  --include a\n     `- [run {run['id']}] {raw}\n" in hub.cli("lineage", part).stdout
 
     cluster.push({"a": b"moved on"}, raw.partition("@")[0])
     again = hub.cli(
