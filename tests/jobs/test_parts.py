@@ -279,7 +279,8 @@ def test_a_part_leaves_room_for_what_is_pinned(world, ref, limit):
     pins.pin(world.admin, world.version({"a": bytes(100_000)}, "default/pinned"))
     world.work()
     part = cached(world, ref, 10**12)
-    assert (part.state, 10 < len(read_tree(part.tree)) < 20) == ("ready", True)
+    world.prune()
+    assert (state_of(part), 10 < len(read_tree(part.tree)) < 20) == ("ready", True)
     pins.unpin(world.admin, "default/pinned")
     assert len(read_tree(cached(world, ref, 10**12).tree)) > 20
 

@@ -43,12 +43,12 @@ def _waits_for_room(placement: Placement) -> bool:
 
 
 def room_for_part(version: Version, cache: Cache) -> int:
-    """Return the most space that a part may take: below the high watermark, and beside the pins within each limit."""
+    """Return the most space that a part may take: what the pins leave of the high watermark, and of the quota."""
     team = version.dataset.team_id
     pins = Pin.objects.in_force().filter(placement__cache=cache)
     pinned = set(pins.values_list("placement", flat=True))
     held = [(row.team_id, row.ledger.held_by_any(pinned)) for row in cache.shares.holding(pinned)] if pinned else []
-    limits = [cache.capacity_bytes * cache.high_watermark // 100, cache.capacity_bytes - sum(size for _, size in held)]
+    limits = [cache.capacity_bytes * cache.high_watermark // 100 - sum(size for _, size in held)]
     if (quota := quotas_of(cache).get(team)) is not None:
         limits.append(quota - sum(size for owner, size in held if owner == team))
     return max(min(limits), 1)
