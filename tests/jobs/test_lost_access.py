@@ -6,7 +6,8 @@ from hub.actions.access import people, sharing, teams
 from hub.actions.caches import caches, pins, rules
 from hub.actions.catalog import follows, imports
 from hub.actions.runs import experiments, runs
-from hub.models import AuditEntry, Follow, Orphan, Pin, Rule
+from hub.errors import NotFound
+from hub.models import AuditEntry, Follow, Orphan, Pin, Rule, User
 from tests.harness.system import write_tree
 from tests.harness.visitors import Visitor, visitor_in
 
@@ -60,6 +61,8 @@ def test_unsharing_lists_the_runs_that_it_breaks(world, admin, cy):
     *_, line = admin.api("datasets/unshare/", {"dataset": "default/data"})["dependents"]
     assert (line.startswith(f"{cy.username} has run {run.id}. "), "cannot be published" in line) == (True, True)
     assert Orphan.objects.get(kind="run").run == run
+    with pytest.raises(NotFound, match="you may no longer see a dataset"):
+        runs.heartbeat(User.objects.get(id=cy.id), run.id)
 
 
 def test_a_team_that_can_still_read_loses_nothing(world, admin, cy):

@@ -378,6 +378,11 @@ def _require_confirmed_mounts(run: Run, placed: Iterable[Placement], mounted: Se
 def own_run(actor: User, run_id: int) -> Run:
     """Return the run, which must be the actor's unless the actor is an administrator."""
     if not (run := next(iter(queries.visible_run(actor, run_id)), None)):
+        if actor.runs.filter(id=run_id).exists():
+            raise NotFound(
+                f"Run {run_id} is closed to you, since you may no longer see a dataset or a team that it needs. Ask "
+                "an owner to give you access again."
+            )
         raise no_such_run(run_id)
     if run.user_id != actor.id and not actor.is_admin:
         raise Forbidden(f"Run {run.id} is someone else's. Only they or an administrator can act for it.")
