@@ -15,6 +15,7 @@ from caching.samples.text_tables import CsvTable, JsonLinesTable
 
 _ROW_NUMBERS = re.compile(r"(unnamed: \d+|index|__index_level_\d__)?", re.IGNORECASE)  # As pandas writes them.
 _FILE_NAME = re.compile(r"\.[a-z]\w{1,4}$", re.IGNORECASE)
+_SAMPLED_ROWS = 200
 _KEY_NAME = re.compile(r"(.*[_ ])?(id|key|path|file|file_?name|name|uid|url|image)", re.IGNORECASE)
 Values = tuple[str, ...]
 
@@ -82,7 +83,8 @@ def _compare(old: Table, new: Table, asked_key: str) -> RowDiff:
 
 def _correct_columns(*tables: Table) -> None:
     """Correct what the tables have guessed about their columns from their first rows."""
-    has_no_header = any(isinstance(table, CsvTable) and _header_is_data(table) for table in tables)
+    changed = set(tables[0].columns).symmetric_difference(tables[1].columns)
+    has_no_header = any(isinstance(table, CsvTable) and _header_is_data(table, changed) for table in tables)
     for table in tables:
         if isinstance(table, JsonLinesTable):
             table.find_columns(None)
@@ -90,11 +92,16 @@ def _correct_columns(*tables: Table) -> None:
             table.take_header_as_row()
 
 
-def _header_is_data(table: CsvTable) -> bool:
-    """Return whether a heading is a file's name, with the ending that the cells below it have."""
-    names = [name for name in table.columns if _FILE_NAME.search(name) and table.columns.count(name) == 1]
-    first_rows = islice(table.rows(names), 1)
-    return any("".join(row.cells[name]).endswith(name[name.rindex(".") :]) for row in first_rows for name in names)
+def _header_is_data(table: CsvTable, changed: set[str]) -> bool:
+    """Return whether a heading is a file's name like those below it, or is a changed one that they repeat."""
+
+    def is_like(heading: str, value: str) -> bool:
+        ending = _FILE_NAME.search(heading)
+        return value.endswith(ending[0]) if ending else bool(heading) and heading in changed and value == heading
+
+    names = [name for name in table.columns if table.columns.count(name) == 1]
+    rows = islice(table.rows(names), _SAMPLED_ROWS)
+    return any(is_like(name, "".join(cells)) for row in rows for name, cells in row.cells.items())
 
 
 def _without_row_numbers(old: Table, new: Table, columns: list[str], asked_key: str) -> list[str]:

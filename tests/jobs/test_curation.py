@@ -313,9 +313,10 @@ def test_the_rows_that_changed(world):
         (",label\n0,cat\n1,dog\n2,dog\n", ",label\n0,dog\n1,dog\n", "t.csv", (0, 1, 0)),
         ("a.jpg,dog\nb.jpg,cow\nc.jpg,hen\n", "a.jpg,cat\nb.jpg,cow\nc.jpg,ox\n", "t.csv", (0, 0, 2)),
         ("a.jpg,dog\nb.jpg,cow\nc.jpg,hen\n", "b.jpg,cow\nc.jpg,hen\n", "t.csv", (0, 1, 0)),
+        ("ann,cat\nbob,dog\ncy,cat\n", "ann,dog\nbob,dog\ncy,cat\n", "t.csv", (0, 0, 1)),
         ('{"a": 1}\n' * 1000 + '{"b": 1}\n', '{"a": 1}\n' * 1000 + '{"b": 2}\n', "t.jsonl", (1, 1, 0)),
     ],
-    ids=["an index", "ids", "counted anew", "no header", "first row gone", "a late column"],
+    ids=["an index", "ids", "counted anew", "no header", "first row gone", "only words", "a late column"],
 )
 def test_no_change_of_a_row_is_missed(world, old, new, path, counts):
     found, _ = changed(world, old.encode(), new.encode(), path)
