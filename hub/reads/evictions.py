@@ -87,6 +87,9 @@ class EvictionPlan:
             else []
         )
         why = " `warmset status` says why a last copy is held." * any(row["cause"] == "last_copy" for row in held)
+        packs = PackSet.objects.filter(placement__cache=self.cache, placement__state=Placement.State.READY)
+        if size := packs.aggregate(total=Sum("bytes", default=0))["total"]:
+            why += f" Packs take {format_size(size)}. They make way for a run, or go with `warmset evict REF --packs`."
         return (
             f"Waiting for room: {placement.version.ref} lacks {format_size(plan.missing_bytes)}, since {limit}.\n"
             f"In use: {', '.join(names)}.{why}\nIt starts by itself when room appears. To raise the limit: {remedy}"

@@ -326,3 +326,10 @@ def test_packs_give_way_to_a_run_if_that_helps(world, placement, caplog, size, s
         "an open pack is emptied"
     )
     world.assert_accounted()
+
+
+def test_a_warm_that_waits_for_room_names_the_packs_and_leaves_them(world, placement):
+    world.configure(capacity="3200kB")
+    waiting = world.warm(world.version({"b": bytes(1_000_000)}, "default/other"))
+    world.work()
+    assert ("Packs take" in Job.objects.get(id=waiting.job_id).note, packs_of(placement).state) == (True, "ready")
