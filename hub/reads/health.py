@@ -62,7 +62,7 @@ def concerns(user: User, caches: Sequence[Cache], exceeded: Sequence[Quota] = ()
     missing = Binding.objects.broken().values("experiment")
     stopped = Experiment.objects.visible_to(user).filter(archived_at=None, id__in=missing).select_related("team")
     for experiment in stopped[:_MAX_EXPERIMENTS]:
-        detail = "Data that it is bound to was deleted, unshared or untagged. Bind it again, or archive the experiment."
+        detail = "Its data was deleted, unshared or untagged. Bind or tag it again, or archive the experiment."
         yield Concern(f"Experiment {experiment.full_name} cannot run", detail, experiment)
     yield from (Concern(*found) for found in orphans.concerns(user))
     for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():

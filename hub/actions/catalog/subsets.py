@@ -60,7 +60,7 @@ def commit_sample_subset(
             draw.sides.choose(rules.side, rules.sample)
             if draw.sides.is_empty(0):
                 advice = "Check the conditions: text must match in every letter." if options.get("where") else ""
-                advice = "\n".join([advice or "Check the rules.", *samples.warnings])
+                advice = "\n".join([*samples.warnings, advice or "Check the rules."])
                 raise datasets.no_files(f"No sample of {base.ref} is left", builder.rejected, advice)
             with draw.manifest(0, new.team) as (listed, summary):
                 new = replace(new, remarks=draw.warnings())
