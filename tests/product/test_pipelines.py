@@ -67,7 +67,7 @@ def test_a_stage_publishes_a_ready_version_with_its_lineage_and_no_secret(any_hu
 def test_a_failed_command_publishes_nothing_and_bad_requests_do_not_start_it(hub, cluster, name, tmp_path):
     failed = hub.cli(*stage(cluster, name, 'echo half >"$WARMSET_OUTPUT_CLEAN_UP/a"; exit 3'), code=3)
     (kept,) = (tmp_path / "scratch").iterdir()
-    assert (str(kept) in failed.stderr, read_tree(kept)) == (True, {"clean-up/a": b"half\n"})
+    assert (str(kept) in failed.stderr, read_tree(kept / "clean-up")) == (True, {"a": b"half\n"})
     assert "not the output of a command that succeeded" in hub.fails("publish", kept)
     assert "holds no files" in hub.cli(*stage(cluster, name, "true"), code=125).stderr
     assert not hub.has_dataset(name)

@@ -48,7 +48,8 @@ def test_secrets_clutter_empty_folders_and_modes_are_named(hub, name, tmp_path, 
     hub.add_folder(folder := untidy(tmp_path / "data"))
     done = hub.cli(command, name, folder, "--json")
     assert hub.paths(name) == sorted(UNTIDY)
-    assert named(warnings := json.loads(done.stdout)["warnings"]) == {
+    warnings = json.loads(done.stdout)["warnings"]
+    assert named(warnings[command == "import" :]) == {  # An import first warns that it depends on its folder.
         "path may hold secrets": [".env"],
         "paths may be clutter": [".git/", "cats/.DS_Store"],
         "empty folder cannot be": ["val/square/"],
