@@ -3374,6 +3374,7 @@ printed JSON:
   warm --dry-run:
     bytes: {}
     cache: {}
+    disk_too_small: {}
     evict:
       '[]': {}
     fetched_bytes: {}
@@ -9829,6 +9830,8 @@ routes:
       (required): {}
       is string: {}
     body like:
+      is integer: {}
+    body nodes:
       is integer: {}
     body outputs:
       '{}':
