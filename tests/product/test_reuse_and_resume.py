@@ -143,3 +143,16 @@ def test_a_block_of_python_resumes(hub, cluster, name, as_client):
     with warmset.run(**options) as run:
         assert (run.outputs["o"] / "checkpoint").read_text() == "1"
     assert hub.paths(run.published["o"]) == ["checkpoint"]
+
+
+def test_a_block_of_python_with_no_rank_takes_no_other_shards_checkpoint(hub, cluster, name, as_client, monkeypatch):
+    as_client(hub, cluster.name)
+    options = {"outputs": {"o": name}, "scratch": cluster.folder / "scratch", "resume": True, "key": name, "nodes": 2}
+    found = []
+    for shard in "010":
+        monkeypatch.setattr("sys.orig_argv", ["train.py", "--shard", shard])
+        with pytest.raises(MemoryError), warmset.run(**options) as run:
+            found.append(read_tree(run.outputs["o"]))
+            (run.outputs["o"] / "checkpoint").write_text(shard)
+            raise MemoryError
+    assert found == [{}, {}, {"checkpoint": b"0"}]

@@ -62,7 +62,7 @@ class Outputs:
         With `tell`, take over the folders of the job's last unfinished attempt instead, if there is one.
         """
         rank = ranks.current_rank(None)
-        is_told_by_key = request["key"] and (rank or (request.get("nodes") or 1) == 1)
+        is_told_by_key = request["key"] and (rank or (request["nodes"] or 1) == 1)
         job = attempts.describe(
             outputs=[self._hub.settings.url, {alias: name.lower() for alias, name in self._datasets.items()}],
             inputs={alias: item["digest"] for alias, item in lease.inputs.items()},

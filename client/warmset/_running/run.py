@@ -92,7 +92,8 @@ def run(
         run_lease = Lease(hub, cluster=cluster, experiment=experiment, key=key, nodes=nodes, lease=lease, **request)
         folders = {alias: Path(folder) for alias, folder in run_lease.folders(progress=progress).items()}
         if output_folders:
-            output_folders.create(run_lease, sys.orig_argv, {"key": key, "params": params}, warn if resume else None)
+            job = {"key": key, "nodes": nodes, "params": params}
+            output_folders.create(run_lease, sys.orig_argv, job, warn if resume else None)
         refs = {alias: item["ref"] for alias, item in run_lease.inputs.items()}
         started = Run(run_lease.run_id, folders, refs, dict(output_folders.folders) if output_folders else {})
         run_lease.reads.watch_program(map(str, folders.values()), in_this_process=True)
