@@ -17,6 +17,11 @@ SKIP_ADVICE = "Fix them. A push or an import can leave them out with --skip-inva
 _COLUMNS = ", ".join(Entry._fields)
 # "0" is the character after "/", so this range is everything under a folder.
 _UNDER = "path > {0} || '/' AND path < {0} || '0'"
+_MARKS = "SELECT path AS top FROM marked WHERE keep = :keep"
+_MARKED_FILES = (
+    f"SELECT path FROM files WHERE path IN ({_MARKS}) "
+    f"UNION SELECT path FROM ({_MARKS}) CROSS JOIN files WHERE {_UNDER.format('top')}"
+)
 
 
 class RejectedFile(NamedTuple):
@@ -69,16 +74,11 @@ class ManifestBuilder:
         self._db.execute("INSERT OR IGNORE INTO marked VALUES (?, ?)", (keep, path))
 
     def keep_only_marked(self) -> None:
-        marked = "SELECT path AS top FROM marked WHERE keep"
-        under = f"SELECT path FROM ({marked}) CROSS JOIN files WHERE {_UNDER.format('top')}"
-        self._db.execute(f"DELETE FROM files WHERE path NOT IN ({marked} UNION {under})")
+        self._db.execute(f"DELETE FROM files WHERE path NOT IN ({_MARKED_FILES})", {"keep": True})
 
     def marked(self, *, keep: bool) -> Iterator[str]:
         """Yield the path of each file that is marked, by itself or through its folder."""
-        marked = "SELECT path AS top FROM marked WHERE keep = :keep"
-        under = f"SELECT path FROM ({marked}) CROSS JOIN files WHERE {_UNDER.format('top')}"
-        query = f"SELECT path FROM files WHERE path IN ({marked}) UNION {under}"
-        return (path for (path,) in self._db.execute(query, {"keep": keep}))
+        return (path for (path,) in self._db.execute(_MARKED_FILES, {"keep": keep}))
 
     def remove_marked(self) -> None:
         for (path,) in self._db.execute("SELECT path FROM marked WHERE NOT keep"):
