@@ -71,9 +71,13 @@ def _add_pictures(found: Preview, batch: Any) -> None:
                 found.pictures[len(found.rows) + number, at] = url
 
 
+def printable(column: Any) -> Any:
+    """Return times and float32 as text. Python has no nanoseconds, and would show 0.1 as 0.10000000149."""
+    return column.cast(pa.string()) if pa.types.is_temporal(column.type) or column.type == pa.float32() else column
+
+
 def _cells(column: Any) -> list[str]:
-    if pa.types.is_temporal(column.type) or column.type == pa.float32():
-        column = column.cast(pa.string())  # Python has no nanoseconds, and would show 0.1 as 0.10000000149.
+    column = printable(column)
     try:
         return [cell(value) for value in column.to_pylist()]
     except (ValueError, OverflowError):

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from caching import activity
+from caching.previews.columnar import printable
 from caching.samples.table import Cells, Table, TableRow, cells_of
 
 _BATCH_BYTES = 16 * 2**20
@@ -89,6 +90,4 @@ def _without_unused_categories(column: Any) -> Any:
 
 
 def _cells(column: Any) -> list[Cells]:
-    if pa.types.is_temporal(column.type) or column.type == pa.float32():
-        column = column.cast(pa.string())  # Python has no nanoseconds, and would read 0.1 as 0.10000000149.
-    return [cells_of(value) for value in column.to_pylist()]
+    return [cells_of(value) for value in printable(column).to_pylist()]
