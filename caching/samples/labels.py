@@ -21,7 +21,7 @@ def rows_naming(file: Path, table_path: str, paths: Sequence[str]) -> dict[str, 
     found: dict[str, dict[str, str]] = {}
     try:
         table = open_flat_table(file, table_path)
-        columns = [name for name in table.columns[:_MOST_COLUMNS] if name and table.columns.count(name) == 1]
+        columns = [name for name in table.unique_columns(_MOST_COLUMNS) if name]
         ids = next(filter(None, map(table.column, ("id", "image_id"))), None)
         columns.sort(key=lambda name: name.lower() not in (*LABEL_COLUMNS, "caption", "text"))
         for row in table.rows(columns):

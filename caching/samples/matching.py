@@ -65,12 +65,9 @@ class Matcher:
     def file_columns(self, asked: Sequence[str]) -> dict[str, Way]:
         """Return the columns that name files, and how. With none `asked`, they are told by the first rows."""
         table = self._table
-        for name in asked:
-            if not table.column(name):
-                raise table.no_column(name)
-        chosen = [column for name in asked if (column := table.column(name))]
+        chosen = list(map(table.require_column, asked))
         chosen = chosen or [name for name in table.columns if _HUGGING_FACE.fullmatch(name.strip())]
-        unique = [name for name in table.columns[:_SAMPLED_COLUMNS] if table.columns.count(name) == 1]
+        unique = table.unique_columns(_SAMPLED_COLUMNS)
         rows = list(islice(table.rows(chosen or unique), _SAMPLED_ROWS))
         if chosen:
             return {name: self._best_way(rows, name) for name in chosen}

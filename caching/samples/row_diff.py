@@ -99,8 +99,7 @@ def _header_is_data(table: CsvTable, changed: set[str]) -> bool:
         ending = _FILE_NAME.search(heading)
         return value.endswith(ending[0]) if ending else bool(heading) and heading in changed and value == heading
 
-    names = [name for name in table.columns if table.columns.count(name) == 1]
-    rows = islice(table.rows(names), _SAMPLED_ROWS)
+    rows = islice(table.rows(table.unique_columns()), _SAMPLED_ROWS)
     return any(is_like(name, "".join(cells)) for row in rows for name, cells in row.cells.items())
 
 

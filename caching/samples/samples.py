@@ -11,7 +11,6 @@ from hashlib import blake2b
 from pathlib import Path
 from unicodedata import normalize
 
-from caching import activity
 from caching.errors import FileProblems, WarmsetError, quoted
 from caching.io.batches import batched
 from caching.manifests.folder_index import type_of
@@ -106,7 +105,7 @@ class Samples:
         if table:
             self._read_rows(table)
         if not table or not (self.rules.where or (self.rules.group_by and table.column(self.rules.group_by))):
-            self._add_samples_without_rows(bool(table))
+            self._add_samples_without_rows()
         if table and self.file_columns:
             self._report(table)
 
@@ -118,7 +117,7 @@ class Samples:
                 f"None of its columns names the version's files, such as {quoted(other)}. Choose one with "
                 f"--file-column: {table.listed_columns()}. If its rows are the data, list the others in --shared."
             )
-        conditions = {each: _column(table, each.column) for each in parse_conditions(self.rules.where)}
+        conditions = {each: table.require_column(each.column) for each in parse_conditions(self.rules.where)}
         self._unseen = {each: {value.text for value in each.values} for each in conditions}
         group, classes = (self._column_or_folder(table, name) for name in (self.rules.group_by, self.class_column))
         if not self.class_column:
@@ -126,10 +125,9 @@ class Samples:
             self.class_column = classes or FOLDER
         needed = [*self.file_columns, *conditions.values(), *filter(None, (group, classes))]
         if not self.file_columns and not group:  # Such a row is known only by its values.
-            needed += [name for name in table.columns if table.columns.count(name) == 1]
+            needed += table.unique_columns()
         for batch in batched(enumerate(table.rows(list(dict.fromkeys(needed)))), 2000):
             self._tick()
-            activity.report()
             self._add_rows(table, matcher, batch, conditions, group, classes)
             self.row_count += len(batch)
         if not self.row_count:
@@ -212,13 +210,13 @@ class Samples:
             return None
         return files
 
-    def _add_samples_without_rows(self, has_table: bool) -> None:
+    def _add_samples_without_rows(self) -> None:
         self.class_column = self.class_column or FOLDER
         by_folder = self.class_column == FOLDER and not (self.table and self.table.column(FOLDER))
         self.db.create_function("unit_of", 1, self._unit_of, deterministic=True)
         self.db.create_function("class_of", 1, _folder_of if by_folder else lambda _: "", deterministic=True)
         samples = f"SELECT DISTINCT sample FROM files WHERE role = {Role.SAMPLE}"
-        samples += " AND sample NOT IN named" if has_table else ""
+        samples += " AND sample NOT IN named" if self.table else ""
         self.db.execute(f"INSERT INTO links SELECT sample, unit_of(sample) FROM ({samples}) ORDER BY sample")
         self.db.execute(f"INSERT INTO classes SELECT unit_of(sample), class_of(sample) FROM ({samples})")
 
@@ -272,17 +270,11 @@ class Samples:
 
     def _column_or_folder(self, table: Table, name: str) -> str | None:
         is_folder = name == FOLDER and self.file_columns and not table.column(name)
-        return None if not name or is_folder else _column(table, name)
+        return None if not name or is_folder else table.require_column(name)
 
     def _first_sample_file(self) -> str | None:
         row = self.db.execute(f"SELECT path FROM files WHERE role = {Role.SAMPLE} LIMIT 1").fetchone()
         return row[0] if row else None
-
-
-def _column(table: Table, name: str) -> str:
-    if (column := table.column(name)) is None:
-        raise table.no_column(name)
-    return column
 
 
 def _group_key(cell: str) -> str:

@@ -45,6 +45,15 @@ class Table(ABC):
         alike = [each for each in self.columns if each.strip().casefold() == name.strip().casefold()]
         return alike[0] if len(alike) == 1 else None
 
+    def require_column(self, name: str) -> str:
+        if (column := self.column(name)) is None:
+            raise self.no_column(name)
+        return column
+
+    def unique_columns(self, among_first: int | None = None) -> list[str]:
+        """Return the columns whose name no other column has. Only those can be read."""
+        return [name for name in self.columns[:among_first] if self.columns.count(name) == 1]
+
     def no_column(self, name: str) -> WarmsetError:
         return self.error(f"It has no column {quoted(name)}. Choose one of: {self.listed_columns()}.")
 
