@@ -259,7 +259,6 @@ def _commit(job: Job, new: NewVersion, version: Version, latest: Version | None,
     remarks = [*new.remarks, *(_check_base(new, latest) if created else ())]
     if created:
         add_version(_live_dataset(new.team, new.dataset_name), version)
-    assert job.user
     for tag in new.tags:
         set_tag(author, version, tag)
     if created or new.tags:
@@ -296,7 +295,7 @@ def add_version(dataset: Dataset, version: Version) -> None:
 
 def require_latest(base: Version, latest: Version | None) -> None:
     """Raise Conflict if a push on `base` would drop the changes of a later version of the same dataset."""
-    if latest and latest.dataset_id == base.dataset_id and latest.number > base.number:
+    if latest and _is_later(latest, base):
         raise Conflict(
             "not_latest",
             f"No version was made, since the base {base.ref} is not the latest: the changes up to {latest.ref} would "
@@ -306,18 +305,18 @@ def require_latest(base: Version, latest: Version | None) -> None:
 
 def _check_base(new: NewVersion, latest: Version | None) -> list[str]:
     """Return a warning if the push's base is not the latest version, or raise Conflict if the push asks for that."""
-    if not new.base:
+    if not (new.base and latest and _is_later(latest, new.base)):
         return []
-    try:
+    if new.if_latest:
         require_latest(new.base, latest)
-    except Conflict:
-        if new.if_latest or not latest:
-            raise
-        return [
-            f"The base {new.base.ref} is not the latest version, so the new version lacks the changes up to "
-            f"{latest.ref}. To keep them, start again from {latest.ref}. A push with --if-latest is refused instead."
-        ]
-    return []
+    return [
+        f"The base {new.base.ref} is not the latest version, so the new version lacks the changes up to "
+        f"{latest.ref}. To keep them, start again from {latest.ref}. A push with --if-latest is refused instead."
+    ]
+
+
+def _is_later(version: Version, than: Version) -> bool:
+    return version.dataset_id == than.dataset_id and version.number > than.number
 
 
 def _live_dataset(team: Team, name: str) -> Dataset:
