@@ -49,8 +49,7 @@ def _delete(actor: User, dataset: Dataset, only: Version | None) -> list[Version
     Team.objects.lock(dataset.team_id)
     live = dataset.versions.filter(deleted_at=None)
     versions = list(live.filter(id=only.id) if only else live.all())
-    with_parts = Version.with_parts.filter(Q(id__in=[v.id for v in versions]) | Q(part_of__in=versions))
-    evictions.lock_versions(with_parts.values_list("id", flat=True))
+    with_parts = evictions.lock_with_parts(versions)
     rows = Placement.objects.of_versions(versions).present()
     present = list(rows.select_related("version__dataset__team"))
     in_use = (

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from caching.manifests.manifest import STORE
@@ -31,8 +30,7 @@ def undelete(actor: User, ref: str) -> tuple[list[Version], list[str]]:
         Team.objects.lock(_deleted(actor, ref)[0].dataset.team_id)
         versions = _deleted(actor, ref)
         dataset, deleted_at = versions[0].dataset, versions[0].deleted_at
-        with_parts = Version.with_parts.filter(Q(id__in=[v.id for v in versions]) | Q(part_of__in=versions))
-        evictions.lock_versions(with_parts.values_list("id", flat=True))
+        with_parts = evictions.lock_with_parts(versions)
         with_parts.update(deleted_at=None)
         notes = (
             _restore_dataset(actor, dataset) if dataset.deleted_at else _join_new_dataset(actor, dataset, deleted_at)
@@ -71,9 +69,8 @@ def _deleted(actor: User, text: str) -> list[Version]:
     actor.require_role(dataset.team, Role.OWNER, "undelete a version")
     deleted = list(dataset.versions.exclude(deleted_at=None).order_by("-deleted_at", "-number"))
     if ref.number or ref.digest or ref.tag:
-        deleted = [v for v in deleted if ref.number == v.number or ref.digest == v.digest or ref.tag in v.former_tags][
-            :1
-        ]
+        named = [v for v in deleted if ref.number == v.number or ref.digest == v.digest or ref.tag in v.former_tags]
+        deleted = named[:1]
     elif deleted and not dataset.deleted_at:  # A repeated request must not bring back what was deleted before.
         if not (with_dataset := [version for version in deleted if version.deleted_at == _once_deleted_at(dataset)]):
             raise Conflict(

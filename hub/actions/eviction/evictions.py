@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from caching.eviction.planner import SpaceRequest
 from caching.units import count
@@ -97,6 +97,13 @@ def begin_planned(eviction: EvictionPlan, safe: SafeVictims) -> None:
 def lock_versions(ids: Iterable[int]) -> None:
     """Lock these versions' rows, so that two caches cannot each evict a copy because the other has one."""
     list(Version.with_parts.select_for_update(no_key=True).filter(id__in=list(ids)).order_by("id").values_list("id"))
+
+
+def lock_with_parts(versions: Sequence[Version]) -> QuerySet[Version]:
+    """Lock the rows of these versions and of their parts, and return them."""
+    rows = Version.with_parts.filter(Q(id__in=[version.id for version in versions]) | Q(part_of__in=versions))
+    lock_versions(rows.values_list("id", flat=True))
+    return rows
 
 
 def begin(cache: Cache, victims: Sequence[Victim]) -> None:
