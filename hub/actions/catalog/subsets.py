@@ -26,9 +26,10 @@ def commit_file_subset(
     builder.finish(skip_invalid=skip_invalid)
     with scratch_db() as db:
         separation = Separation(db)
+        chosen = rules.apply(attempt.ticking(builder.entries()))
         if rules.side is not None or rules.sample:
             separation.note(filter(rules.selection.keeps, (e.path for e in attempt.ticking(builder.entries()))))
-        chosen = separation.going_to(0, rules.apply(attempt.ticking(builder.entries())))
+            chosen = separation.going_to(0, chosen)
         with storage.temporary_manifest(chosen) as (listed, summary):
             if not summary.files:
                 raise datasets.no_files(
