@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from caching import previews
@@ -45,15 +46,19 @@ def labels_of(version: Version, paths: Sequence[str]) -> dict[str, dict[str, str
     found: dict[str, dict[str, str]] = {}
     left = list(paths)
     for _ in range(_MOST_TABLES):
-        for table in _tables_above(version, left[0])[:_MOST_TABLES] if left else ():
-            folder = table.entry.path.removesuffix(table.name)
-            if labelled := _rows_naming(table, [path for path in left if path.startswith(folder)]):
-                found |= labelled
-                left = [path for path in left if not path.startswith(folder)]
-                break
-        else:
-            break
+        folder, labelled = _from_nearest_table(version, left) if left else ("", {})
+        found |= labelled
+        left = [path for path in left if not path.startswith(folder)]
     return found
+
+
+def _from_nearest_table(version: Version, paths: list[str]) -> tuple[str, dict[str, dict[str, str]]]:
+    """Return the folder of the nearest table above the first file that has rows for these files, and the rows."""
+    for table in islice(_tables_above(version, paths[0]), _MOST_TABLES):
+        folder = table.entry.path.removesuffix(table.name)
+        if labelled := _rows_naming(table, [path for path in paths if path.startswith(folder)]):
+            return folder, labelled
+    return "", {}
 
 
 def _rows_naming(table: File, paths: list[str]) -> dict[str, dict[str, str]]:
@@ -80,9 +85,9 @@ def files_named(version: Version, table: str, names: Sequence[str]) -> dict[str,
     return found
 
 
-def _tables_above(version: Version, path: str) -> list[File]:
+def _tables_above(version: Version, path: str) -> Iterator[File]:
     folders = ["", *(f"{folder}/" for folder in parents(path))][::-1][:6]
-    return [file for folder in folders for file in _tables_in(version, folder) if file.entry.size <= LIMIT]
+    return (file for folder in folders for file in _tables_in(version, folder) if file.entry.size <= LIMIT)
 
 
 def _tables_in(version: Version, folder: str) -> Iterator[File]:
