@@ -10,7 +10,7 @@ from hub.actions.catalog import reverts
 from hub.actions.runs import joining
 from hub.actions.runs import outputs as publishing
 from hub.errors import NotFound
-from hub.models import Experiment, Node, Run, RunOutput, User, Version
+from hub.models import Experiment, Node, Run, User, Version
 from hub.reads import references
 
 _MOST_CANDIDATES = 1000
@@ -51,22 +51,19 @@ def reuse(
         each.alias: each.team.datasets.called(each.dataset_name).first() for each in publishing.check(actor, outputs)
     }
     manifests = {alias: version.manifest for alias, version in inputs.items()}  # A revert shares the original's.
-    ended = Node.objects.current().filter(fingerprint=sealed(fingerprint)).values("run")
+    stored = sealed(fingerprint)
+    ended = Node.objects.current().filter(fingerprint=stored).values("run")
     runs = Run.objects.visible_to(actor).filter(id__in=ended, state=Run.State.SUCCEEDED, exit_code=0)
     for run in runs.prefetch_related("inputs__version", "nodes", "outputs__version__dataset")[:_MOST_CANDIDATES]:
         read = {each.alias: each.version.manifest for each in run.inputs.all()}
-        made = {each.alias: each.version for each in run.outputs.all() if _exists(each)}
-        same_outputs = len(made) == len(run.outputs.all()) and targets == {a: v.dataset for a, v in made.items() if v}
-        if same_outputs and read == manifests and _did_all_the_work(run, sealed(fingerprint), nodes):
+        made = {each.alias: each.version for each in run.outputs.all() if each.version and not each.version.deleted_at}
+        same_outputs = len(made) == len(run.outputs.all()) and targets == {a: v.dataset for a, v in made.items()}
+        if same_outputs and read == manifests and _did_all_the_work(run, stored, nodes):
             message = f"Output of run {run.id}, reused"
-            latest = {alias: reverts.revert(actor, version.ref, message) for alias, version in made.items() if version}
+            latest = {alias: reverts.revert(actor, version.ref, message) for alias, version in made.items()}
             audit.record(actor, "run.reuse", f"run {run.id}", team=bound.team if bound else None, cluster=run.cluster)
             return Reused(run, latest)
     return Reused()
-
-
-def _exists(output: RunOutput) -> bool:
-    return bool(output.version and not output.version.deleted_at)
 
 
 def _did_all_the_work(run: Run, fingerprint: str, nodes: int) -> bool:
