@@ -41,10 +41,8 @@ def count_ended_on(cache: Cache) -> None:
         if item.ready_at or (streamed and item.placement.is_ready):
             savings.count_use(item.placement, waited_milliseconds=waited)
             wait.delete()
-        elif (
-            streamed and item.placement.state != Placement.State.FILLING
-        ):  # It read the source, and not a fill's files.
-            wait.delete()
+        elif streamed and item.placement.state != Placement.State.FILLING:
+            wait.delete()  # It read the source, and not a fill's files.
         else:  # The row stays, because a retry of the run may yet get the version.
             usage.count(item.placement, waited_milliseconds=waited)
             Wait.objects.filter(pk=wait.pk).update(timed=True)
