@@ -6,12 +6,13 @@ from hub import traffic
 from hub.actions import undeletion
 from hub.actions.catalog import renaming, reverts, tags
 from hub.errors import NotFound
-from hub.models import Dataset, Role, Version
+from hub.models import Dataset, Role
 from hub.web import fields
 from hub.web.base import Request, action
 from hub.web.base import number as query_number
 from hub.web.datasets import find, find_version
 from hub.web.dialogs import Done, ask
+from hub.web.versions import history_url
 
 _PROTECTIONS = {"": "As it is", "on": "Only owners can move or remove it", "off": "Any member can"}
 
@@ -29,7 +30,7 @@ def tag(request: Request, team: str, name: str, number: int) -> HttpResponse:
     form = {"tag": fields.text("Tag", hint, suggest=fields.names(version.dataset.tags.all()[:100]))}
     if request.user.has_role(version.dataset.team, Role.OWNER):
         form["protection"] = fields.choice("Protection", _PROTECTIONS, "A new tag is not protected.")
-    return ask(request, f"Tag {version.ref}", do, form, button="Set tag", back=_back(version))
+    return ask(request, f"Tag {version.ref}", do, form, button="Set tag", back=history_url(version))
 
 
 @action
@@ -45,7 +46,9 @@ def untag(request: Request, team: str, name: str, number: int) -> HttpResponse:
 
     lead = "Scripts, experiments and rules that name the tag find nothing until it is set again. The version stays."
     form = {"tag": fields.choice("Tag", names)}
-    return ask(request, f"Untag {version.ref}", do, form, button="Untag", back=_back(version), lead=lead, danger=True)
+    return ask(
+        request, f"Untag {version.ref}", do, form, button="Untag", back=history_url(version), lead=lead, danger=True
+    )
 
 
 @traffic.TrafficClass(traffic.Kind.BULK, when=lambda request: request.method == "POST")
@@ -56,11 +59,11 @@ def revert(request: Request, team: str, name: str, number: int) -> HttpResponse:
 
     def do(message: str) -> Done:
         latest, _ = reverts.revert(request.user, version.ref, message)
-        return Done(f"{latest.ref} has the files of v{number}, and is the latest.", _back(version))
+        return Done(f"{latest.ref} has the files of v{number}, and is the latest.", history_url(version))
 
     lead = "This adds a version with the same files, which becomes the latest. Nothing is deleted, and no tag moves."
     form = {"message": fields.optional("Why", limit=10_000)}
-    return ask(request, f"Revert to {version.ref}", do, form, button="Revert", back=_back(version), lead=lead)
+    return ask(request, f"Revert to {version.ref}", do, form, button="Revert", back=history_url(version), lead=lead)
 
 
 @traffic.TrafficClass(traffic.Kind.BULK, when=lambda request: request.method == "POST")
@@ -76,7 +79,7 @@ def undelete(request: Request, team: str, name: str) -> HttpResponse:
     def do() -> Done:
         versions, notes = undeletion.undelete(request.user, ref)
         restored = ", ".join(f"v{version.number}" for version in versions[:10]) + ", ..." * (len(versions) > 10)
-        return Done(" ".join([f"Restored {restored} of {dataset.full_name}.", *notes]), _back(versions[0]))
+        return Done(" ".join([f"Restored {restored} of {dataset.full_name}.", *notes]), history_url(versions[0]))
 
     lead = "It comes back with its tags. Its cached copies are made again when they are needed."
     return ask(request, f"Undelete {ref}", do, button="Undelete", back="/datasets/", lead=lead)
@@ -96,7 +99,3 @@ def rename(request: Request, team: str, name: str) -> HttpResponse:
     return ask(
         request, f"Rename {dataset.full_name}", do, form, button="Rename", back=dataset.get_absolute_url(), lead=lead
     )
-
-
-def _back(version: Version) -> str:
-    return f"{version.dataset.get_absolute_url()}versions/"

@@ -82,7 +82,7 @@ def keep(request: Request, team: str, name: str, number: int) -> HttpResponse:
         f"Save {version.ref} to the store",
         lambda: last_copies.start_keep(request.user, version.ref),
         button="Save",
-        back=_back(version),
+        back=history_url(version),
         lead="Its files are copied into the hub's store, so that it no longer needs its source.",
     )
 
@@ -95,15 +95,15 @@ def delete(request: Request, team: str, name: str, number: int) -> HttpResponse:
 
     def do() -> Done:
         deletion.delete_version(request.user, version.ref)
-        return Done(f"Deleted {version.ref}.", "/datasets/" if is_last else _back(version))
+        return Done(f"Deleted {version.ref}.", "/datasets/" if is_last else history_url(version))
 
     lead = f"It goes with its tags and cached copies. Its source is not touched. {undeletion.promise()}"
     lead += " It is the only version, so the dataset and its card go too." * is_last
     options: dict[str, Any] = {"template": "dialogs/dependents.html", "lead": lead, "danger": True}
     options["dependents"] = found = dependents.of_deletion(request.user, version.dataset, version)
     options["blocked"] = any(each.blocks for each in found)
-    return ask(request, f"Delete {version.ref}", do, button="Delete version", back=_back(version), **options)
+    return ask(request, f"Delete {version.ref}", do, button="Delete version", back=history_url(version), **options)
 
 
-def _back(version: Version) -> str:
+def history_url(version: Version) -> str:
     return f"{version.dataset.get_absolute_url()}versions/"
