@@ -99,3 +99,18 @@ def test_a_hub_or_a_kernel_that_misbehaves_does_not_reach_the_job(tmp_path, monk
     reports.wait()
     assert asked.wait(60)
     never.set()
+
+
+def test_the_thread_that_reports_can_itself_end_the_reports():
+    """It does so when the garbage collector finds an abandoned stream there."""
+    finished = threading.Event()
+
+    class Hub:
+        def post(self, route, **report):
+            reports.wait()
+            finished.set()
+
+    reports = ReadReports(Hub(), "runs/1/reads/", 1)
+    reports.counters().add(CACHE, 1, 1, 0)
+    reports.end()
+    assert finished.wait(60)

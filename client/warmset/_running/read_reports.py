@@ -56,7 +56,8 @@ class ReadReports:
         self._ended.set()
 
     def wait(self) -> None:
-        if self._thread:
+        # The garbage collector can end a stream's lease in any thread, including the one that reports.
+        if self._thread and self._thread is not threading.current_thread():
             self._thread.join(_LAST_REPORT_SECONDS)
 
     def _start(self) -> None:
