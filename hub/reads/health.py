@@ -32,10 +32,25 @@ class Workers:
 
 
 def concerns(user: User, caches: Sequence[Cache], exceeded: Sequence[Quota] = ()) -> Iterator[Concern]:
-    """Yield what needs attention. `exceeded` is from `exceeded_quotas`."""
+    """Yield what needs attention, on these caches and in the rest of the hub. `exceeded` is from `exceeded_quotas`."""
     unserved = unserved_queues()
     if HUB_QUEUE in unserved:
         yield Concern("No worker takes imports and pushes", "Start one: warmset-server worker")
+    yield from concerns_on(user, caches, exceeded, unserved)
+    missing = Binding.objects.broken().values("experiment")
+    stopped = Experiment.objects.visible_to(user).filter(archived_at=None, id__in=missing).select_related("team")
+    for experiment in stopped[:_MAX_EXPERIMENTS]:
+        detail = "Its data was deleted, unshared or untagged. Bind or tag it again, or archive the experiment."
+        yield Concern(f"Experiment {experiment.full_name} cannot run", detail, experiment)
+    yield from (Concern(*found) for found in orphans.concerns(user))
+    for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
+        yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
+
+
+def concerns_on(
+    user: User, caches: Sequence[Cache], exceeded: Sequence[Quota], unserved: set[str]
+) -> Iterator[Concern]:
+    """Yield what needs attention on these caches alone. `unserved` is from `unserved_queues`."""
     for cache in caches:
         yield from (
             Concern(f"Cache {cache.name} {news}", detail, cache)
@@ -59,14 +74,6 @@ def concerns(user: User, caches: Sequence[Cache], exceeded: Sequence[Quota] = ()
             )
         else:
             yield Concern(f"{where} cannot be evicted", found.hold, found)
-    missing = Binding.objects.broken().values("experiment")
-    stopped = Experiment.objects.visible_to(user).filter(archived_at=None, id__in=missing).select_related("team")
-    for experiment in stopped[:_MAX_EXPERIMENTS]:
-        detail = "Its data was deleted, unshared or untagged. Bind or tag it again, or archive the experiment."
-        yield Concern(f"Experiment {experiment.full_name} cannot run", detail, experiment)
-    yield from (Concern(*found) for found in orphans.concerns(user))
-    for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
-        yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
 
 
 def exceeded_quotas(user: User, caches: Sequence[Cache]) -> list[Quota]:

@@ -40,6 +40,7 @@ def cache(request: Request, name: str) -> HttpResponse:
     datasets = space.by_dataset(found, user)
     teams = space.by_team(datasets)
     under_way = found.jobs.unfinished().filter(kind__in=["fill", "prune", "evict", "remove", "discard"])
+    exceeded = health.exceeded_quotas(user, [found])
     context = {
         "cache": found,
         "split": space.by_state([found])[found.id],
@@ -55,7 +56,7 @@ def cache(request: Request, name: str) -> HttpResponse:
         "kept": _kept_files(user, found),
         "routes": found.routes.select_related("peer") if user.is_admin else None,
         "workers": health.workers_of(found),
-        "concerns": list(health.concerns(user, [found], health.exceeded_quotas(user, [found]))),
+        "concerns": list(health.concerns_on(user, [found], exceeded, health.unserved_queues())),
         "quotas": found.quotas.filter(team__in=Team.objects.visible_to(user)).select_related("team"),
         "evictions": _evictions(user, found)[:5],
         "in_progress": under_way.exists(),

@@ -151,6 +151,12 @@ def test_a_successor_who_lacks_one_right_gets_nothing_and_nobody_is_removed(worl
     assert everything() == before
 
 
+def test_a_caches_page_leaves_what_is_not_about_the_cache_to_the_overview(world, team):
+    people.remove_user(world.admin, "ada")
+    assert "Nobody owns team vision" in text_of(signed_in("admin").get("/"))
+    assert "Needs attention" not in text_of(signed_in("admin").get("/caches/local/"))
+
+
 def test_what_is_left_needs_attention_with_its_true_cause_until_it_is_taken_over(world, team):
     people.remove_user(world.admin, "ada")
     write_tree(team.folder, {"b": b"b"})
