@@ -81,6 +81,9 @@ class Cluster:
     def rows(self):
         return {row["ref"]: row for row in self.hub.api("GET", f"placements/?cache={self.name}")["results"]}
 
+    def await_state(self, ref, state):
+        eventually(lambda: self.rows()[ref]["state"] == state, f"{ref} to be {state}")
+
     def ready(self):
         return {ref for ref, row in self.rows().items() if row["state"] == "ready"}
 

@@ -121,6 +121,10 @@ class Client:
     def cache(self, name="local"):
         return self.api("GET", f"caches/{name}/")
 
+    def reads_of_last_run(self):
+        """Wait for the run's read figures. They may come after its end, which waits only briefly for them."""
+        return eventually(lambda: self.api("GET", "runs/?limit=1")["results"][0]["reads"], "the read figures")
+
     def has_dataset(self, name):
         return self.request("GET", f"versions/?dataset={name}").status == 200
 

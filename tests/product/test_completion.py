@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.harness.hub import BIN, unique
-from tests.harness.system import PROJECT, program, write_tree
+from tests.harness.system import PROJECT, eventually, program, write_tree
 
 
 def set_up_line(shell):
@@ -68,6 +68,11 @@ def interactive(shell, environment):
 def test_tab_completes_commands_datasets_tags_and_clusters(person, tmp_path, shell):
     dataset, cluster = person.dataset, person.cluster
     with interactive(shell, shell_environment(person, tmp_path)) as complete:
+
+        def completed(typed):
+            """Completion offers nothing if the hub takes two seconds to answer, as it can on a loaded machine."""
+            return eventually(lambda: (line := complete(typed)) != typed and line, f"a completion of {typed}")
+
         for typed, rest in [
             ("warmset repl", "icate"),
             (f"warmset versions {dataset[:-3]}", "ets"),
@@ -75,12 +80,13 @@ def test_tab_completes_commands_datasets_tags_and_clusters(person, tmp_path, she
             (f"warmset run --data train={dataset}@g", "old"),
             (f"warmset warm {dataset}@gold --cluster {cluster[:-2]}", cluster[-2:]),
         ]:
-            assert complete(typed) == typed + rest
+            assert completed(typed) == typed + rest
 
 
 def test_fish_offers_tags_and_versions(person, tmp_path):
     script = f"{set_up_line('fish')}; complete -C 'warmset warm {person.dataset}@'"
-    printed = subprocess.check_output([program("fish", "fish"), "-c", script], env=shell_environment(person, tmp_path))
+    command, environment = [program("fish", "fish"), "-c", script], shell_environment(person, tmp_path)
+    printed = eventually(lambda: subprocess.check_output(command, env=environment).strip(), "a completion")
     assert printed.decode().split() == [f"{person.dataset}@{name}" for name in ("gold", "latest", "v1")]
 
 
@@ -93,7 +99,7 @@ def offered(person, line, **env):
 
 def test_another_teams_datasets_are_not_offered(hub, person):
     line = f"warmset files {person.dataset[:-1]}"
-    assert offered(person, line) == [f"plain,{person.dataset}"]
+    assert eventually(lambda: offered(person, line), "a completion") == [f"plain,{person.dataset}"]
     assert offered(hub.add_person(hub.add_team()), line) == []
 
 

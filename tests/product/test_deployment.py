@@ -121,17 +121,22 @@ def test_prometheus_scrapes_the_hub_and_runs_the_alerts_and_the_dashboards_queri
             reply = http("GET", f"http://127.0.0.1:{port}/api/v1/query", fields={"query": expression}).json()
             return [float(row["value"][1]) for row in reply["data"]["result"]]
 
+    def answered(expression):
+        """After a scrape that took over a second, Prometheus has no values until the next one."""
+        return eventually(partial(query, expression), expression)
+
     command = [program("prometheus", "prometheus from conda-forge"), f"--web.listen-address=127.0.0.1:{port}"]
     with serving(command, tmp_path / "log", port=port, cwd=folder):
         eventually(lambda: query(f'ALERTS{{alertname="WarmsetCacheDown", cache="{cluster.name}"}}'), "the alert")
         (tmp_path / "marker").rename(cluster.root / "export/.warmset-cache")
         mine = f'{{cache="{cluster.name}"}}'
-        assert (query(f"warmset_hits_total{mine}"), query(f"warmset_fetched_bytes_total{mine}")) == ([1], [100_000])
-        assert query(f"sum(warmset_cache_space_bytes{mine})") == [10**9]
+        assert answered(f"warmset_hits_total{mine}") == [1]
+        assert answered(f"warmset_fetched_bytes_total{mine}") == [100_000]
+        assert answered(f"sum(warmset_cache_space_bytes{mine})") == [10**9]
         for name in set(re.findall(r"warmset_\w+", (folder / "alerts.yml").read_text())):
-            assert query(name), name
+            answered(name)
         for panel in json.loads((DEPLOY / "grafana/warmset.json").read_text())["panels"]:
             for expression in (
                 target["expr"].replace("$cache", ".*").replace("$__range", "7d") for target in panel["targets"]
             ):
-                eventually(partial(query, expression), expression)
+                answered(expression)

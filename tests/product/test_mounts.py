@@ -47,7 +47,7 @@ def test_a_mount_shows_everything_at_once_and_waits_for_what_is_missing(fuse, hu
         assert ((folder / "large").read_bytes(), (folder / "a0/é").exists()) == (FILES["large"], False)
         with pytest.raises(OSError, match="Read-only"):
             (folder / "new").touch()
-        assert cluster.rows()[ref]["state"] == "filling"
+        cluster.await_state(ref, "filling")
         release.set()
         assert read_tree(folder) == FILES
         cluster.warm(ref)
@@ -123,7 +123,8 @@ def test_run_streams_until_the_version_is_ready(fuse, hub, cluster, lake, ref):
     _, release = lake.hold(lambda read: read.key == "d/held")
     run = ["run", "--cluster", cluster.name, "--data", f"d={ref}", "--stream", "--"]
     folder, text = hub.cli(*run, *PRINT_FOLDER, timeout=120).stdout.split("\n")
-    assert (text, os.path.exists(folder), cluster.rows()[ref]["state"]) == ("first", False, "filling")
+    assert (text, os.path.exists(folder)) == ("first", False)
+    cluster.await_state(ref, "filling")
     hub.cli(*run, sys.executable, "-c", "exit(7)", code=7)
     release.set()
     assert f"{cluster.warm(ref)['path']}\nfirst" == hub.cli(*run, *PRINT_FOLDER).stdout

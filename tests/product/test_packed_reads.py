@@ -31,10 +31,6 @@ def packed(cluster, ref):
     return cluster.json("warm", ref, "--packed", "--wait")
 
 
-def reads_of_last_run(hub):
-    return hub.api("GET", "runs/?limit=1")["results"][0]["reads"]
-
-
 def overwrite(file, data):
     file.chmod(0o644)
     file.write_bytes(data)
@@ -55,7 +51,7 @@ def test_warm_packed_in_both_modes(any_hub, tmp_path, as_client):
     assert (placement["packs"]["files"], placement["packs"]["bytes"]) == (len(SMALL), plan["packs_bytes"])
     assert "ready, packed" in any_hub.cli("status", ref).stdout
     assert {file.path: file.read() for file in warmset.stream(ref)} == FILES
-    assert reads_of_last_run(any_hub)["packed_files"] == len(SMALL)
+    assert any_hub.reads_of_last_run()["packed_files"] == len(SMALL)
     cluster.assert_accounted()
     cluster.json("evict", ref)
     assert list(cluster.root.glob("export/*/*/*")) == []
@@ -83,7 +79,7 @@ def test_pytorch_workers_read_the_packs(hub, cluster, ref, torch, how):
         loader = torch.utils.data.DataLoader(data, batch_size=None, num_workers=2, multiprocessing_context=how)
         assert {sample["path"]: bytes(sample["data"]) for sample in loader} == FILES
         data.close()
-    assert [run["reads"]["packed_files"] for run in hub.api("GET", "runs/?limit=2")["results"]] == [len(SMALL)] * 2
+        assert hub.reads_of_last_run()["packed_files"] == len(SMALL)
 
 
 def test_fsspec_reads_ranges_from_the_packs(hub, cluster, ref):
@@ -104,7 +100,7 @@ def test_a_reader_takes_up_packs_when_they_appear_and_outlasts_them(hub, cluster
     found = {file.path: file.read() for file in [file, *islice(stream, 100)]}
     assert "Evicted the packs of" in hub.cli("evict", ref, "--packs", "--cache", cluster.name).stdout
     assert found | {file.path: file.read() for file in stream} == FILES
-    assert reads_of_last_run(hub)["packed_files"] >= 100
+    assert hub.reads_of_last_run()["packed_files"] >= 100
 
 
 @pytest.mark.parametrize("fault", ["damaged", "deleted"])
@@ -136,7 +132,7 @@ def test_packs_that_do_not_fit_are_an_error_but_the_version_is_ready(cluster, re
 def test_a_local_copy_comes_from_packs_and_the_next_version_reuses_it(hub, cluster, ref, tmp_path):
     packed(cluster, ref)
     first = Path(local_copy(hub, cluster, ref, disk := tmp_path / "disk").stdout)
-    assert (read_tree(first), reads_of_last_run(hub)["packed_files"]) == (FILES, len(SMALL))
+    assert (read_tree(first), hub.reads_of_last_run()["packed_files"]) == (FILES, len(SMALL))
     assert {file.stat().st_mode & 0o777 for file in first.rglob("*.bin")} == {0o444}
     overwrite(first / "1/008 é.bin", bytes(80))
     files = {path.replace("0/", "moved/"): data for path, data in FILES.items()} | {"new": b"new"}
@@ -144,7 +140,7 @@ def test_a_local_copy_comes_from_packs_and_the_next_version_reuses_it(hub, clust
     inode = (first / "3/large").stat().st_ino
     copy = Path(local_copy(hub, cluster, second, disk, size="3MB").stdout)
     assert (read_tree(copy), (copy / "3/large").stat().st_ino, first.exists()) == (files, inode, False)
-    reads = reads_of_last_run(hub)
+    reads = hub.reads_of_last_run()
     assert (reads["node"]["files"], reads["cache"]) == (len(files) - 2, {"files": 2, "bytes": 83})
     assert reads["blocked_share"] is None
 

@@ -72,7 +72,9 @@ def test_later_epochs_fetch_only_what_is_outside_the_part(any_hub, lake, name, t
 def test_a_version_that_does_not_fit_names_the_option_which_then_caches_what_does(cluster, ref, caplog):
     cluster.set(capacity=str(HALF))
     assert "cache_up_to" in cluster.fails("warm", ref)
-    assert (dict(epoch(ref)), "set cache_up_to" in caplog.text) == (FILES, True)
+    stream = warmset.stream(ref, shuffle=True)
+    cluster.await_state(ref, "failed")
+    assert ({file.path: file.read() for file in stream}, "set cache_up_to" in caplog.text) == (FILES, True)
     assert dict(epoch(ref, cache_up_to="2TB")) == FILES
     rows = f"placements/?cache={cluster.name}"
     (part,) = eventually(lambda: [row for row in cluster.hub.api("GET", rows)["results"] if row["state"] == "partial"])
@@ -101,7 +103,7 @@ def test_pytorch_and_fsspec_share_the_part(hub, cluster, lake, ref, torch):
     loader = torch.utils.data.DataLoader(data, batch_size=None, num_workers=2)
     assert ({sample["path"]: bytes(sample["data"]) for sample in loader}, fetched(lake)) == (FILES, UNCACHED)
     data.close()
-    reads = last_run(hub)["reads"]
+    reads = hub.reads_of_last_run()
     assert (reads["cache"], reads["lake"]) == ({"files": 100, "bytes": HALF},) * 2
     system = fsspec.filesystem("warmset", cache_up_to=HALF)
     assert [system.cat(f"{ref}/{path}") for path in ("0/000", "3/199")] == [FILES["0/000"], FILES["3/199"]]
@@ -116,7 +118,7 @@ def test_an_unchanged_program_streams_a_part_beside_a_whole_input(fuse, hub, clu
     fetched(lake)
     assert hub.cli(*command, timeout=120).stdout == f"{2 * HALF}\n"
     assert fetched(lake).keys() == UNCACHED.keys()
-    reads = last_run(hub)["reads"]
+    reads = hub.reads_of_last_run()
     assert (reads["cache"], reads["lake"], reads["whole_node"]) == (*({"files": 100, "bytes": HALF},) * 2, False)
 
 
@@ -125,6 +127,7 @@ def test_a_run_that_waits_for_the_lake_says_so_in_the_terminal_and_on_its_page(h
     await_part(cluster, ref)
     lake.on_read = lambda read: time.sleep(3) if read.key == "d/3/199" else None
     epoch(ref, cache_up_to=HALF)
+    hub.reads_of_last_run()
     run, advice = last_run(hub), f"Reads are the bottleneck. Only a part of {ref} is cached"
     assert f"Run {run['id']}: {advice}" in hub.cli("runs", "--limit", 1).stdout
     assert (

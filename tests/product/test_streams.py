@@ -46,7 +46,8 @@ def test_reading_begins_before_the_fill_ends_and_outlasts_it(hub, cluster, lake,
     stream = warmset.stream(ref)
     files = [file for file in islice(stream, len(stream)) if file.path != last]
     assert contents(files) == {path: data for path, data in FILES.items() if path != last}
-    assert (cluster.rows()[ref]["state"], last_run(hub)["state"]) == ("filling", "running")
+    cluster.await_state(ref, "filling")
+    assert last_run(hub)["state"] == "running"
     release.set()
     cluster.warm(ref)
     assert "is leased by 1 run" in cluster.fails("evict", ref)
@@ -138,7 +139,7 @@ def test_a_version_larger_than_the_cache_streams_from_its_source(cluster, cold, 
     cluster.set(capacity="1MB")
     ref = cold()
     stream = warmset.stream(ref, shuffle=True)
-    eventually(lambda: cluster.rows()[ref]["state"] == "failed", "the fill to be refused")
+    cluster.await_state(ref, "failed")
     assert contents(stream) == FILES
     assert f"streaming {ref} from its source, since it does not fit in cache {cluster.name}" in caplog.text
 
@@ -195,6 +196,7 @@ def test_a_link_gives_one_content_and_only_to_the_team(hub, minio, name):
     assert [http("GET", link["url"], headers=sent).status // 100 for sent in (headers, {})] == [4, 4]
     assert hub.api("POST", "versions/files/contents/", request, 409)["code"] == "source_changed"
     hub.api("POST", "versions/files/links/", {"ref": name, "rows": [1]}, 404)
+    hub.cli("unshare", name, "--with", "everyone")  # Or the people of later tests would see it.
 
 
 def test_a_range_of_a_changed_folder_is_refused(hub, name, tmp_path):

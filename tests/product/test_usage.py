@@ -123,9 +123,10 @@ def test_signed_webhooks_for_each_event(hub, cluster, lake, name):
         lake.objects.clear()
         cluster.fails("warm", lost, "--wait")
         idle = cluster.cached(1)
-        cluster.set(stale_after="14s", capacity="70kB", high_watermark="50%", grace="1h")
+        cluster.set(stale_after="30s", capacity="70kB", high_watermark="50%", grace="1h")
+        eventually(lambda: idle in [body["data"]["ref"] for body in received("expiring")], "the warning")
+        cluster.set(stale_after="1s")
         assert received("evicted")[0]["data"]["ref"] == idle
-        assert idle in [body["data"]["ref"] for body in received("expiring")]
         assert {body["data"]["ref"] for body in received("ready")} == {held, idle}, "the refused one came again"
         assert [body["data"]["ref"] for body in received("last_copy")] == [held]
         assert len(received("nearly_full")) == 1
