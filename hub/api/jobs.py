@@ -60,4 +60,4 @@ class OneJob(View):
     @operation("get_job", reply=JobSerializer)
     def get(self, id: int) -> Job:
         """Get a job. Poll until its `state` is `done` or `failed`."""
-        return Job.objects.visible_to(self.actor).numbered(id)
+        return Job.objects.numbered_for(self.actor, id)

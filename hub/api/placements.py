@@ -15,10 +15,10 @@ from hub.api.datasets import RefInput
 from hub.api.jobs import FailureSerializer, JobSerializer, ProgressSerializer
 from hub.api.paging import snapshot_page
 from hub.api.seeds import SeedInput, SeedSerializer
-from hub.errors import NotFound
 from hub.models import Job, Mount, PackSet, Placement, Scope, Version
 from hub.models.placements import PARTIAL
 from hub.reads import seeds as seed_reports
+from hub.reads.placements import detailed_placement
 
 STATES = [*Placement.State.choices, (PARTIAL, "Partial")]
 PACKS_STATES = [("waiting", "Waiting"), *PackSet.State.choices]
@@ -223,9 +223,8 @@ class OnePlacement(View):
     @operation("get_placement", reply=PlacementSerializer)
     def get(self, id: int) -> MountedPlacement:
         """Get a placement, with the progress of its fill."""
-        if placement := Placement.objects.visible_to(self.actor).detailed().filter(id=id).first():
-            return MountedPlacement(placement, placement.mount_for())
-        raise NotFound(f"There is no placement {id}. See them with `warmset status`.")
+        placement = detailed_placement(self.actor, id)
+        return MountedPlacement(placement, placement.mount_for())
 
 
 class Paths(View):

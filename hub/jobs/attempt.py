@@ -16,7 +16,7 @@ from caching import activity
 from caching.errors import WarmsetError
 from caching.progress import Arrivals, Progress, Wait, current_arrivals
 from hub.jobs import queue, retries, wakeups
-from hub.models import Job, Slice
+from hub.models import Job, Slice, prepared
 
 HEARTBEAT_SECONDS = 0.7
 T = TypeVar("T")
@@ -83,7 +83,8 @@ class Attempt:
 
         That can change right afterwards, so this check alone does not keep two workers apart.
         """
-        if not self._held().exists() or self._is_aborted(Job.objects.get(id=self.job.id)):
+        held = _read_held_with_job(self.slice.id, self.number)
+        if not held or self._is_aborted(held[0].job):
             raise Stopped
 
     @contextmanager
@@ -96,7 +97,7 @@ class Attempt:
         with self._transaction() as job:
             if self._is_aborted(job):
                 raise Stopped
-            self._held().delete()
+            prepared.delete(self.slice)
             if self.slice.failures:
                 _clear_failing(job)
             yield job
@@ -126,7 +127,7 @@ class Attempt:
             since = job.failing_since or now
             retry = retries.decide(job, error, failures, (now - since).total_seconds())
             if not retry:
-                self._held().delete()
+                prepared.delete(self.slice)
                 queue.fail(job, error)
                 # Maintenance fails every minute while a cache is down, and the cache's health already shows that.
                 if job.kind != "tend":
@@ -138,7 +139,7 @@ class Attempt:
 
     def fail(self, error: WarmsetError) -> None:
         with self._transaction() as job:
-            self._held().delete()
+            prepared.delete(self.slice)
             queue.fail(job, error)
 
     @contextmanager
@@ -158,7 +159,7 @@ class Attempt:
     def _requeue(self, job: Job, seconds: float, note: str, **fields: object) -> bool:
         """Make the slice pending again and return True. If its job has failed, drop the slice and return False."""
         if self._is_aborted(job):
-            self._held().delete()
+            prepared.delete(self.slice)
             queue.advance(job)
             return False
         self._held().update(state=Slice.State.PENDING, not_before=timezone.now() + timedelta(seconds=seconds), **fields)
@@ -184,7 +185,7 @@ class Attempt:
         """Lock the job, check that this attempt holds the slice, and record a heartbeat with the progress."""
         with transaction.atomic():
             job = Job.objects.lock(self.job.id)
-            held = self._held().first()
+            held = next(iter(_read_held(self.slice.id, self.number)), None)
             if not held:
                 raise Stopped
             progress = replace(self.progress)
@@ -192,7 +193,9 @@ class Attempt:
                 # More can arrive than the files hold, as when they are a few members of an archive.
                 most = job.total_bytes - job.done_bytes + held.done_bytes
                 progress.bytes = max(progress.bytes, min(self._arrivals.added_to(progress.bytes), most))
-            self._held().update(
+            prepared.update(
+                Slice,
+                [held.id],
                 heartbeat_at=timezone.now(),
                 done_files=progress.files,
                 done_bytes=progress.bytes,
@@ -204,7 +207,7 @@ class Attempt:
             if job.note in ("", self._shown_wait):  # Another slice's note stays.
                 job.note = self._shown_wait = self.wait.note
             job.sample_progress()
-            job.save(update_fields=["done_files", "done_bytes", "fetched_bytes", "progress_samples", "note"])
+            prepared.save(job, "done_files", "done_bytes", "fetched_bytes", "progress_samples", "note")
             if progress.saved > self._saved:
                 self._saved = progress.saved
                 if held.failures or held.deaths:
@@ -213,12 +216,24 @@ class Attempt:
             yield job
 
     def _held(self) -> QuerySet[Slice]:
-        """Return a query that finds the slice only while this attempt holds it."""
-        return Slice.objects.filter(id=self.slice.id, attempt=self.number, state=Slice.State.RUNNING)
+        return _held(self.slice.id, self.number)
 
     def _is_aborted(self, job: Job) -> bool:
         """Return whether the job has failed, and this slice is not its clean-up step."""
         return bool(job.error) and self.slice.step != job.cleanup
+
+
+def _held(slice_id: int, attempt: int) -> QuerySet[Slice]:
+    """Return a query that finds the slice only while this attempt holds it."""
+    return Slice.objects.filter(id=slice_id, attempt=attempt, state=Slice.State.RUNNING)
+
+
+_read_held = prepared.prepared(_held)
+
+
+@prepared.prepared
+def _read_held_with_job(slice_id: int, attempt: int) -> QuerySet[Slice]:
+    return _held(slice_id, attempt).select_related("job")
 
 
 def _clear_failing(job: Job) -> None:

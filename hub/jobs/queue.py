@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Min, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from caching.errors import WarmsetError
@@ -14,6 +14,7 @@ from hub import logs
 from hub.jobs.broker import notify_workers
 from hub.models import Job, Slice
 from hub.models.jobs import ROUTINE
+from hub.models.prepared import prepared, save
 
 # The priorities of jobs. A higher one goes first.
 BACKGROUND, NORMAL, HOUSEKEEPING, AWAITED, URGENT = -10, 0, 5, 10, 20
@@ -87,15 +88,25 @@ def slice_priority(job: Job) -> int:
 
 def advance(job: Job) -> None:
     """If the current wave is done, release the next one, or else end the job. The caller holds the job's lock."""
-    if job.slices.filter(state__in=[Slice.State.PENDING, Slice.State.RUNNING]).exists():
+    if _a_slice_under_way(job.id):
         return
-    wave = job.slices.aggregate(lowest=Min("wave"))["lowest"]
-    if wave is not None:
+    for wave in _lowest_wave(job.id):
         notify_workers(job.queue, job.slices.filter(wave=wave).update(state=Slice.State.PENDING))
         return
     job.state = Job.State.FAILED if job.error else Job.State.DONE
     job.finished_at, job.note = timezone.now(), ""
-    job.save(update_fields=["state", "finished_at", "note"])
+    save(job, "state", "finished_at", "note")
+
+
+@prepared
+def _a_slice_under_way(job_id: int) -> QuerySet[Slice, int]:
+    under_way = Slice.objects.filter(job=job_id, state__in=[Slice.State.PENDING, Slice.State.RUNNING])
+    return under_way.values_list("id", flat=True)[:1]
+
+
+@prepared
+def _lowest_wave(job_id: int) -> QuerySet[Slice, int]:
+    return Slice.objects.filter(job=job_id).order_by("wave").values_list("wave", flat=True)[:1]
 
 
 def fail(job: Job, error: WarmsetError) -> None:

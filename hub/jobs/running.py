@@ -21,7 +21,7 @@ from hub.jobs import broker, hangs, queue
 from hub.jobs.attempt import Attempt, Postponed, Stopped, shutting_down
 from hub.models import Job, Slice, Source
 from hub.models.jobs import ROUTINE
-from hub.models.prepared import prepared
+from hub.models.prepared import prepared, save
 
 Steps = Mapping[str, Callable[[Attempt], None]]
 _MAX_DEATHS = 8  # A job fails after this many workers in a row have died on one slice, with no progress in between.
@@ -100,21 +100,37 @@ def claim(queues: Sequence[str] | None = None, beside: Sequence[Attempt] = ()) -
     """
     if not (Slice.objects.any_due(beside[-1].slice.priority) if beside else Slice.objects.any_due()):
         return None
-    due = Slice.objects.due() if queues is None else Slice.objects.due().filter(queue__in=queues)
-    if beside:
-        # Read the priorities from the rows, since they may have changed after the slices were claimed.
-        running = Slice.objects.filter(id__in=[other.slice.id for other in beside]).order_by("-priority")
-        # A slice that may have killed a worker does not run beside others, whose work would be lost too.
-        due = due.filter(priority__gt=Subquery(running.values("priority")[:1]), deaths=0)
-    while candidates := list(due.order_by("-priority", "id").values_list("id", "job_id", "attempt")[:8]):
+    queues, running = None if queues is None else list(queues), [other.slice.id for other in beside] or None
+    while candidates := _candidates(timezone.now(), queues, running):
         for slice_id, job_id, attempt in candidates:
             with transaction.atomic():
                 job, now = Job.objects.lock(job_id), timezone.now()
-                unclaimed = Slice.objects.due().filter(id=slice_id, attempt=attempt)
-                if unclaimed.update(state=Slice.State.RUNNING, attempt=attempt + 1, heartbeat_at=now, fetched_bytes=0):
-                    Job.objects.filter(id=job_id).update(state=Job.State.RUNNING, started_at=job.started_at or now)
-                    return Attempt(Slice.objects.select_related("job").get(id=slice_id))
+                for claimed in _unclaimed(slice_id, attempt, now):
+                    claimed.state, claimed.attempt = Slice.State.RUNNING, attempt + 1
+                    claimed.heartbeat_at, claimed.fetched_bytes = now, 0
+                    save(claimed, "state", "attempt", "heartbeat_at", "fetched_bytes")
+                    claimed.job.state, claimed.job.started_at = Job.State.RUNNING, job.started_at or now
+                    save(claimed.job, "state", "started_at")
+                    return Attempt(claimed)
     return None
+
+
+@prepared
+def _candidates(
+    now: datetime, queues: list[str] | None, beside: list[int] | None
+) -> QuerySet[Slice, tuple[int, int, int]]:
+    due = Slice.objects.due(now) if queues is None else Slice.objects.due(now).filter(queue__in=queues)
+    if beside is not None:
+        # Read the priorities from the rows, since they may have changed after the slices were claimed.
+        running = Slice.objects.filter(id__in=beside).order_by("-priority")
+        # A slice that may have killed a worker does not run beside others, whose work would be lost too.
+        due = due.filter(priority__gt=Subquery(running.values("priority")[:1]), deaths=0)
+    return due.order_by("-priority", "id").values_list("id", "job_id", "attempt")[:8]
+
+
+@prepared
+def _unclaimed(slice_id: int, attempt: int, now: datetime) -> QuerySet[Slice]:
+    return Slice.objects.due(now).filter(id=slice_id, attempt=attempt).select_related("job__cache")
 
 
 def run(steps: Steps, attempt: Attempt) -> None:

@@ -18,6 +18,7 @@ from caching.volume.layout import CacheRoot
 from caching.volume.space import DEFAULT_BLOCK_SIZE
 from hub.errors import NotFound
 from hub.models.people import Team, User
+from hub.models.prepared import only, prepared
 
 CHECK_EVERY = timedelta(minutes=1)
 # A cache that has gone unchecked for this long is down. Only its own workers check it, so a dead site reports nothing.
@@ -84,7 +85,7 @@ class CacheQuerySet(models.QuerySet["Cache"]):
 
         Take this lock before any job's. SQLite ignores it and needs none, because it runs one transaction at a time.
         """
-        return self.select_for_update(no_key=True).get(id=cache_id)
+        return only(Cache, _locked_cache(cache_id))
 
     def lock_all(self, ids: Iterable[int]) -> dict[int, "Cache"]:
         """Lock these caches and return them by id. They are locked in id order, so that two callers cannot deadlock."""
@@ -93,6 +94,11 @@ class CacheQuerySet(models.QuerySet["Cache"]):
     def lock_for_clusters(self, clusters: Iterable[Cluster]) -> None:
         """Lock every cache of these clusters. Call this before placing versions on several clusters in turn."""
         self.lock_all(Mount.objects.filter(cluster__in=clusters).values_list("cache", flat=True))
+
+
+@prepared
+def _locked_cache(cache_id: int) -> models.QuerySet["Cache"]:
+    return Cache.objects.select_for_update(no_key=True).filter(id=cache_id).order_by()
 
 
 class Cache(models.Model):

@@ -1,6 +1,7 @@
 """The rows of background work: jobs, their slices, and the times at which periodic tasks last ran."""
 
 import time
+from datetime import datetime
 from typing import Never, Self
 
 from django.db import connection, models
@@ -10,6 +11,7 @@ from hub.errors import NotFound
 from hub.models.caches import Cache
 from hub.models.job_memos import FillMemo, RemoveMemo, Seed, VerifyMemo
 from hub.models.people import Team, User
+from hub.models.prepared import only, prepared
 
 HUB_QUEUE = "hub"  # For work that needs no cache's disk.
 # The kinds of job that lists hide, and whose rows are kept for only an hour. `registry.STEPS` explains the names.
@@ -38,9 +40,9 @@ class JobQuerySet(models.QuerySet["Job"]):
         on_visible_cache = models.Q(cache=None) | models.Q(cache__in=Cache.objects.visible_to(user))
         return self.filter(models.Q(team__in=Team.objects.visible_to(user)) | models.Q(user=user), on_visible_cache)
 
-    def numbered(self, job_id: int) -> "Job":
-        """Return the job with this id, or raise NotFound."""
-        if job := self.filter(id=job_id).first():
+    def numbered_for(self, viewer: User, job_id: int) -> "Job":
+        """Return the job with this id if the viewer may see it, or raise NotFound. Clients that wait poll this."""
+        for job in _visible_job(viewer, job_id):
             return job
         raise NotFound(f"There is no job {job_id}.")
 
@@ -61,7 +63,17 @@ class JobQuerySet(models.QuerySet["Job"]):
 
     def lock(self, job_id: int) -> "Job":
         """Lock the job's row and return it. A transaction must do this before it changes any of the job's slices."""
-        return self.select_for_update(no_key=True).get(id=job_id)
+        return only(Job, _locked_job(job_id))
+
+
+@prepared
+def _visible_job(viewer: User, job_id: int) -> models.QuerySet["Job"]:
+    return Job.objects.visible_to(viewer).filter(id=job_id)
+
+
+@prepared
+def _locked_job(job_id: int) -> models.QuerySet["Job"]:
+    return Job.objects.select_for_update(no_key=True).filter(id=job_id).order_by()
 
 
 class Job(models.Model):
@@ -184,8 +196,8 @@ class Job(models.Model):
 
 
 class SliceQuerySet(models.QuerySet["Slice"]):
-    def due(self) -> Self:
-        return self.filter(state=Slice.State.PENDING, not_before__lte=timezone.now())
+    def due(self, now: datetime | None = None) -> Self:
+        return self.filter(state=Slice.State.PENDING, not_before__lte=now or timezone.now())
 
     def any_due(self, above: int = -(2**15)) -> bool:
         """Return whether a slice with a priority higher than `above` is due.

@@ -1,4 +1,4 @@
-"""Queries that are compiled once, for the paths that every run and every idle process takes.
+"""Queries that are compiled once, for the paths that every run, step of a job and idle process takes.
 
 Django spends far longer building a query than the database spends running it, and PostgreSQL spends most of its own
 time planning. A prepared query is still written as a queryset, so it uses the same `visible_to` filters as any other.
@@ -17,6 +17,7 @@ from django.db.transaction import TransactionManagementError
 
 P = ParamSpec("P")
 Row = TypeVar("Row")
+Model = TypeVar("Model", bound=models.Model)
 
 _MAX_VARIANTS = 32  # Of one query. Each length of a list makes another.
 _MAX_BOUND = 1000  # PostgreSQL limits a statement's parameters, and the plan for a longer list is rarely reused.
@@ -47,6 +48,13 @@ def prepared(build: Callable[P, models.QuerySet[Any, Row]]) -> Callable[P, list[
     return rows
 
 
+def only(model: type[Model], rows: list[Model]) -> Model:
+    """Like `get`, for the rows of a prepared query that cannot find two."""
+    if not rows:
+        raise model.DoesNotExist(f"{model.__name__} matching query does not exist.")  # type: ignore[attr-defined]
+    return rows[0]
+
+
 def update(model: type[models.Model], ids: Sequence[int], **values: Any) -> None:
     """Like `filter(id__in=ids).update(**values)`, for values that are not expressions."""
     if ids:
@@ -68,6 +76,12 @@ def increase(model: type[models.Model], key: Mapping[str, Any], **amounts: int) 
 def save(row: models.Model, *fields: str) -> None:
     """Like `row.save(update_fields=fields)`, for a row that the caller has locked or just created."""
     update(type(row), [row.pk], **{name: getattr(row, name) for name in fields})
+
+
+def delete(row: models.Model) -> None:
+    """Like `row.delete()`, for a model to which no other refers."""
+    assert not row._meta.related_objects
+    _change(f'DELETE FROM "{row._meta.db_table}" WHERE "id" = %s', [row.pk])
 
 
 def set_prefetched(row: Any, relation: str, related: list[Any]) -> None:

@@ -12,12 +12,44 @@ from django.db.models import Count, Exists, F, IntegerField, OuterRef, Q, QueryS
 from django.db.models.functions import Coalesce, RowNumber
 
 from caching.errors import WarmsetError
-from hub.models import Cache, Cluster, Dataset, Grant, Pin, Placement, Quota, RunInput, User, Version
+from hub.errors import NotFound
+from hub.models import Cache, Cluster, Dataset, Grant, Mount, Pin, Placement, Quota, RunInput, User, Version
 from hub.models.placements import PlacementQuerySet
+from hub.models.prepared import prepared, set_prefetched
 
 
 def seen_by(user: User) -> PlacementQuerySet:
     return Placement.objects.visible_to(user).present().detailed()
+
+
+def detailed_placement(viewer: User, placement_id: int) -> Placement:
+    """Return a placement with all that `PlacementQuerySet.detailed` loads. Clients that wait for a fill poll this."""
+    if not (found := _visible_placement(viewer, placement_id)):
+        raise NotFound(f"There is no placement {placement_id}. See them with `warmset status`.")
+    load_mounts_and_pins(found)
+    return found[0]
+
+
+def load_mounts_and_pins(placements: list[Placement]) -> None:
+    mounts, pins = mounts_of([p.cache_id for p in placements]), _pins([p.id for p in placements])
+    for placement in placements:
+        set_prefetched(placement.cache, "mounts", [mount for mount in mounts if mount.cache_id == placement.cache_id])
+        set_prefetched(placement, "pins", [pin for pin in pins if pin.placement_id == placement.id])
+
+
+@prepared
+def _visible_placement(viewer: User, placement_id: int) -> QuerySet[Placement]:
+    return Placement.objects.visible_to(viewer).detailed().prefetch_related(None).filter(id=placement_id)
+
+
+@prepared
+def mounts_of(caches: list[int]) -> QuerySet[Mount]:
+    return Mount.objects.filter(cache__in=caches).select_related("cluster")
+
+
+@prepared
+def _pins(placements: list[int]) -> QuerySet[Pin]:
+    return Pin.objects.filter(placement__in=placements).select_related("user")
 
 
 def with_lease_counts(placements: QuerySet[Placement] | list[Placement]) -> list[Placement]:

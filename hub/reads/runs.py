@@ -5,10 +5,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from hub.models import Job, Mount, Pin, Run, RunInput, RunOutput, User
+from hub.models import Job, Run, RunInput, RunOutput, User
 from hub.models.prepared import prepared, set_prefetched
 from hub.models.runs import no_such_run
 from hub.reads.history import in_batches
+from hub.reads.placements import load_mounts_and_pins
 
 HEADINGS = ("run", "state", "exit_code", "experiment", "cluster", "user", "started_at", "finished_at", "waited_seconds")
 HEADINGS_OF_INPUTS = ("alias", "ref", "digest", "hit")
@@ -20,11 +21,7 @@ def detailed_run(viewer: User, run_id: int) -> Run:
     if not (found := _visible_run(viewer, run_id)):
         raise no_such_run(run_id)
     inputs = _inputs(run_id)
-    placements = [item.placement for item in inputs]
-    mounts, pins = mounts_of([p.cache_id for p in placements]), _pins([p.id for p in placements])
-    for placement in placements:
-        set_prefetched(placement.cache, "mounts", [mount for mount in mounts if mount.cache_id == placement.cache_id])
-        set_prefetched(placement, "pins", [pin for pin in pins if pin.placement_id == placement.id])
+    load_mounts_and_pins([item.placement for item in inputs])
     set_prefetched(found[0], "inputs", inputs)
     set_prefetched(found[0], "outputs", _outputs(run_id))
     return found[0]
@@ -44,16 +41,6 @@ def _inputs(run_id: int) -> QuerySet[RunInput]:
 @prepared
 def _outputs(run_id: int) -> QuerySet[RunOutput]:
     return RunOutput.objects.filter(run=run_id).select_related("team", "job", "version__dataset__team")
-
-
-@prepared
-def mounts_of(caches: list[int]) -> QuerySet[Mount]:
-    return Mount.objects.filter(cache__in=caches).select_related("cluster")
-
-
-@prepared
-def _pins(placements: list[int]) -> QuerySet[Pin]:
-    return Pin.objects.filter(placement__in=placements).select_related("user")
 
 
 def with_job_links(viewer: User, runs: Iterable[Run]) -> list[Run]:

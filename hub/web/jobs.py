@@ -45,7 +45,7 @@ def job_list(request: Request) -> HttpResponse:
 @page
 def job(request: Request, id: int) -> HttpResponse:
     """Show a job. htmx polls this view, and leaves it when the job ends with no result that needs reading."""
-    found = Job.objects.visible_to(request.user).numbered(id)
+    found = Job.objects.numbered_for(request.user, id)
     if request.headers.get("Accept") == "application/json":  # The upload form waits for its job.
         if found.error:
             raise WarmsetError(found.error["code"], found.error["detail"])

@@ -118,3 +118,13 @@ def test_a_lock_needs_a_transaction_each_time(world):
 def test_a_node_id_too_large_for_the_database_is_unknown(world):
     run_id = runs.start_run(world.admin, data={}).run_id
     assert api_as(world.admin)("POST", f"runs/{run_id}/finish/", {"node": 2**70}).status_code == 404
+
+
+def test_polling_a_fill_builds_no_query(world, member, monkeypatch):
+    ask, placement = api_as(member), world.warm(world.version({"a": b"a"}))
+    for _ in range(2):  # The first round compiles the queries.
+        with counted(monkeypatch) as counts:
+            polled = ask("GET", f"placements/{placement.id}/").json()
+            assert ask("GET", f"jobs/{placement.job_id}/").json()["kind"] == "fill"
+    assert counts["built"] == 0
+    assert polled == ask("GET", "placements/").json()["results"][0]

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from caching.errors import TransientError
 from caching.fill.workdir import WorkDir
@@ -21,6 +22,7 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.jobs.retries import CONTENDED
 from hub.models import Cache, Job, KeptFiles, Placement
+from hub.models.prepared import prepared
 
 T = TypeVar("T")
 _QUICK_TRIES = 3
@@ -95,8 +97,12 @@ def plan_of(placement: Placement) -> Manifest:
 
 def team_kept_files(placement: Placement) -> list[KeptFiles]:
     """Return what the team's failed fills have kept on this cache, including this placement's own."""
-    kept = KeptFiles.objects.holding().filter(cache=placement.cache_id, team=placement.version.dataset.team_id)
-    return list(kept.select_related("cache"))
+    return _kept_by(placement.version.dataset.team_id, placement.cache_id)
+
+
+@prepared
+def _kept_by(team_id: int, cache_id: int) -> QuerySet[KeptFiles]:
+    return KeptFiles.objects.holding().filter(cache=cache_id, team=team_id).select_related("cache")
 
 
 def hashes_held_by(placement: Placement) -> Iterator[str | None]:

@@ -8,7 +8,9 @@ import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from caching.errors import WarmsetError
 from caching.fill.workdir import WorkDir
@@ -20,6 +22,7 @@ from caching.volume.layout import CacheRoot
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Job, Placement, Version
 from hub.models.placements import PlacementQuerySet
+from hub.models.prepared import prepared
 
 MAX_SEARCHED = 20_000  # A fill with more files than this reads the manifests.
 _INDEXED_BY_FILL = 1000  # A version with more files is indexed by maintenance, so that its fill is not delayed.
@@ -47,13 +50,23 @@ class Neighbour(NamedTuple):
 
 
 def rows_of(placement: Placement) -> PlacementQuerySet:
-    others = Placement.objects.holding().filter(cache=placement.cache_id).exclude(id=placement.id)
-    return others.filter(version__dataset__team=placement.version.dataset.team_id).order_by("id")
+    return _rows_beside(placement.id, placement.version.dataset.team_id, placement.cache_id)
 
 
 def of(placement: Placement) -> list[Neighbour]:
+    rows = _columns_beside(placement.id, placement.version.dataset.team_id, placement.cache_id)
+    return list(map(Neighbour._make, rows))
+
+
+def _rows_beside(placement_id: int, team_id: int, cache_id: int) -> PlacementQuerySet:
+    others = Placement.objects.holding().filter(cache=cache_id).exclude(id=placement_id)
+    return others.filter(version__dataset__team=team_id).order_by("id")
+
+
+@prepared
+def _columns_beside(placement_id: int, team_id: int, cache_id: int) -> QuerySet[Placement, Any]:
     columns = "id", "state", "job", "version", "version__dataset", "version__manifest", "version__files"
-    return list(map(Neighbour._make, rows_of(placement).values_list(*columns)))
+    return _rows_beside(placement_id, team_id, cache_id).values_list(*columns)
 
 
 def is_worth_searching(files: int, others: list[Neighbour]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from caching.errors import WarmsetError
@@ -14,6 +15,7 @@ from hub.jobs import queue
 from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, PackSet, Placement, Role, Team, User, Version
 from hub.models.job_memos import Seed
 from hub.models.jobs import CANCELLED
+from hub.models.prepared import prepared
 from hub.reads.choice import mounts_for
 from hub.reads.evictions import why_it_never_fits
 
@@ -176,8 +178,8 @@ def place(
     require_live(version)
     _require_grant(actor, version.dataset, cache)
     exports.require_private(version.dataset, cache)
-    placement = version.placements.filter(cache=cache).first() or Placement(version=version, cache=cache)
-    placement.cache = cache
+    placement = next(iter(_placement_on(version.id, cache.id)), None) or Placement()
+    placement.version, placement.cache = version, cache
     if placement.is_ready:
         if packed or (version.dataset.packed and not version.is_part):
             pack_sets.request(actor, placement, asked=packed)
@@ -205,8 +207,18 @@ def place(
 
 def require_live(version: Version) -> None:
     """Raise NotFound if the version has been deleted. The caller holds a lock that a deletion takes too."""
-    if Version.objects.filter(id=version.part_of_id or version.id).exclude(deleted_at=None).exists():
+    if _if_deleted(version.part_of_id or version.id):
         raise NotFound(f"{version.ref} has been deleted.")
+
+
+@prepared
+def _placement_on(version_id: int, cache_id: int) -> QuerySet[Placement]:
+    return Placement.objects.filter(version=version_id, cache=cache_id).order_by()
+
+
+@prepared
+def _if_deleted(version_id: int) -> QuerySet[Version, int]:
+    return Version.objects.filter(id=version_id).exclude(deleted_at=None).order_by().values_list("id", flat=True)
 
 
 def start_fill(
@@ -271,8 +283,10 @@ def _require_grant(actor: User, dataset: Dataset, cache: Cache) -> None:
 
     Otherwise someone in two teams could take one team's data to the other's cluster.
     """
+    if actor.is_admin:
+        return
     readers = Team.objects.visible_to(actor).filter(id__in=dataset.audience())
-    if not actor.is_admin and not Grant.objects.filter(team__in=readers, cluster__mounts__cache=cache).exists():
+    if not Grant.objects.filter(team__in=readers, cluster__mounts__cache=cache).exists():
         raise Forbidden(
             f"None of your teams that may read {dataset.full_name} is granted the cluster of cache {cache.name}. "
             "An administrator grants it with `warmset grant TEAM --cluster NAME`."

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from functools import wraps
 
+from django.db.models import QuerySet
+
 from caching.fill.seeds.moves import StagedBlobs
 from caching.fill.workdir import WorkDir
 from caching.io.full_disks import DiskFull
 from hub.actions.caches import accounting, caches, kept_files
 from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Placement
+from hub.models.prepared import only, prepared
 
 _MAX_WAITS_FOR_DISK = 10
 
@@ -22,7 +25,7 @@ def fill_step(step: Callable[[Attempt, Placement, WorkDir], None]) -> Callable[[
 
     @wraps(step)
     def run(attempt: Attempt) -> None:
-        placement = Placement.objects.select_related("version__dataset__team", "cache", "job").get(job=attempt.job)
+        placement = only(Placement, _filled_by(attempt.job.id))
         caches.prepare(placement.cache)
         workdir = accounting.workdir_of(placement)
         if attempt.job.moves_seed:
@@ -39,3 +42,8 @@ def fill_step(step: Callable[[Attempt, Placement, WorkDir], None]) -> Callable[[
             raise
 
     return run
+
+
+@prepared
+def _filled_by(job_id: int) -> QuerySet[Placement]:
+    return Placement.objects.select_related("version__dataset__team", "cache", "job").filter(job=job_id).order_by()

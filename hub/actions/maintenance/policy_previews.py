@@ -38,7 +38,7 @@ def start(
 def start_apply(actor: User, job_id: int) -> Job:
     """Queue a job that applies what a dry run tried. If that dry run is old, the job only makes a new plan."""
     actor.require_admin("apply a policy")
-    seen = Job.objects.visible_to(actor).numbered(job_id)
+    seen = Job.objects.numbered_for(actor, job_id)
     if seen.kind != "prune" or not seen.args["dry_run"] or not seen.cache:
         raise Conflict("not_a_preview", f"Job {job_id} is not the preview of a policy. Start from the cache's page.")
     if seen.cache.removed_at:

@@ -19,7 +19,7 @@ from hub.jobs import queue
 from hub.models import Cache, Mount, Node, Placement, Role, Run, RunInput, User, Version, prepared
 from hub.models.runs import Failure, no_such_run
 from hub.reads import references
-from hub.reads.runs import mounts_of
+from hub.reads.placements import mounts_of
 
 DEFAULT_LEASE = "10m"
 _LEASE_SECONDS = range(1, 7 * 86400 + 1)
