@@ -32,7 +32,7 @@ def open_source(number: int, name: str, url: str, settings: Mapping[str, str]) -
 def _remote_source(number: int, name: str, address: Address, settings: frozenset[tuple[str, str]]) -> Source:
     """Return a source that is cached between slices, to reuse its connections and tokens.
 
-    Only a few are cached, since a boto3 client takes 15 MB.
+    Only a few are cached, since each holds open connections.
     """
     if address.kind == "s3":
         return S3Source(number, name, address.bucket, dict(settings))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -73,11 +73,14 @@ class S3Clients:
     @cached_property
     def _session(self) -> Any:
         import boto3  # This takes half a second, and an ordinary fill never needs it.
+        import botocore.session
 
-        if self.ambient:
-            return boto3.Session()
-        keys = self.credentials()
-        return boto3.Session(keys["access_key_id"], keys["secret_access_key"], keys["token"])
+        session = boto3.Session(botocore_session=(core := botocore.session.get_session()))
+        core.register_component("data_loader", _api_loader())
+        if not self.ambient:
+            keys = self.credentials()
+            core.set_credentials(keys["access_key_id"], keys["secret_access_key"], keys["token"])
+        return session
 
     @cached_property
     def region(self) -> str:
@@ -131,6 +134,14 @@ class S3Clients:
             "token": keys.token,
             "expires_at": datetime.now(UTC) + timedelta(minutes=10),
         }
+
+
+@cache
+def _api_loader() -> Any:
+    """Return the loader of S3's API description. Each session's own would parse megabytes of JSON, and keep them."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
 
 
 def _confined_to(endpoint: str) -> dict[str, str]:
