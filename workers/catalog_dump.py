@@ -15,6 +15,7 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from caching.io.batches import batched
+from workers import database
 
 # Not dumped, because their rows are of no use once the hub has stopped.
 _TRANSIENT_MODELS = {"NfsServer", "Reply", "Schedule", "SignInTry", "Slice"}
@@ -41,7 +42,10 @@ def dump() -> Iterator[str]:
 
 def load(name: str, lines: Iterable[str]) -> None:
     """Migrate an empty database to the migration `name`, at which `lines` were dumped, and insert their rows."""
-    call_command("migrate", "hub", name, verbosity=0, interactive=False)
+    if name == migration():
+        database.migrate()
+    else:
+        call_command("migrate", "hub", name, verbosity=0, interactive=False)
     models = _models(name)
     with transaction.atomic():
         for table, group in groupby(map(json.loads, lines), lambda line: line[0]):

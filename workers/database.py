@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from django.apps import apps
 from django.core.management import call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
@@ -29,9 +30,26 @@ def connect(*, need_schema: bool) -> None:
 def migrate() -> int:
     """Apply the pending migrations, and return how many there were."""
     behind = _pending()
-    if behind:
+    own = [migration.name for migration, _ in behind if migration.app_label == "hub"]
+    if "0001_initial" in own:
+        _create_tables(own)
+    elif behind:
         call_command("migrate", verbosity=0, interactive=False)
     return len(behind)
+
+
+def _create_tables(migrations: list[str]) -> None:
+    """Give a new database the tables that the hub's migrations would, in a fraction of their time.
+
+    So a migration must not insert rows that a new hub needs. `test_migrations.py` compares the results of both ways.
+    """
+    executor = MigrationExecutor(connection)
+    executor.migrate([(app, name) for app, name in executor.loader.graph.leaf_nodes() if app != "hub"])
+    with connection.schema_editor() as editor:  # This is one transaction.
+        for model in apps.get_app_config("hub").get_models():
+            editor.create_model(model)
+        for name in migrations:
+            executor.recorder.record_applied("hub", name)
 
 
 def _pending() -> list[Any]:
