@@ -4,16 +4,19 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness.system import program
+from tests.harness.system import find, program
 
 expect.set_options(timeout=60_000)
 
 
 @contextmanager
 def chromium():
-    binary = program("chromium", "chromium")
+    """Chromium's headless shell renders as the full browser does, and opens a page at a fraction of the cost."""
+    binary = find("chromium-headless-shell") or program("chromium", "chromium-headless-shell")
+    only_this_machine = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=binary, args=["--disable-quic", "--disable-gpu"])
+        args = ["--disable-quic", "--disable-gpu", only_this_machine]
+        yield playwright.chromium.launch(executable_path=binary, args=args)
 
 
 @contextmanager
@@ -22,10 +25,8 @@ def watched_page(browser, url, *others, **options):
     trouble = []
     with browser.new_context(base_url=url, **options) as context:
         context.set_default_timeout(60_000)
-        context.route(
-            lambda address: not address.startswith((url, *others)),
-            lambda route: (trouble.append(route.request.url), route.abort()),
-        )
+        allowed = (url, *others, "blob:", "data:")
+        context.on("request", lambda request: request.url.startswith(allowed) or trouble.append(request.url))
         page = context.new_page()
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("console", lambda message: "Content Security" in message.text and trouble.append(message.text))
