@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 from contextlib import ExitStack
 from functools import partial
@@ -21,6 +22,8 @@ from tests.harness.lake import Lake
 from tests.harness.system import bound_by_file_modes, memory_folder, missing, program
 
 pytest_plugins = ["tests.harness.server_logs"]
+# A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 Client.use_forks = sys.platform == "linux"
 # Workers take whole files in this order. The long ones start first, so that all workers end at about the same time.
 _LONGEST_FILES = {"test_retries", "test_bulk_traffic", "test_sites", "test_second_try", "test_manual", "test_usage"}
