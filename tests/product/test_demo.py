@@ -40,8 +40,12 @@ def hub(scratch):
         yield running
 
 
-def flaws(page):
+def await_all_parts(page):
     expect(page.locator(".htmx-request, [aria-busy], [hx-trigger=load] > .empty")).to_have_count(0)
+
+
+def flaws(page):
+    await_all_parts(page)
     found = page.evaluate("async () => (await axe.run({resultTypes: ['violations']})).violations")
     serious = [
         (page.url, v["id"], v["nodes"][0]["html"][:200]) for v in found if v["impact"] in ("serious", "critical")
@@ -60,6 +64,7 @@ def test_pages_and_dialogs_are_accessible_and_fit(hub, browser, look):
             assert page.goto(path).status == (404 if path == "/nothing/" else 200)
             found += flaws(page)
         page.goto("/datasets/vision/patches/")
+        await_all_parts(page)
         click(page, "Cache on cluster")
         expect(page.get_by_text("Would be evicted")).to_be_visible()
         found += flaws(page)
