@@ -28,3 +28,5 @@ if not ON_POSTGRESQL:
         "init_command": "PRAGMA journal_mode=MEMORY; PRAGMA synchronous=OFF",
         "cached_statements": 4096,
     }
+
+WHITENOISE_AUTOREFRESH = True  # Otherwise each test client would index all static files.

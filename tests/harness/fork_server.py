@@ -3,6 +3,7 @@
 `forks.py` starts it and talks to it. It imports nothing of the tests, so a fork holds only what a command would.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -12,6 +13,7 @@ import runpy
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 
 
@@ -72,6 +74,20 @@ def run(request, streams):
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 
+def leave(code):
+    """End as Python does, but free no module's objects: that would copy every page that the fork shares."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
 if __name__ == "__main__":
     preload(sys.argv[2:])
-    run(*serve(socket.socket(fileno=int(sys.argv[1]))))
+    try:
+        run(*serve(socket.socket(fileno=int(sys.argv[1]))))
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            leave(ending.code)
+        raise

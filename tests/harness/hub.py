@@ -27,6 +27,10 @@ _SERVER_MODULES = (
     *("aiohttp.web", "boto3", "celery.app.base", "celery.bin.celery", "celery.worker", "cryptography.fernet"),
     *("gunicorn.app.base", "markdown_it", "obstore", "pathspec", "prometheus_client", "psycopg"),
     *("pyarrow.compute", "pyarrow.parquet", "redis", "requests", "uvloop", "yaml"),
+    *("annotated_types", "dotenv", "httptools", "nh3", "pydantic_settings", "whitenoise.middleware", "uritemplate"),
+    *("django.db.backends.sqlite3.base", "django.db.backends.postgresql.base", "kombu.transport.redis"),
+    *("celery.apps.worker", "celery.concurrency.prefork", "celery.worker.consumer", "celery.app.amqp"),
+    *("caching.fill.*", "caching.sources.*", "caching.volume.*", "caching.store.*", "caching.manifests.*"),
 )
 
 

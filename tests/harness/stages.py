@@ -18,7 +18,8 @@ class ReleasedClient(Client):
         super().__init__(hub.settings)
         if not folder.exists():
             with tarfile.open(PROJECT / f"tests/released/client-{release}.tar.gz") as archive:
-                archive.extractall(folder, filter="data")
+                archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has filters from 3.11.4 on.
+                archive.extractall(folder)
         self._folder = folder
 
     def environment(self, **extra):

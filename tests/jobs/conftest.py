@@ -1,3 +1,4 @@
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -27,10 +28,14 @@ def quick_flush(django_db_setup):
 
     def delete_rows(style, tables, **options):
         """On PostgreSQL, Django's TRUNCATE makes a new file for each table and index, however few rows there are."""
-        return [f"DELETE FROM {connection.ops.quote_name(table)}" for table in tables]
+        deletions = [f"DELETE FROM {connection.ops.quote_name(table)}" for table in tables]
+        return ["; ".join(deletions)] if connection.vendor == "postgresql" else deletions
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(connection.ops, "sql_flush", delete_rows)
+        patch.setattr(
+            connection.introspection, "django_table_names", cache(connection.introspection.django_table_names)
+        )
         yield
 
 

@@ -10,7 +10,6 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from caching.eviction import planner
 from caching.manifests.manifest import Manifest
@@ -37,13 +36,14 @@ def counting(monkeypatch):
         counts["manifests"] += 1
         open_manifest(self, file)
 
-    with monkeypatch.context() as patch, CaptureQueriesContext(connection) as queries:
+    def counted_query(run, sql, *rest):
+        counts["queries"] += 1
+        counts["share writes"] += bool(re.match(r'(UPDATE|INSERT INTO|DELETE FROM) "hub_share"', sql))
+        return run(sql, *rest)
+
+    with monkeypatch.context() as patch, connection.execute_wrapper(counted_query):
         patch.setattr(Manifest, "__init__", counted)
         yield counts
-    counts["queries"] = len(queries)
-    counts["share writes"] = sum(
-        bool(re.match(r'(UPDATE|INSERT INTO|DELETE FROM) "hub_share"', q["sql"])) for q in queries
-    )
 
 
 def run_what_is_due():

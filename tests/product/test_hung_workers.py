@@ -10,7 +10,7 @@ from tests.harness.system import alive, eventually, read_tree, write_tree
 
 # Loaded by every process of the server. It makes one step hang, as a fault in warmset or a dead mount would.
 HOOK = """
-import os, re, threading
+import ctypes, os, threading
 from hub.actions.fills import planning
 
 def hang_once(*_, original=planning.write_plan):
@@ -34,7 +34,7 @@ django.setup = setup
 """
 HANGS = {
     "blocked": "threading.Event().wait()",
-    "holding the interpreter": "re.match('(a+)+$', 'a' * 99 + 'b')",
+    "holding the interpreter": "while True: ctypes.PyDLL(None).sleep(3600)",  # Calls through PyDLL keep the GIL.
     "stopped": f"os.kill(os.getpid(), {int(signal.SIGSTOP)})",
 }
 

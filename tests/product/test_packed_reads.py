@@ -75,7 +75,8 @@ def test_pytorch_workers_read_the_packs(hub, cluster, ref, torch, how):
     import warmset.torch
 
     packed(cluster, ref)
-    for data in (warmset.torch.IterableDataset(ref, shuffle=True), warmset.torch.Dataset(ref)):
+    for kind, options in ((warmset.torch.IterableDataset, {"shuffle": True}), (warmset.torch.Dataset, {})):
+        data = kind(ref, **options)
         loader = torch.utils.data.DataLoader(data, batch_size=None, num_workers=2, multiprocessing_context=how)
         assert {sample["path"]: bytes(sample["data"]) for sample in loader} == FILES
         data.close()

@@ -44,9 +44,10 @@ def hub(scratch, provider):
 
 @pytest.fixture
 def page(browser, hub, provider):
-    with watched_page(browser, hub.url, provider) as opened:
-        opened.route("**/*.css", lambda route: route.fallback() if hub.url in route.request.url else route.abort())
-        yield opened  # The provider's own page asks another host for its style sheet.
+    style_sheets = "https://cdn.jsdelivr.net/"  # The provider's own page asks for one there, in vain.
+    with watched_page(browser, hub.url, provider, style_sheets) as opened:
+        opened.route(f"{style_sheets}**", lambda route: route.abort())
+        yield opened
 
 
 def sign_on(page, subject, path="/"):

@@ -18,7 +18,8 @@ WAYS = ["in place", "from its backup"]
 
 def unpack(archive, folder, way):
     with tarfile.open(archive) as packed:
-        packed.extractall(folder, filter="tar")
+        packed.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has filters from 3.11.4 on.
+        packed.extractall(folder)
     hub = Hub(folder / "home", env={"WARMSET_WORKERS": "1"})
     if way == "from its backup":
         (hub := Hub(folder / "restored", env={"WARMSET_WORKERS": "1"})).server("restore", folder / "backup")
