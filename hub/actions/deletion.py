@@ -28,11 +28,11 @@ from hub.models import (
     User,
     Version,
 )
-from hub.reads import dependents
+from hub.reads import dependents, references
 
 
 def delete_version(actor: User, ref: str) -> list[Version]:
-    version = Dataset.objects.visible_to(actor).resolve(ref)
+    version = references.resolve(actor, ref)
     return _delete(actor, version.dataset, version)
 
 

@@ -11,7 +11,7 @@ from hub.api.base import Input, PageQuery, View, exact, filter_field, operation,
 from hub.api.paging import snapshot_page
 from hub.models import Card, Dataset, Role, Version
 from hub.reads import datasets as reads
-from hub.reads import dependents
+from hub.reads import dependents, references
 
 REF_HELP = "team/name, with @v3, @TAG or @sha256:DIGEST, or alone for the latest."
 
@@ -169,7 +169,7 @@ class Resolve(View):
     @operation("resolve_version", query=RefInput, reply=VersionSerializer)
     def get(self, ref: str) -> Version:
         """Get the version that a reference names now."""
-        return Dataset.objects.visible_to(self.actor).resolve(ref)
+        return references.resolve(self.actor, ref)
 
 
 class Tags(View):
@@ -189,13 +189,13 @@ class DeleteVersion(DeletionView):
     @operation("preview_delete_version", query=RefInput, reply=DependentsSerializer)
     def get(self, ref: str) -> dict[str, Any]:
         """List what depends on a version, and what deleting it would do to each."""
-        version = Dataset.objects.visible_to(self.actor).resolve(ref)
+        version = references.resolve(self.actor, ref)
         return self.dependents(version.dataset, version)
 
     @operation("delete_version", body=RefInput, reply=DeletedSerializer)
     def post(self, ref: str) -> Any:
         """Delete a version, and evict its cached copies. This is refused while the version is in use."""
-        version = Dataset.objects.visible_to(self.actor).resolve(ref)
+        version = references.resolve(self.actor, ref)
         before = self.dependents(version.dataset, version)
         return {"deleted": [each.ref for each in deletion.delete_version(self.actor, ref)], **before}
 

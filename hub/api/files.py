@@ -10,9 +10,9 @@ from caching.previews.text import ENCODINGS
 from hub import downloads, traffic
 from hub.api.base import MAX_PAGE, Input, View, exact, operation, text
 from hub.api.datasets import REF_HELP, RefInput
-from hub.models import Dataset, Scope, Version
+from hub.models import Scope, Version
 from hub.reads import datasets as reads
-from hub.reads import rows
+from hub.reads import references, rows
 from hub.reads.files import File
 
 KINDS = ["added", "removed", "changed"]
@@ -163,7 +163,7 @@ class PictureQuery(FileQuery):
 
 class VersionView(View):
     def version(self, ref: str) -> Version:
-        return Dataset.objects.visible_to(self.actor).resolve(ref)
+        return references.resolve(self.actor, ref)
 
 
 class Files(VersionView):

@@ -7,8 +7,8 @@ from rest_framework import serializers
 from hub.api.base import View, operation
 from hub.api.datasets import RefInput
 from hub.api.runs import RunSerializer
-from hub.models import Dataset, Descent
-from hub.reads import lineage
+from hub.models import Descent
+from hub.reads import lineage, references
 
 
 class AncestryInput(RefInput):
@@ -47,7 +47,7 @@ class Lineage(View):
     @operation("get_lineage", query=AncestryInput, reply=LineageSerializer)
     def get(self, ref: str, depth: int) -> Any:
         """Get the versions that this one was made from, and those that were made from it."""
-        version = Dataset.objects.visible_to(self.actor).resolve(ref)
+        version = references.resolve(self.actor, ref)
         found = lineage.around(self.actor, version, depth)
         return {
             "ref": version.ref,

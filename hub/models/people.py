@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from caching.errors import quoted
 from hub.errors import Forbidden, NotFound
+from hub.models.prepared import only, prepared
 
 
 class Role(models.TextChoices):
@@ -123,7 +124,7 @@ class TeamQuerySet(models.QuerySet["Team"]):
 
         This serialises new versions, and keeps the store's garbage collection apart from jobs that write for the team.
         """
-        return self.select_for_update(no_key=True).get(id=team_id)
+        return only(Team, _locked_team(team_id))
 
     def named(self, name: str) -> "Team":
         if team := self.filter(name__iexact=name).first():
@@ -132,6 +133,11 @@ class TeamQuerySet(models.QuerySet["Team"]):
             f"There is no team {quoted(name)} among yours. See them with `warmset team ls`; "
             "an administrator adds one with `warmset team add`."
         )
+
+
+@prepared
+def _locked_team(team_id: int) -> models.QuerySet["Team"]:
+    return Team.objects.select_for_update(no_key=True).filter(id=team_id)
 
 
 class Team(models.Model):

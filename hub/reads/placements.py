@@ -16,6 +16,7 @@ from hub.errors import NotFound
 from hub.models import Cache, Cluster, Dataset, Grant, Mount, Pin, Placement, Quota, RunInput, User, Version
 from hub.models.placements import PlacementQuerySet
 from hub.models.prepared import prepared, set_prefetched
+from hub.reads import references
 
 
 def seen_by(user: User) -> PlacementQuerySet:
@@ -85,7 +86,7 @@ def best_clusters(user: User, ref: str = "", *, to_fill: bool = False) -> list[C
     fillable = caches.up().filter(draining=False)
     preferences: list[Any] = []
     with suppress(WarmsetError):
-        version = Dataset.objects.visible_to(user).resolve(ref)
+        version = references.resolve(user, ref)
         has_it = Exists(caches.up().filter(placements__version=version, placements__state=Placement.State.READY))
         large_enough = fillable.filter(capacity_bytes__gte=version.least_space or version.bytes)
         granted = Grant.objects.filter(team__in=version.dataset.audience()).values("cluster")

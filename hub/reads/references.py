@@ -1,4 +1,4 @@
-"""Resolving a reference with one prepared query, for the start of a run and for each S3 request."""
+"""Resolving a reference with one prepared query. Most requests begin with that."""
 
 from django.db.models import QuerySet
 from django.db.models.functions import Lower

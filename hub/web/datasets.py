@@ -20,7 +20,7 @@ from hub.errors import Deleted, NotFound, status_of
 from hub.models import Cache, Card, Cluster, Dataset, Follow, Orphan, Placement, Role, Rule, Run, Team, User, Version
 from hub.reads import cards as card_reads
 from hub.reads import datasets as reads
-from hub.reads import dependents, lineage, placements
+from hub.reads import dependents, lineage, placements, references
 from hub.reads.runs import with_job_links
 from hub.web import charts, fields, graphs, reports
 from hub.web.base import Request, action, filters, number, page, paged, render_error
@@ -38,7 +38,7 @@ def find(user: User, team: str, name: str) -> Dataset:
 
 def find_version(user: User, team: str, name: str, number: int) -> Version:
     try:
-        return Dataset.objects.visible_to(user).resolve(f"{team}/{name}@v{number}")
+        return references.resolve(user, f"{team}/{name}@v{number}")
     except NotFound:
         dataset = Dataset.objects.readable_by(user).named(f"{team}/{name}")
         if number < 2**31 and (version := dataset.versions.filter(number=number).first()):

@@ -16,7 +16,7 @@ from caching.imports.inputs import MAX_INPUTS
 from hub import traffic
 from hub.actions.catalog import datasets, imports, pushes, uploads
 from hub.models import Dataset, Job, Role, Team, User
-from hub.reads import upload_plans
+from hub.reads import references, upload_plans
 from hub.web import base, defaults, fields
 from hub.web.base import Request, action, signed_in
 from hub.web.dialogs import ask
@@ -104,7 +104,7 @@ def upload_plan(request: Request) -> HttpResponse:
     """Tell what an upload would change. The body is the list of its files, as a page of the upload begins."""
     files = uploads.parse_file_list(request.read(_PLAN_BYTES))
     try:
-        latest = Dataset.objects.visible_to(request.user).resolve(request.GET.get("dataset", "").partition("@")[0])
+        latest = references.resolve(request.user, request.GET.get("dataset", "").partition("@")[0])
     except WarmsetError:  # It is new, or its name is yet to be typed.
         latest = None
     return JsonResponse(upload_plans.plan(latest, files))

@@ -8,10 +8,9 @@ to the disk.
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Max
+from django.db.models import F, Max, Q, QuerySet
 from django.utils import timezone
 
 from caching.errors import WarmsetError
@@ -25,6 +24,7 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt, Postponed
 from hub.models import Cache, Dataset, Export, Job, NfsServer, Placement, User
 from hub.models.jobs import HUB_QUEUE
+from hub.models.prepared import only, prepared
 
 _MAX_EXPORT_ID = 65535  # Ganesha's export ids have 16 bits, and 1 is the top folder's.
 _TIMEOUT = timedelta(seconds=30)
@@ -142,11 +142,13 @@ def prepare_dataset_folder(placement: Placement) -> None:
     """
 
     def exports() -> tuple[Cache, list[Export]]:
-        cache = Cache.objects.get(id=placement.cache_id)
-        dataset = Dataset.objects.select_related("team").get(id=placement.version.dataset_id)
+        cache, dataset = only(Cache, _cache(placement.cache_id)), only(Dataset, _dataset(placement.version.dataset_id))
         require_private(dataset, cache)
-        places: list[dict[str, Any]] = [{"team": dataset.team, "dataset": each} for each in (None, dataset)]
-        return cache, [cache.exports.filter(**at).first() or Export(cache=cache, active=False, **at) for at in places]
+        stored = {export.dataset_id: export for export in _exports_down_to(dataset.id, dataset.team_id, cache.id)}
+        found = [stored.get(dataset_id) or Export(active=False) for dataset_id in (None, dataset.id)]
+        for export, its_dataset in zip(found, (None, dataset), strict=True):
+            export.cache, export.team, export.dataset = cache, dataset.team, its_dataset
+        return cache, found
 
     def open_folders() -> None:
         cache, found = exports()
@@ -165,6 +167,22 @@ def prepare_dataset_folder(placement: Placement) -> None:
     accounting.retry_if_outdated(open_folders)
     if (dataset := placement.version.dataset).former_names.exists():
         _record_name(placement.cache, dataset)
+
+
+@prepared
+def _cache(cache_id: int) -> QuerySet[Cache]:
+    return Cache.objects.filter(id=cache_id)
+
+
+@prepared
+def _dataset(dataset_id: int) -> QuerySet[Dataset]:
+    return Dataset.objects.select_related("team").filter(id=dataset_id)
+
+
+@prepared
+def _exports_down_to(dataset_id: int, team_id: int, cache_id: int) -> QuerySet[Export]:
+    """Return the exports of the team's folder and of the dataset's."""
+    return Export.objects.filter(Q(dataset=None) | Q(dataset=dataset_id), cache=cache_id, team=team_id)
 
 
 def _record_name(cache: Cache, dataset: Dataset) -> None:
@@ -222,7 +240,10 @@ def _apply(cache: Cache, export: Export) -> FolderPermissions:
 def _current_permissions(export: Export) -> FolderPermissions:
     """Return the permissions for the export's folder, from freshly loaded rows."""
     fresh = Export(cache_id=export.cache_id, team_id=export.team_id, dataset_id=export.dataset_id)
-    return _permissions_of(fresh.cache, fresh)
+    if export.dataset_id:
+        fresh.dataset = only(Dataset, _dataset(export.dataset_id))
+        fresh.team = fresh.dataset.team
+    return _permissions_of(only(Cache, _cache(export.cache_id)), fresh)
 
 
 def _permissions_of(cache: Cache, export: Export) -> FolderPermissions:

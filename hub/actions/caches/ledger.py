@@ -8,15 +8,18 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
-from django.db.models import Sum
+from django.db.models import BigIntegerField, Func, QuerySet, Subquery
+from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from caching.io.batches import batched
 from caching.volume.ledger import Ledger
 from hub.actions.caches import holdings, usage
-from hub.models import Cache, Eviction, Placement, Share, Usage
+from hub.models import Cache, Eviction, KeptFiles, Placement, Share, Usage
+from hub.models.prepared import prepared, save
 
 
 @dataclass
@@ -68,19 +71,31 @@ def remove(cache: Cache, team_id: int, holders: Sequence[int]) -> Counter[int]:
 
 def update_totals(cache: Cache) -> None:
     """Recompute the cache's byte counts. Space that only unfinished fills hold counts as reserved, not used."""
-    held = cache.shares.aggregate(
-        all=Sum("bytes", default=0), filling=Sum("filling_bytes", default=0), kept=Sum("kept_bytes", default=0)
-    )
-    deleting = Eviction.objects.filter(placement__cache=cache, pending_bytes__gt=0)
-    fills = cache.placements.filter(state=Placement.State.FILLING)
-    cache.releasing_bytes = deleting.aggregate(total=Sum("pending_bytes", default=0))["total"]
-    cache.releasing_bytes += cache.kept_files.aggregate(total=Sum("releasing_bytes", default=0))["total"]
-    cache.kept_bytes = held["kept"]
-    cache.used_bytes = held["all"] - held["filling"] + cache.releasing_bytes
-    cache.reserved_bytes = held["filling"] + fills.aggregate(total=Sum("reserved_bytes", default=0))["total"]
-    cache.ledger_revision = Cache.objects.values_list("ledger_revision", flat=True).get(id=cache.id) + 1
-    cache.save(update_fields=["used_bytes", "reserved_bytes", "releasing_bytes", "kept_bytes", "ledger_revision"])
+    ((held, filling, cache.kept_bytes, evicting, discarding, unfilled, revision),) = _totals(cache.id)
+    cache.releasing_bytes = evicting + discarding
+    cache.used_bytes = held - filling + cache.releasing_bytes
+    cache.reserved_bytes = filling + unfilled
+    cache.ledger_revision = revision + 1
+    save(cache, "used_bytes", "reserved_bytes", "releasing_bytes", "kept_bytes", "ledger_revision")
     usage.record_level(cache)
+
+
+@prepared
+def _totals(cache_id: int) -> QuerySet[Cache, Any]:
+    def total(rows: QuerySet[Any], column: str) -> Coalesce:
+        summed = rows.order_by().values(total=Func(column, function="SUM"))
+        return Coalesce(Cast(Subquery(summed), BigIntegerField()), 0, output_field=BigIntegerField())
+
+    shares = Share.objects.filter(cache=cache_id)
+    return Cache.objects.filter(id=cache_id).values_list(
+        total(shares, "bytes"),
+        total(shares, "filling_bytes"),
+        total(shares, "kept_bytes"),
+        total(Eviction.objects.filter(placement__cache=cache_id, pending_bytes__gt=0), "pending_bytes"),
+        total(KeptFiles.objects.filter(cache=cache_id), "releasing_bytes"),
+        total(Placement.objects.filter(cache=cache_id, state=Placement.State.FILLING), "reserved_bytes"),
+        "ledger_revision",
+    )
 
 
 def record_peaks(cache: Cache, only: Placement | None = None) -> None:

@@ -16,6 +16,7 @@ from hub.models import Cache, Cluster, Dataset, Grant, Job, Mount, PackSet, Plac
 from hub.models.job_memos import Seed
 from hub.models.jobs import CANCELLED
 from hub.models.prepared import prepared
+from hub.reads import references
 from hub.reads.choice import mounts_for
 from hub.reads.evictions import why_it_never_fits
 
@@ -74,7 +75,7 @@ def replicate(
 
 def version_to_cache(actor: User, ref: str, doing: str) -> Version:
     """Resolve `ref`, and check that the actor may cache it. `doing` names the action for the error."""
-    version = Dataset.objects.visible_to(actor).resolve(ref)
+    version = references.resolve(actor, ref)
     if not version.dataset.allows_caching_by(actor):
         raise Forbidden(f"To {doing}, you need the role member in a team that may read it. Ask one of its owners.")
     return version
@@ -83,7 +84,7 @@ def version_to_cache(actor: User, ref: str, doing: str) -> Version:
 @transaction.atomic
 def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | None = None) -> tuple[Placement, Mount]:
     """Count a use of a ready version. This never starts a fill."""
-    version = Dataset.objects.visible_to(actor).resolve(ref)
+    version = references.resolve(actor, ref)
     mount = choose_mount(actor, version, cluster=cluster, cache=cache, new=False)
     exports.require_private(version.dataset, mount.cache)
     placements = version.placements.filter(cache=Cache.objects.lock(mount.cache_id))
@@ -108,7 +109,7 @@ def touch(actor: User, ref: str, *, cluster: str | None = None, cache: str | Non
 
 def find(actor: User, ref: str, doing: str, **where: str) -> Placement:
     """Return the version's placement for a member of the team that owns it. Evicted placements do not count."""
-    actor.require_role(Dataset.objects.visible_to(actor).resolve(ref).dataset.team, Role.MEMBER, doing)
+    actor.require_role(references.resolve(actor, ref).dataset.team, Role.MEMBER, doing)
     return find_shared(actor, ref, doing, **where)
 
 

@@ -35,6 +35,7 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Dataset, Descent, Job, Push, Role, RunOutput, User, Version
 from hub.models.jobs import HUB_QUEUE
+from hub.reads import references
 
 LIFETIME = timedelta(days=7)
 
@@ -50,7 +51,7 @@ def open_push(
     if_latest: bool = False,
 ) -> Push:
     team, name = datasets.writable_team(actor, dataset, tags)
-    version = Dataset.objects.visible_to(actor).resolve(base) if base else None
+    version = references.resolve(actor, base) if base else None
     if if_latest and not version:
         raise WarmsetError("base_needed", "--if-latest is about a push's base. Name one with --base.")
     if if_latest and version:

@@ -5,7 +5,8 @@ from django.db import transaction
 from caching.manifests import diff
 from hub.actions import audit
 from hub.actions.catalog import datasets
-from hub.models import Dataset, Descent, Role, Team, User, Version
+from hub.models import Descent, Role, Team, User, Version
+from hub.reads import references
 
 # The new row names the same files in the store. The collector keeps a file while any version names it.
 _SHARED_FIELDS = (
@@ -16,7 +17,7 @@ _SHARED_FIELDS = (
 def revert(actor: User, ref: str, message: str = "") -> tuple[Version, bool]:
     """Return the version that now has the files of `ref` and is the latest, and whether it is new. No tag moves."""
     while True:
-        wanted = Dataset.objects.visible_to(actor).resolve(ref)
+        wanted = references.resolve(actor, ref)
         team, name = wanted.dataset.team, wanted.dataset.name
         actor.require_role(team, Role.MEMBER, "revert a dataset")
         latest = datasets.latest_version(team, name)
@@ -24,7 +25,7 @@ def revert(actor: User, ref: str, message: str = "") -> tuple[Version, bool]:
             return latest, False
         with transaction.atomic():
             Team.objects.lock(team.id)
-            current = Dataset.objects.visible_to(actor).resolve(ref)
+            current = references.resolve(actor, ref)
             if current != wanted or datasets.latest_version(team, name) != latest:
                 continue
             fields = {field: getattr(current, field) for field in _SHARED_FIELDS.split()}

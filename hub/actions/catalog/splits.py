@@ -17,7 +17,8 @@ from hub.actions.catalog import datasets, store_gc
 from hub.actions.catalog.draws import Draw, drawing, queue_for, recording
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Dataset, Job, Team, User, Version
+from hub.models import Job, Team, User, Version
+from hub.reads import references
 
 Json = dict[str, Any]
 
@@ -38,7 +39,7 @@ def start_split(
 
     A dialog starts a dry run after each edit. With `in_dialog`, this one ends those before it.
     """
-    version = Dataset.objects.visible_to(actor).resolve(ref)
+    version = references.resolve(actor, ref)
     shares = parse_shares([side["share"] for side in sides])
     places = [datasets.writable_team(actor, side["dataset"], tags) for side in sides]
     _require_distinct(version, places)
@@ -69,7 +70,7 @@ def run_split(attempt: Attempt) -> None:
     args, actor = attempt.job.args, attempt.job.user
     assert actor
     ref = Version.objects.get(id=args["version"]).ref
-    version, rules = Dataset.objects.visible_to(actor).resolve(ref), SampleRules.among(args["rules"])
+    version, rules = references.resolve(actor, ref), SampleRules.among(args["rules"])
     teams = Team.objects.in_bulk([team_id for team_id, _ in args["sides"]])
     places = [datasets.writable_team(actor, f"{teams[team_id].name}/{name}", ()) for team_id, name in args["sides"]]
     _require_distinct(version, places)

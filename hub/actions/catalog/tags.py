@@ -8,6 +8,7 @@ from hub import names
 from hub.actions import audit
 from hub.errors import Forbidden
 from hub.models import Dataset, Role, Tag, Team, User, Version
+from hub.reads import references
 
 
 @transaction.atomic
@@ -55,10 +56,10 @@ def require_movable(actor: User, tag: Tag) -> None:
 
 
 def _locked_version(actor: User, ref: str, purpose: str) -> Version:
-    team = Dataset.objects.visible_to(actor).resolve(ref).dataset.team
+    team = references.resolve(actor, ref).dataset.team
     actor.require_role(team, Role.MEMBER, purpose)
     Team.objects.lock(team.id)
-    return Dataset.objects.visible_to(actor).resolve(ref)
+    return references.resolve(actor, ref)
 
 
 def _note_move(dataset: Dataset, tag: str) -> None:

@@ -22,6 +22,7 @@ from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import AuditEntry, Cache, Eviction, Job, PackSet, Placement, Role, RunInput, User, Version
+from hub.models.prepared import prepared
 from hub.reads.evictions import ONLY_ITS_PART, EvictionPlan, eviction_plan, plan_without_evictions
 
 SafeVictims = dict[int, Safety]  # The placements that passed their safety checks, by id.
@@ -225,14 +226,21 @@ def run_evict(attempt: Attempt) -> None:
     accounting.retry_if_outdated(evict)
 
 
+@prepared
+def _idle_copies_beside(placement_id: int, version_id: int, cache_id: int) -> QuerySet[Placement]:
+    """Return the cache's other placements of this version and of its parts, except those that runs lease."""
+    copies = Placement.objects.filter(Q(version=version_id) | Q(version__part_of=version_id), cache=cache_id).present()
+    idle = copies.exclude(id__in=RunInput.objects.leasing().values("placement"))
+    return idle.exclude(id=placement_id).select_related("version__dataset__team", "job")
+
+
 def drop_replaced_parts(cache: Cache, placement: Placement) -> None:
     """Evict the unleased parts that a new copy makes needless, and dismiss the fills that did not fit before it.
 
     The caller holds the cache's lock.
     """
-    version, leased = placement.version, RunInput.objects.leasing().values("placement")
-    idle = Placement.objects.of_versions([version.whole]).present().filter(cache=cache).exclude(id__in=leased)
-    others = list(idle.exclude(id=placement.id).select_related("version__dataset__team", "job"))
+    version = placement.version
+    others = _idle_copies_beside(placement.id, version.whole.id, cache.id)
     smaller = [
         each for each in others if each.is_ready and each.version.is_part and each.version.files <= version.files
     ]

@@ -26,8 +26,9 @@ from hub.actions.caches import history, holds
 from hub.actions.catalog import datasets, store_gc, store_repair
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Dataset, Event, Job, Placement, Role, Source, User, Version
+from hub.models import Cache, Event, Job, Placement, Role, Source, User, Version
 from hub.models.jobs import HUB_QUEUE
+from hub.reads import references
 from hub.reads.sources import inventories_for, readers_for
 
 _CHECK_LASTS = timedelta(minutes=2)
@@ -119,7 +120,7 @@ def mention_other_copy(error: WarmsetError, placement: Placement) -> WarmsetErro
 @transaction.atomic
 def start_keep(actor: User, ref: str) -> Job:
     """Queue a job that copies the version into the store. It runs on a cache that has a copy, if there is one."""
-    version = Dataset.objects.visible_to(actor).resolve(ref)
+    version = references.resolve(actor, ref)
     actor.require_role(version.dataset.team, Role.MEMBER, "keep a version")
     copies = Placement.objects.of_versions([version]).filter(state=Placement.State.READY)
     whole, up = copies.filter(version=version).order_by("damaged", "id"), Q(cache__in=Cache.objects.up())

@@ -20,6 +20,7 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.jobs.running import Steps
 from hub.models import Cache, Dataset, Job, PackSet, Placement, User, Version
+from hub.reads import references
 from hub.reads import seeds as seed_reports
 from hub.reads.evictions import EvictionPlan
 
@@ -27,7 +28,7 @@ from hub.reads.evictions import EvictionPlan
 def start_preview(
     actor: User, ref: str, *, seed: str = "", move: bool = False, packed: bool = False, **where: Any
 ) -> Job:
-    version = Dataset.objects.visible_to(actor).resolve(ref)
+    version = references.resolve(actor, ref)
     mount = placements.choose_mount(actor, version, **where)
     exports.require_private(version.dataset, mount.cache)
     # The job has no team. The datasets that its result names depend on who asked, so only that user may read it.

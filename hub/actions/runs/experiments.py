@@ -14,7 +14,8 @@ from hub.actions.eviction import evictions
 from hub.actions.runs import bindings, queries
 from hub.errors import Conflict, NotFound
 from hub.jobs import queue
-from hub.models import Cluster, Dataset, Experiment, FormerName, Placement, Role, Team, User
+from hub.models import Cluster, Experiment, FormerName, Placement, Role, Team, User
+from hub.reads import references
 
 MAX_ALIASES = 100  # Each costs some queries while a run starts, under locks that others wait for.
 
@@ -39,7 +40,7 @@ def bind_and_place(
     replaced = {names.variable_of(alias) for alias in data}
     bound = {names.variable_of(binding.alias) for binding in experiment.bindings.all()}
     require_within_limit(len(replaced | bound), "inputs", stored=len(bound))
-    versions = {alias: Dataset.objects.visible_to(actor).resolve(ref) for alias, ref in data.items()}
+    versions = {alias: references.resolve(actor, ref) for alias, ref in data.items()}
     experiment.cluster = target_cluster = cluster_for(actor, experiment, cluster, default_cluster)
     experiment.save(update_fields=["cluster"])
     # The caches are locked before the bindings, as a deletion locks them.

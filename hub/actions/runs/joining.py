@@ -14,6 +14,7 @@ from hub.actions.catalog import pushes
 from hub.actions.runs import attempts, bindings, experiments, queries
 from hub.errors import Conflict
 from hub.models import Cluster, Dataset, Experiment, Placement, Push, Run, RunInput, RunOutput, User
+from hub.reads import references
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def held_by(outer: Run, refs: Mapping[str, str], *, parts: bool) -> dict[str, Ru
         inputs.sort(key=lambda item: item.alias != alias)
         same = [item for item in inputs if names.same_ref(item.asked_for, ref)]
         if not same:
-            version = Dataset.objects.visible_to(outer.user).resolve(ref)
+            version = references.resolve(outer.user, ref)
             same = [item for item in inputs if item.version_id == version.id]
         if same:
             found[alias] = same[0]
