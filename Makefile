@@ -16,14 +16,14 @@ demo:
 	@exec $(BIN)/python -m examples.demo
 
 # Lint, and run the tests that need no server and are not marked `slow`. ARGS goes to pytest.
-quick: export TESTS = $(BIN)/pytest -n 2 --dist=worksteal -m 'not slow' -o testpaths='tests/jobs tests/unit' $(ARGS)
+quick: export TESTS = $(BIN)/pytest -n 3 --dist=worksteal -m 'not slow and not lake' -o testpaths='tests/jobs tests/unit' $(ARGS)
 quick:
 	@scripts/python-env dev
 	@scripts/beside "$$TESTS" scripts/lint
 
 # Lint, and run every test. ARGS goes to pytest, as in: make test ARGS='-k push'
 # Row locks do nothing on SQLite, so tests/jobs also runs on PostgreSQL. Status 5 means that ARGS selects none of it.
-test: export TESTS = $(BIN)/pytest -n 3 $(ARGS)
+test: export TESTS = $(BIN)/pytest -n 4 $(ARGS)
 test: export TESTS_ON_POSTGRESQL = TEST_ON_POSTGRESQL=1 $(BIN)/pytest -q -o testpaths=tests/jobs $(ARGS) || [ $$? = 5 ]
 test: lint
 	@scripts/system-tools test

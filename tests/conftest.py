@@ -26,7 +26,11 @@ pytest_plugins = ["tests.harness.server_logs"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 Client.use_forks = sys.platform == "linux"
 # Workers take whole files in this order. The long ones start first, so that all workers end at about the same time.
-_LONGEST_FILES = {"test_retries", "test_bulk_traffic", "test_sites", "test_second_try", "test_manual", "test_usage"}
+_LONGEST_FILES = {
+    *("test_retries", "test_bulk_traffic", "test_hung_workers", "test_demo", "test_second_try", "test_sites"),
+    *("test_deployment", "test_fuzz", "test_eviction", "test_slurm", "test_usage", "test_install"),
+    *("test_routes", "test_random_histories", "test_seed_moves"),
+}
 _FOLDER_ORDER = ["product", "jobs", "unit"]
 _FIXTURES_THAT_NEED_ROOT = {"nfs_is_possible", "folding_disk", "gluster"}
 
@@ -39,16 +43,23 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
-@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by mark.
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if _FIXTURES_THAT_NEED_ROOT.intersection(item.fixturenames):
             item.add_marker("root")
-    items.sort(key=lambda item: (item.path.stem not in _LONGEST_FILES, _FOLDER_ORDER.index(item.path.parent.name)))
+        if "lake" in item.fixturenames:
+            item.add_marker("lake")
+    yield  # Here `-m` selects by mark, and pytest-django sorts the tests in its own way.
+    items.sort(key=_place_in_order)
     if settings.ON_POSTGRESQL:
         wanted = list(filter(_is_repeated_on_postgresql, items))
         config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
         items[:] = wanted
+
+
+def _place_in_order(item):
+    return item.path.stem not in _LONGEST_FILES, _FOLDER_ORDER.index(item.path.parent.name), item.path
 
 
 def pytest_runtest_setup(item):

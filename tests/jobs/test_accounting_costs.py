@@ -55,6 +55,7 @@ def run_what_is_due():
     return steps
 
 
+@pytest.mark.slow
 def test_a_small_fill_and_its_eviction_do_the_same_work_beside_more_versions(world, lake, monkeypatch):
     world.add_lake(lake)
     monkeypatch.setattr(planner, "plan", lambda *_: pytest.fail("A fill that fits read every placement."))

@@ -31,6 +31,7 @@ def as_s3_would(keys, prefix, delimiter, after):
     return sorted((name for name in names if name.encode() > after.encode()), key=str.encode)
 
 
+@pytest.mark.slow
 @BOTH
 def test_any_prefix_delimiter_start_and_page_size_list_what_s3_would(world, s3, operation, monkeypatch):
     monkeypatch.setattr(manifest, "ROW_GROUP", 4)
