@@ -23,7 +23,7 @@ quick:
 
 # Lint, and run every test. ARGS goes to pytest, as in: make test ARGS='-k push'
 # Row locks do nothing on SQLite, so tests/jobs also runs on PostgreSQL. Status 5 means that ARGS selects none of it.
-test: export TESTS = $(BIN)/pytest -n 4 $(ARGS)
+test: export TESTS = $(BIN)/pytest -n 3 $(ARGS)
 test: export TESTS_ON_POSTGRESQL = TEST_ON_POSTGRESQL=1 $(BIN)/pytest -q -o testpaths=tests/jobs $(ARGS) || [ $$? = 5 ]
 test: lint
 	@scripts/system-tools test
