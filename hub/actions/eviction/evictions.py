@@ -227,9 +227,9 @@ def run_evict(attempt: Attempt) -> None:
 
 
 @prepared
-def _idle_copies_beside(placement_id: int, version_id: int, cache_id: int) -> QuerySet[Placement]:
-    """Return the cache's other placements of this version and of its parts, except those that runs lease."""
-    copies = Placement.objects.filter(Q(version=version_id) | Q(version__part_of=version_id), cache=cache_id).present()
+def _idle_copies_beside(placement_id: int, versions: list[int], cache_id: int) -> QuerySet[Placement]:
+    """Return the cache's other placements of these versions and their parts, except those that runs lease."""
+    copies = Placement.objects.of_versions(versions).present().filter(cache=cache_id)
     idle = copies.exclude(id__in=RunInput.objects.leasing().values("placement"))
     return idle.exclude(id=placement_id).select_related("version__dataset__team", "job")
 
@@ -240,7 +240,7 @@ def drop_replaced_parts(cache: Cache, placement: Placement) -> None:
     The caller holds the cache's lock.
     """
     version = placement.version
-    others = _idle_copies_beside(placement.id, version.whole.id, cache.id)
+    others = _idle_copies_beside(placement.id, [version.whole.id], cache.id)
     smaller = [
         each for each in others if each.is_ready and each.version.is_part and each.version.files <= version.files
     ]
