@@ -240,10 +240,7 @@ def _apply(cache: Cache, export: Export) -> FolderPermissions:
 def _current_permissions(export: Export) -> FolderPermissions:
     """Return the permissions for the export's folder, from freshly loaded rows."""
     fresh = Export(cache_id=export.cache_id, team_id=export.team_id, dataset_id=export.dataset_id)
-    if export.dataset_id:
-        fresh.dataset = only(Dataset, _dataset(export.dataset_id))
-        fresh.team = fresh.dataset.team
-    return _permissions_of(only(Cache, _cache(export.cache_id)), fresh)
+    return _permissions_of(fresh.cache, fresh)
 
 
 def _permissions_of(cache: Cache, export: Export) -> FolderPermissions:

@@ -47,8 +47,6 @@ def find_peer_copy(placement: Placement) -> PeerCopy | None:
 
     This must run on a worker of the placement's cache.
     """
-    if not placement.cache.routes.exists():
-        return None
     copies = placement.version.placements.filter(state=Placement.State.READY, damaged=False)
     healthy = copies.filter(cache__in=Cache.objects.up()).values("cache")
     for route in placement.cache.routes.filter(peer__in=healthy).select_related("peer"):
