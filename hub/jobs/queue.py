@@ -90,8 +90,8 @@ def advance(job: Job) -> None:
     """If the current wave is done, release the next one, or else end the job. The caller holds the job's lock."""
     if _a_slice_under_way(job.id):
         return
-    for wave in _lowest_wave(job.id):
-        notify_workers(job.queue, job.slices.filter(wave=wave).update(state=Slice.State.PENDING))
+    if waves := _lowest_wave(job.id):
+        notify_workers(job.queue, job.slices.filter(wave=waves[0]).update(state=Slice.State.PENDING))
         return
     job.state = Job.State.FAILED if job.error else Job.State.DONE
     job.finished_at, job.note = timezone.now(), ""

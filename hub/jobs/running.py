@@ -100,12 +100,14 @@ def claim(queues: Sequence[str] | None = None, beside: Sequence[Attempt] = ()) -
     """
     if not (Slice.objects.any_due(beside[-1].slice.priority) if beside else Slice.objects.any_due()):
         return None
-    queues, running = None if queues is None else list(queues), [other.slice.id for other in beside] or None
+    queues = None if queues is None else list(queues)
+    running = [other.slice.id for other in beside] if beside else None
     while candidates := _candidates(timezone.now(), queues, running):
         for slice_id, job_id, attempt in candidates:
             with transaction.atomic():
                 job, now = Job.objects.lock(job_id), timezone.now()
-                for claimed in _unclaimed(slice_id, attempt, now):
+                if found := _unclaimed(slice_id, attempt, now):
+                    claimed = found[0]
                     claimed.state, claimed.attempt = Slice.State.RUNNING, attempt + 1
                     claimed.heartbeat_at, claimed.fetched_bytes = now, 0
                     save(claimed, "state", "attempt", "heartbeat_at", "fetched_bytes")

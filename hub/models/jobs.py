@@ -42,8 +42,8 @@ class JobQuerySet(models.QuerySet["Job"]):
 
     def numbered_for(self, viewer: User, job_id: int) -> "Job":
         """Return the job with this id if the viewer may see it, or raise NotFound. Clients that wait poll this."""
-        for job in _visible_job(viewer, job_id):
-            return job
+        if found := _visible_job(viewer, job_id):
+            return found[0]
         raise NotFound(f"There is no job {job_id}.")
 
     def matching(self, *, kind: str = "", state: str = "") -> Self:

@@ -208,7 +208,7 @@ def place(
 
 def require_live(version: Version) -> None:
     """Raise NotFound if the version has been deleted. The caller holds a lock that a deletion takes too."""
-    if _if_deleted(version.part_of_id or version.id):
+    if _deleted_version(version.part_of_id or version.id):
         raise NotFound(f"{version.ref} has been deleted.")
 
 
@@ -218,7 +218,7 @@ def _placement_on(version_id: int, cache_id: int) -> QuerySet[Placement]:
 
 
 @prepared
-def _if_deleted(version_id: int) -> QuerySet[Version, int]:
+def _deleted_version(version_id: int) -> QuerySet[Version, int]:
     return Version.objects.filter(id=version_id).exclude(deleted_at=None).order_by().values_list("id", flat=True)
 
 
