@@ -82,7 +82,8 @@ class Cluster:
         return {row["ref"]: row for row in self.hub.api("GET", f"placements/?cache={self.name}")["results"]}
 
     def await_state(self, ref, state):
-        eventually(lambda: self.rows()[ref]["state"] == state, f"{ref} to be {state}")
+        """Return the placement once it is in this state."""
+        return eventually(lambda: (row := self.rows()[ref])["state"] == state and row, f"{ref} to be {state}")
 
     def ready(self):
         return {ref for ref, row in self.rows().items() if row["state"] == "ready"}

@@ -44,10 +44,6 @@ def fetched(lake):
     return found
 
 
-def await_part(cluster, ref):
-    return eventually(lambda: (row := cluster.rows()[ref])["state"] == "partial" and row)
-
-
 def last_run(hub):
     return hub.api("GET", "runs/?limit=1")["results"][0]
 
@@ -56,7 +52,7 @@ def test_later_epochs_fetch_only_what_is_outside_the_part(any_hub, lake, name, t
     cluster, ref = Cluster(any_hub, tmp_path), imported(any_hub, lake, name)
     as_client(any_hub, cluster.name)
     first = epoch(ref, cache_up_to=HALF)
-    part = await_part(cluster, ref)
+    part = cluster.await_state(ref, "partial")
     assert (part["path"], part["available"], part["files"]) == (None, False, 200)
     assert part["part"] == {"files": 100, "bytes": HALF}
     fetched(lake)
@@ -98,7 +94,7 @@ def test_pytorch_and_fsspec_share_the_part(hub, cluster, lake, ref, torch):
     import warmset.torch
 
     data = warmset.torch.IterableDataset(ref, shuffle=True, cache_up_to=HALF)
-    await_part(cluster, ref)
+    cluster.await_state(ref, "partial")
     fetched(lake)
     loader = torch.utils.data.DataLoader(data, batch_size=None, num_workers=2)
     assert ({sample["path"]: bytes(sample["data"]) for sample in loader}, fetched(lake)) == (FILES, UNCACHED)
@@ -114,7 +110,7 @@ def test_an_unchanged_program_streams_a_part_beside_a_whole_input(fuse, hub, clu
     flags = ["--cluster", cluster.name, "--data", f"d={ref}", "--data", f"small={cluster.cached(1)}", "--stream"]
     command = ["run", *flags, "--cache-up-to", HALF, "--", sys.executable, "-c", READ_ALL]
     assert hub.cli(*command, timeout=120).stdout == f"{2 * HALF}\n"
-    await_part(cluster, ref)
+    cluster.await_state(ref, "partial")
     fetched(lake)
     assert hub.cli(*command, timeout=120).stdout == f"{2 * HALF}\n"
     assert fetched(lake).keys() == UNCACHED.keys()
@@ -124,7 +120,7 @@ def test_an_unchanged_program_streams_a_part_beside_a_whole_input(fuse, hub, clu
 
 def test_a_run_that_waits_for_the_lake_says_so_in_the_terminal_and_on_its_page(hub, cluster, lake, ref, page):
     epoch(ref, cache_up_to=HALF)
-    await_part(cluster, ref)
+    cluster.await_state(ref, "partial")
     lake.on_read = lambda read: time.sleep(3) if read.key == "d/3/199" else None
     epoch(ref, cache_up_to=HALF)
     hub.reads_of_last_run()
