@@ -15,7 +15,7 @@ demo:
 	@scripts/python-env run
 	@exec $(BIN)/python -m examples.demo
 
-# Lint, and run the tests that need no server and are not marked `slow`. ARGS goes to pytest.
+# Lint, and run the tests of jobs and units that are marked neither `slow` nor `lake`. ARGS goes to pytest.
 quick: export TESTS = $(BIN)/pytest -n 3 --dist=worksteal -m 'not slow and not lake' -o testpaths='tests/jobs tests/unit' $(ARGS)
 quick:
 	@scripts/python-env dev
