@@ -87,17 +87,19 @@ class _Child:
                 env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(sys.path)},
             )
             self._connection = Connection(ours.detach())
-        self._used_at = time.monotonic()
 
     def is_usable(self) -> bool:
-        """Return whether the child is alive and not about to exit for being idle."""
-        return self._process.poll() is None and time.monotonic() - self._used_at < _IDLE_SECONDS - 30
+        """Return whether the child still answers. `poll` would miss a killed child until its last thread has ended."""
+        try:
+            self.call(os.getpid, (), None)
+        except OverLimit:
+            return False
+        return True
 
     def call(self, function: Any, arguments: Any, callback: Callable[..., Any] | None) -> tuple[bool, Any]:
         kind, value = self._exchange((function, arguments, callback is not None, CPU_SECONDS))
         while kind == "callback" and callback:
             kind, value = self._exchange(callback(*value))
-        self._used_at = time.monotonic()
         return kind == "result", value
 
     def stop(self) -> None:

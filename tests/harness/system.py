@@ -177,8 +177,9 @@ def descendants(pid):
 
 
 def alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    """A killed process shows as a zombie while its other threads are still ending, and holds its files until then."""
+    threads = subprocess.run(["ps", "-L", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return any(not state.startswith("Z") for state in threads.split())
 
 
 def write_tree(folder, files):

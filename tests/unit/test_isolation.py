@@ -53,6 +53,11 @@ def test_a_child_that_died_while_idle_fails_no_call(pool):
     assert pool.call(os.getpid) != child
 
 
+def test_a_child_that_is_still_dying_fails_no_call(pool):
+    os.kill(child := pool.call(os.getpid), signal.SIGKILL)
+    assert pool.call(os.getpid) != child
+
+
 def test_a_full_pool_refuses(pool):
     entered, leave = threading.Event(), threading.Event()
     with ThreadPoolExecutor() as threads:
