@@ -16,7 +16,7 @@ from hub.actions.caches import caches, leases, rules, usage, waits
 from hub.actions.caches.history import forget_before
 from hub.actions.catalog import follows, pushes, store_gc
 from hub.actions.maintenance import cycle
-from hub.actions.runs import runs
+from hub.actions.runs import ending
 from hub.jobs import running
 from hub.models import Eviction, Job, KeptFiles, Pin, Reply, Run, RunOutput, Schedule, SignInLink, SignInTry
 from hub.models.jobs import ROUTINE
@@ -82,7 +82,7 @@ _TASKS: dict[str, tuple[int, Callable[[], None]]] = {
     "collection": (min(settings.WARMSET.store_grace_seconds, 6 * 3600), store_gc.start_collection),
     "follows": (2, follows.start_due),
     "rules": (2, rules.apply_due),
-    "retries": (2, runs.finish_taken_over),
+    "retries": (2, ending.finish_taken_over),
     "waits": (5, waits.count_ended),
     "checks": (10, caches.start_due_checks),
     "old rows": (3600, forget_old_rows),

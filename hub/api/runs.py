@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from hub import traffic
-from hub.actions.runs import attempts, runs
+from hub.actions.runs import attempts, ending, runs
 from hub.api.base import Input, PageQuery, TextMap, View, exact, filter_field, operation, optional, page, page_of, text
 from hub.api.caches import MountSerializer
 from hub.api.experiments import ClusterChoiceInput
@@ -252,7 +252,7 @@ class Finish(RunView):
 
         The run and its lease end with the last node. The run's exit code is that of the first node that failed.
         """
-        return self.detailed(runs.finish(self.actor, id, **fields).id)
+        return self.detailed(ending.finish(self.actor, id, **fields).id)
 
 
 class End(RunView):
@@ -262,7 +262,7 @@ class End(RunView):
 
         The run becomes `failed`, with the error `run_ended`. So do its inputs, if it was still waiting for them.
         """
-        return self.detailed(runs.end(self.actor, id).id)
+        return self.detailed(ending.end(self.actor, id).id)
 
 
 class HandIn(RunView):
@@ -272,4 +272,4 @@ class HandIn(RunView):
 
         They are published when every node has done so.
         """
-        return self.detailed(runs.submit_outputs(self.actor, id, **fields).id)
+        return self.detailed(ending.submit_outputs(self.actor, id, **fields).id)

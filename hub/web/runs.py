@@ -7,7 +7,7 @@ from django.shortcuts import render
 
 from caching.errors import WarmsetError
 from hub import downloads, traffic
-from hub.actions.runs import runs as actions
+from hub.actions.runs import ending
 from hub.errors import status_of
 from hub.models import Run
 from hub.models.runs import WAITING
@@ -43,17 +43,17 @@ def run(request: Request, id: int) -> HttpResponse:
     context["replaced"] = found.nodes.filter(replaced=True)[:100]
     context["outputs"] = found.outputs.select_related("team", "job", "version__dataset__team")
     context["advice"] = advice_for(found)
-    context["may_end"] = found.is_open and actions.may_end(request.user, found)
+    context["may_end"] = found.is_open and ending.may_end(request.user, found)
     return render(request, "runs/run.html", context | {"params": sorted(found.params.items())})
 
 
 @action
 def end(request: Request, id: int) -> HttpResponse:
     found = Run.objects.visible_to(request.user).numbered(id)
-    actions.require_may_end(request.user, found)
+    ending.require_may_end(request.user, found)
 
     def do() -> Done:
-        actions.end(request.user, id)
+        ending.end(request.user, id)
         return Done(f"Run {id} is ended, and its leases are released.")
 
     lead = (

@@ -13,7 +13,7 @@ from hub.actions import deletion, periodic
 from hub.actions.caches import caches, pins, placements, rules
 from hub.actions.eviction import evictions
 from hub.actions.maintenance import advice
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.models import Cache, Job, PlacementEvent, PolicyRecord, Run, Version, VersionFootprint
 from tests.harness.clock import Clock
 from tests.harness.visitors import Visitor
@@ -37,7 +37,7 @@ def run(world, clock):
             Cache.objects.update(checked_at=timezone.now())
             node = runs.start_run(world.admin, data={"a": ref}, cluster="local")
             world.work()
-            runs.finish(world.admin, node.run_id, exit_code=0 if node.run.inputs.get().ready_at else 125)
+            ending.finish(world.admin, node.run_id, exit_code=0 if node.run.inputs.get().ready_at else 125)
             clock.advance(minutes=10)
 
     return run_on
@@ -256,7 +256,7 @@ def test_a_replay_with_other_values_leaves_the_card_as_it_was(world, run):
 def test_a_stream_is_a_miss_that_neither_waits_nor_goes_without_data(world, clock):
     node = runs.start_run(world.admin, data={"a": world.push({"a": A})})
     clock.advance(seconds=20)
-    runs.finish(world.admin, node.run_id, exit_code=0)
+    ending.finish(world.admin, node.run_id, exit_code=0)
     world.work()
     clock.advance(minutes=10)
 

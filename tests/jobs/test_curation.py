@@ -18,7 +18,7 @@ from hub.actions.catalog import cards, datasets, pushes, renaming, reverts, tags
 from hub.actions.catalog.source_removal import remove_source
 from hub.actions.eviction import evictions
 from hub.actions.maintenance import after_restore
-from hub.actions.runs import experiments, runs
+from hub.actions.runs import ending, experiments, runs
 from hub.errors import Conflict, Forbidden, NotFound
 from hub.models import Binding, Dataset, Job, Slice, Version
 from hub.reads import dependents, health, rows
@@ -224,7 +224,7 @@ def test_a_rename_moves_the_cached_folder_and_the_old_name_keeps_working(world, 
     assert (run.inputs.get().hit, read_tree(run.inputs.get().placement.tree)) == (True, {"a": b"a"})
     with pytest.raises(Conflict, match="leased by 1 run"):
         renaming.rename(world.admin, "default/birds", "data")
-    runs.finish(world.admin, run.id, exit_code=0)
+    ending.finish(world.admin, run.id, exit_code=0)
     with pytest.raises(Conflict, match="earlier name of default/birds"):
         datasets.create_dataset(world.admin, "default/data")
     renaming.rename(world.admin, "default/birds", "default/data")

@@ -10,7 +10,7 @@ from hub.actions.catalog import pushes, store_gc
 from hub.actions.eviction import evictions, last_copies, removal
 from hub.actions.maintenance import cycle, verification
 from hub.actions.registry import STEPS
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.jobs import running
 from hub.models import Eviction, Job, Placement, Run, Usage, Version
 from tests.harness.caches import leftovers
@@ -92,7 +92,7 @@ def test_the_scrub_repairs_damage_and_does_not_count_as_use(world, stale):
 
 
 def test_old_runs_and_evictions_are_pruned_and_their_figures_stay(world, stale):
-    runs.finish(world.admin, runs.start_run(world.admin, data={"a": stale.version.ref}).run_id)
+    ending.finish(world.admin, runs.start_run(world.admin, data={"a": stale.version.ref}).run_id)
     evictions.start_evict(world.admin, stale.version.ref)
     world.work()
     periodic.forget_old_rows()

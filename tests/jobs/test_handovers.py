@@ -16,7 +16,7 @@ from hub.actions.access import orphans, people, s3_keys, sharing, sign_in, teams
 from hub.actions.access.handovers import Handover
 from hub.actions.caches import pins, rules
 from hub.actions.catalog import follows, imports, tags
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.models import AuditEntry, Dataset, Follow, Membership, Orphan, Pin, Rule, Run, S3Key, Tag, Token, User
 from hub.reads import health
 from tests.harness.system import write_tree
@@ -212,7 +212,7 @@ def test_an_orphan_goes_when_its_cause_or_its_subject_does(world, team):
     assert (Rule.objects.get().problem, Follow.objects.get().last_error, Pin.objects.count()) == ("", "", 1)
     tokens.revoke_token(world.admin, Token.objects.get(name="laptop").id)
     tokens.revoke_token(world.admin, Token.objects.get(name="ci").id)
-    runs.finish(fresh("ada"), team.run.id, exit_code=1)
+    ending.finish(fresh("ada"), team.run.id, exit_code=1)
     assert attention("admin") == [f"The pin of {DATA}@v1 on local has ended"]
     rules.remove(world.admin, f"{DATA}@nightly", [])
     deletion.delete_dataset(world.admin, DATA)

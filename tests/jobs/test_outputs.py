@@ -13,7 +13,7 @@ from hub.actions import periodic
 from hub.actions.access import people, sharing, teams
 from hub.actions.catalog import pushes
 from hub.actions.registry import STEPS
-from hub.actions.runs import outputs, runs
+from hub.actions.runs import ending, outputs, runs
 from hub.jobs import running
 from hub.models import Dataset, Descent, Push, Run, RunOutput, Version
 from hub.reads import lineage
@@ -30,7 +30,7 @@ def succeed(world, node, files, dataset=MADE):
     hashes = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
     pushes.add_page(push, 0, [{"path": p, "size": len(files[p]), "sha256": hashes[p]} for p in files])
     pushes.add_contents(push, [(hashes[path], data) for path, data in files.items()])
-    runs.submit_outputs(world.admin, node.run_id, node.id, {"o": {"push": push.id, "pages": 1}})
+    ending.submit_outputs(world.admin, node.run_id, node.id, {"o": {"push": push.id, "pages": 1}})
 
 
 def published(world):
@@ -64,12 +64,12 @@ def test_without_a_node_count_publishing_waits_briefly_for_nodes_and_refuses_a_s
 @pytest.mark.parametrize("fails_first", [True, False])
 def test_one_failed_node_publishes_nothing(world, fails_first):
     first = join(world, nodes=2)
-    runs.finish(world.admin, first.run_id, exit_code=3) if fails_first else succeed(world, first, {"a": b"a"})
+    ending.finish(world.admin, first.run_id, exit_code=3) if fails_first else succeed(world, first, {"a": b"a"})
     second = join(world, nodes=2)
     if fails_first:
         with pytest.raises(WarmsetError, match=r"Another node of run \d+ has failed"):
             succeed(world, second, {"a": b"a"})
-    runs.finish(world.admin, first.run_id, exit_code=3)
+    ending.finish(world.admin, first.run_id, exit_code=3)
     assert (published(world), RunOutput.objects.get().state) == ([], "dropped")
     with pytest.raises(WarmsetError, match="has failed"):
         succeed(world, first if fails_first else second, {"a": b"a"})

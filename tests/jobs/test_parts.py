@@ -13,7 +13,7 @@ from hub.actions.eviction import evictions, last_copies
 from hub.actions.fills import prefetch
 from hub.actions.maintenance import advice, reconciliation, verification
 from hub.actions.registry import STEPS
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.errors import Conflict
 from hub.jobs import running
 from hub.models import Cache, Dataset, Job, PackSet, Placement, Run, Traffic, Version
@@ -46,7 +46,7 @@ def cached(world, ref, limit=SIZE // 2, *, finish=True):
     run = start(world, ref, limit)
     world.work()
     if finish:
-        runs.finish(world.admin, run.id, exit_code=0)
+        ending.finish(world.admin, run.id, exit_code=0)
     return Placement.objects.get(run_inputs__run=run)
 
 
@@ -106,7 +106,7 @@ def test_a_larger_part_and_then_a_full_fill_fetch_only_what_is_missing(world, la
     assert (state_of(small), state_of(half)) == ("evicted", "ready"), "a leased part stays"
     with pytest.raises(Conflict, match="leased by 1 run"):
         evict(world, ref)
-    runs.finish(world.admin, Run.objects.get(state="running").id, exit_code=0)
+    ending.finish(world.admin, Run.objects.get(state="running").id, exit_code=0)
     assert not evict(world, ref).error
     assert list(world.root.glob("export/*/*/*")) == []
     world.assert_accounted()
@@ -203,7 +203,7 @@ def test_a_part_is_cut_anew_from_the_store_once_its_source_is_gone(world, lake, 
     run = start(world, ref)
     world.collect()
     assert read_tree(run.inputs.get().placement.tree) == first(20)
-    runs.finish(world.admin, run.id, exit_code=0)
+    ending.finish(world.admin, run.id, exit_code=0)
     world.collect()
     assert not evict(world, ref).error
     world.assert_accounted()

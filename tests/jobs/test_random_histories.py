@@ -21,7 +21,7 @@ from hub.actions.caches import accounting, caches, leases, ledger, pins, placeme
 from hub.actions.eviction import evictions
 from hub.actions.maintenance import cycle
 from hub.actions.registry import STEPS
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.jobs import running
 from hub.models import Cache, Job, KeptFiles, Pin, Placement, Run, RunInput, Schedule, Slice
 from tests.harness.caches import leftovers, space_in_trees
@@ -117,7 +117,7 @@ class History:
 
     def finish(self):
         if run := Run.objects.filter(state="running").last():
-            runs.finish(self.world.admin, run.id)
+            ending.finish(self.world.admin, run.id)
 
     def pin(self):
         pins.pin(self.world.admin, self.ref(), until="2h", cache="local")
@@ -224,7 +224,7 @@ def test_capacity_holds_nothing_is_lost_or_fetched_twice_and_the_accounts_match(
         done = Run.objects.filter(state="running").exclude(id__in=waiting) | Run.objects.filter(id__in=doomed)
         assert done, "the runs that are left wait for each other"
         for run in done:
-            runs.finish(world.admin, run.id)
+            ending.finish(world.admin, run.id)
     world.work()
     world.cache.refresh_from_db()
     assert not Slice.objects.exists()

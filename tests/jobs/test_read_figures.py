@@ -2,7 +2,7 @@
 
 import pytest
 
-from hub.actions.runs import read_figures, runs
+from hub.actions.runs import ending, read_figures, runs
 from hub.errors import NotFound
 from hub.models import Run
 from hub.reads.metrics import HubCollector
@@ -32,7 +32,7 @@ def test_nodes_add_up_and_a_repeated_or_late_report_changes_nothing(world):
     early, late = {"cache_files": 1, "cache_bytes": 10, "seconds": 1}, {"cache_files": 3, "cache_bytes": 30, **BLOCKED}
     for figures in (early, late, late, early):
         report(world, one, readers=figures)
-    runs.finish(world.admin, two.run_id, node=two.id, exit_code=0)
+    ending.finish(world.admin, two.run_id, node=two.id, exit_code=0)
     reads = report(world, two, readers={"lake_files": 2, "lake_bytes": 5, "seconds": 10, "blocked_seconds": 1})
     assert reads.by_origin == {"node": (0, 0), "cache": (3, 30), "lake": (2, 5)}
     assert (reads.files, reads.bytes, reads.blocked_share, reads.whole_node) == (5, 35, 0.45, False)
@@ -46,7 +46,7 @@ def test_a_hosts_mounts_count_once_for_ranks_that_run_together(world):
     world.ready(FILES)
     first, second, elsewhere = join(world), join(world), join(world, "two")
     report(world, first, mounts={"cache_bytes": 100})
-    runs.finish(world.admin, first.run_id, node=first.id, exit_code=0)
+    ending.finish(world.admin, first.run_id, node=first.id, exit_code=0)
     assert report(world, second, mounts={"cache_bytes": 100}).bytes == 100
     assert report(world, elsewhere, mounts={"cache_bytes": 100}).bytes == 200
     afterwards = report(world, join(world), mounts={"cache_bytes": 100})

@@ -13,7 +13,7 @@ from hub.actions.caches import caches, pins, placements
 from hub.actions.eviction import evictions
 from hub.actions.maintenance import advice, cycle
 from hub.actions.registry import STEPS
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.jobs import running
 from hub.models import Cache, Eviction, Job, Placement, Run, RunInput, Slice
 from tests.harness.clock import Clock
@@ -60,7 +60,7 @@ class History:
             if before == set(Slice.objects.values_list("id", flat=True)):
                 break
         for run in Run.objects.filter(state="running", inputs__ready_at=None, inputs__placement__state="failed"):
-            runs.finish(self.admin, run.id, exit_code=125)
+            ending.finish(self.admin, run.id, exit_code=125)
 
     def pass_a_minute(self):
         self.clock.advance(seconds=61)
@@ -68,7 +68,7 @@ class History:
         for run in Run.objects.filter(state="running").exclude(inputs__ready_at=None).order_by("id"):
             self.ends[run.id] -= 1
             if not self.ends[run.id]:
-                runs.finish(self.admin, run.id, exit_code=0)
+                ending.finish(self.admin, run.id, exit_code=0)
         for run in Run.objects.filter(state="running").order_by("id"):
             runs.heartbeat(self.admin, run.id)
         self.settle()

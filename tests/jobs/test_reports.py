@@ -20,7 +20,7 @@ from hub.actions.access import people, teams
 from hub.actions.caches import caches, peers, waits
 from hub.actions.eviction import evictions
 from hub.actions.registry import STEPS
-from hub.actions.runs import runs
+from hub.actions.runs import ending, runs
 from hub.jobs import running
 from hub.models import Balance, Cache, Dataset, Holding, Price, Run, Traffic, Usage, Wait
 from hub.reads import periods, reports, space
@@ -48,7 +48,7 @@ def start(world, *refs, **options):
 def run(world, *refs, **options):
     started = start(world, *refs, **options)
     world.work()
-    runs.finish(world.admin, started.id, exit_code=0)
+    ending.finish(world.admin, started.id, exit_code=0)
 
 
 def warm(world, ref, **where):
@@ -102,7 +102,7 @@ def test_nodes_retries_and_aliases_of_one_run_count_once(world):
     first, _ = (start(world, ref, ref, key="job", nodes=2) for _ in range(2))
     world.work()
     for _ in range(2):
-        runs.finish(world.admin, first.id, exit_code=0)
+        ending.finish(world.admin, first.id, exit_code=0)
     assert saved(world) == 0
     lost = start(world, ref, ref)
     Run.objects.filter(id=lost.id).update(state="lost")
@@ -130,7 +130,7 @@ def test_a_failed_fill_saves_nothing_and_its_run_waited(world, lake, clock):
     failed = start(world, ref, key="job")
     clock.skip(seconds=30)
     world.work()
-    runs.finish(world.admin, failed.id, exit_code=125)
+    ending.finish(world.admin, failed.id, exit_code=125)
     clock.skip(hours=1)
     waits.count_ended(), waits.count_ended()
     assert (saved(world), report(world).total.waited_seconds) == (0, 30)
@@ -159,7 +159,7 @@ def test_a_run_that_streamed_and_ended_before_its_fill_did_not_wait(world, clock
     streaming = start(world, ref)
     publish = world.work_until("publish")
     clock.skip(seconds=60)
-    runs.finish(world.admin, streaming.id, exit_code=0)
+    ending.finish(world.admin, streaming.id, exit_code=0)
     waits.count_ended()
     assert counter(world) == 0
     running.run(STEPS, publish)
@@ -179,7 +179,7 @@ def test_a_run_on_a_cache_that_is_down_saves_nothing(world):
     ref = world.version(FILES)
     run(world, ref)
     Cache.objects.update(health="down")
-    runs.finish(world.admin, start(world, ref).id, exit_code=125)
+    ending.finish(world.admin, start(world, ref).id, exit_code=125)
     waits.count_ended()
     assert (saved(world), report(world).total.misses) == (0, 2)
 
@@ -379,7 +379,7 @@ def test_a_cached_input_saves_only_once_its_run_has_the_others(world, lake, cloc
     lake.objects.clear()
     failed = start(world, cached, other, key="job")
     world.work()
-    runs.finish(world.admin, failed.id, exit_code=125)
+    ending.finish(world.admin, failed.id, exit_code=125)
     waits.count_ended()
     assert saved(world) == 0
     lake.objects.update(objects)
@@ -405,5 +405,5 @@ def test_a_run_that_is_ended_on_a_cache_that_is_down_is_no_hit(world, clock):
     run(world, ref := world.version(FILES))
     hung = start(world, ref)
     Cache.objects.update(health=Cache.Health.DOWN)
-    runs.end(world.admin, hung.id)
+    ending.end(world.admin, hung.id)
     assert (saved(world), hung.inputs.get().hit) == (0, False)

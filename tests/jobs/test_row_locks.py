@@ -12,7 +12,7 @@ from hub.actions.caches import caches, pins, placements, rules
 from hub.actions.catalog import cards, datasets, imports, source_removal
 from hub.actions.eviction import evictions, last_copies
 from hub.actions.registry import STEPS
-from hub.actions.runs import experiments, runs
+from hub.actions.runs import ending, experiments, runs
 from hub.jobs import running
 from hub.models import Binding, Card, Job, Membership, Orphan, Placement, Rule, Run, Source, Version
 from tests.harness.interruptions import state_of
@@ -88,7 +88,7 @@ def test_the_user_lock_gives_nodes_with_one_key_one_run(world):
 def test_the_run_lock_ends_a_run_whose_last_nodes_finish_together(world):
     ref = world.version(FILES)
     nodes = [runs.start_run(world.admin, data={"a": ref}, key="job-7", nodes=2) for _ in range(2)]
-    _, later = overlapping(*(partial(runs.finish, world.admin, n.run_id, exit_code=0, node=n.id) for n in nodes))
+    _, later = overlapping(*(partial(ending.finish, world.admin, n.run_id, exit_code=0, node=n.id) for n in nodes))
     later.result()
     assert Run.objects.get().state == "succeeded"
 

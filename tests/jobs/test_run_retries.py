@@ -17,7 +17,7 @@ from caching.store.contents import PART_BYTES
 from hub import redaction, storage
 from hub.actions.access import tokens
 from hub.actions.catalog import pushes, store_gc
-from hub.actions.runs import experiments, outputs, runs
+from hub.actions.runs import ending, experiments, outputs, runs
 from hub.models import Node, Push, Run, RunOutput
 from tests.jobs.test_outputs import MADE, join, published, succeed
 
@@ -27,11 +27,11 @@ def later(**period):
     shift = timedelta(**period)
     Run.objects.update(**{n: F(n) - shift for n in ("started_at", "finished_at", "retried_at", "takeover_at")})
     Node.objects.update(**{n: F(n) - shift for n in ("joined_at", "seen_at", "finished_at")})
-    runs.finish_taken_over()
+    ending.finish_taken_over()
 
 
 def fail(world, node):
-    runs.finish(world.admin, node.run_id, exit_code=3, node=node.id)
+    ending.finish(world.admin, node.run_id, exit_code=3, node=node.id)
 
 
 def beat(world, node, named=True):
@@ -198,7 +198,7 @@ def test_a_large_file_that_waits_for_another_node_is_not_collected(world, settin
     pushes.add_page(push, 0, [{"path": "large", "size": len(data), "sha256": sha256}])
     for number, part in enumerate((data[:-1], data[-1:])):
         pushes.add_part(push, sha256, number, part)
-    runs.submit_outputs(world.admin, first.run_id, first.id, {"o": {"push": push.id, "pages": 1}})
+    ending.submit_outputs(world.admin, first.run_id, first.id, {"o": {"push": push.id, "pages": 1}})
     for part in storage.store().scan("parts"):
         os.utime(f"{settings.WARMSET.store_url}/v1/{part.key}", (0, 0))
     store_gc.start_collection()
@@ -213,7 +213,7 @@ def test_a_requeued_slurm_job_ends_as_its_last_attempt_did(world):
     runs.start_run(world.admin, data={}, within=job.run_id)
     again = [runs.start_run(world.admin, data={}, within=job.run_id, restarts=1) for _ in range(2)]
     for node in (*again, job):
-        runs.finish(world.admin, job.run_id, exit_code=0, node=node.id)
+        ending.finish(world.admin, job.run_id, exit_code=0, node=node.id)
     assert (Run.objects.get().state, Run.objects.get().node_count) == ("succeeded", 3)
 
 

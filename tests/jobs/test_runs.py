@@ -6,7 +6,7 @@ from django.utils import timezone
 from hub import storage
 from hub.actions.access import tokens
 from hub.actions.caches import leases
-from hub.actions.runs import reuse, runs
+from hub.actions.runs import ending, reuse, runs
 from hub.models import AuditEntry, Run, Schedule
 from hub.reads.history import newest
 
@@ -45,7 +45,7 @@ def test_the_newest_of_a_long_history_are_found_whether_dense_or_sparse(world, e
 def test_a_run_with_the_most_inputs_is_reused(world):
     data = dict.fromkeys((f"a{n}" for n in range(100)), world.ready({"a": b"a"}).version.ref)
     node = runs.start_run(world.admin, data=data)
-    runs.finish(world.admin, node.run_id, node=node.id, exit_code=0, fingerprint="f" * 64)
+    ending.finish(world.admin, node.run_id, node=node.id, exit_code=0, fingerprint="f" * 64)
     assert reuse.reuse(world.admin, "f" * 64, data=data, outputs={}).run == node.run
     assert reuse.reuse(world.admin, "f" * 64, data=data, outputs={}, nodes=2).run is None, "a slow rank has work left"
     assert reuse.reuse(world.admin, "f" * 64, data={"a0": data["a0"]}, outputs={}).run is None
