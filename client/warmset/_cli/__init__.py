@@ -20,7 +20,7 @@ SECTIONS = {
 # These are imported in order until the command is found, so the commands that must start quickly come first.
 _MODULES = (
     "placements runs mount datasets push get imports subsets curation evictions lineage planning slurm kubernetes "
-    "audit caches experiments people s3_keys sources teams usage reports webhooks"
+    "audit caches clusters experiments people s3_keys sources teams usage reports webhooks"
 )
 
 

@@ -1,4 +1,4 @@
-"""The `cluster` and `cache` commands."""
+"""The `cache` commands."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -37,42 +37,6 @@ def export_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     options = click.option("--nfs-options", metavar="LIST", help="More mount options for nodes, such as nconnect=8.")
     return nfs(version(options(mount(trusted(command)))))
-
-
-@click.group()
-def cluster() -> None:
-    """Add and list clusters, which are groups of compute nodes.
-
-    \b
-    Example:
-      warmset cluster add dgx
-    """
-
-
-@cluster.command("add")
-@click.argument("name")
-@prints_result
-def add_cluster(name: str) -> Result:
-    """Add a cluster.
-
-    \b
-    Example:
-      warmset cluster add dgx
-    """
-    next_step = f"warmset cache add NAME --cluster {name} --root DIR --capacity SIZE"
-    return Result(Hub().post("clusters/", name=name), [f"Added cluster {name}. Next: {next_step}"])
-
-
-@cluster.command("ls")
-@prints_result
-def list_clusters() -> Result:
-    """List clusters.
-
-    \b
-    Example:
-      warmset cluster ls
-    """
-    return listing(Hub().rows("clusters/"), {"CLUSTER": lambda row: row["name"]}, "No clusters.")
 
 
 @click.group()
@@ -408,4 +372,4 @@ def _mount_lines(found: dict[str, Any]) -> Iterator[str]:
 
 
 cache.add_command(advise)
-COMMANDS = [cluster, cache]
+COMMANDS = [cache]
