@@ -82,6 +82,11 @@ def _only(batch: Any, numbers: list[int]) -> Any:
 
 def _without_unused_categories(column: Any) -> Any:
     """A categorical column lists all its values, such as every patient. An ordered one is a scale, and stays whole."""
+    if column.type.num_fields:  # A struct, a map or a list, which may hold one.
+        is_struct = pa.types.is_struct(column.type)
+        children = map(column.field, range(column.type.num_fields)) if is_struct else [column.values]
+        buffers, trimmed = column.buffers()[: column.type.num_buffers], list(map(_without_unused_categories, children))
+        return pa.Array.from_buffers(column.type, len(column), buffers, children=trimmed)
     if not pa.types.is_dictionary(column.type) or column.type.ordered:
         return column
     used = pc.unique(column.indices).drop_null().sort()

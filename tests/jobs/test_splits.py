@@ -384,6 +384,24 @@ def test_a_parquet_subset_has_its_own_values_and_none_of_other_rows(world):
     ]
 
 
+@pytest.mark.parametrize("columns", [{}, {"note": pa.array(list("abcd"), pa.string_view())}], ids=["plain", "views"])
+def test_a_nested_categorical_has_no_values_of_other_rows(world, columns):
+    name = pa.dictionary(pa.int32(), pa.string())
+    columns = columns | {
+        "list": pa.array([["withheld"], ["ann", None], None, ["cy"]], pa.list_(name)),
+        "struct": pa.array([{"a": "withheld"}, {"a": "ann"}, None, {"a": None}], pa.struct({"a": name})),
+        "map": pa.array([{1: "withheld"}, {2: "ann"}, None, {}], pa.map_(pa.int8(), name)),
+        "deep": pa.array(
+            [[{"a": ["withheld"]}], [None], [], [{"a": ["cy"]}]], pa.list_(pa.struct({"a": pa.list_(name)}))
+        ),
+        "consent": ["no", "yes", "yes", "yes"],
+    }
+    ref = world.push({"m.parquet": parquet_of(columns)})
+    written = read_parquet(subset(world, ref, table="m.parquet", where=["consent = yes"])[1])
+    assert written.to_pylist() == pa.table(columns).to_pylist()[1:]
+    assert "withheld" not in "".join(map(str, written.columns)), "a column prints all values of its dictionaries"
+
+
 def test_a_list_of_groups_joins_them(world):
     speakers = [[f"s{n % 40}", f"s{n % 40 + 40}"][n % 3 :] or [f"s{n % 40}"] for n in range(200)]
     lines = [json.dumps({"file_name": row[0], "who": who}) for row, who in zip(ROWS, speakers, strict=True)]
