@@ -61,7 +61,7 @@ def test_another_version_moves_only_the_difference(copy):
 
 
 def test_unchanged_files_are_not_read(copy, monkeypatch):
-    monkeypatch.setattr(disk, "sha256_of", None)
+    monkeypatch.setattr("warmset._hashes.sha256_of", None)
     assert (copy.get("v1")["written"], copy.pending()) == (0, ([], []))
 
 

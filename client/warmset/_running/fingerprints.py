@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from warmset._errors import client_error
+from warmset._hashes import sha256_of
 from warmset._running import ranks, slurm_env
 
 _IGNORED = {"__pycache__", ".git", ".ipynb_checkpoints"}  # Running or committing the code changes these.
@@ -41,7 +42,7 @@ class Fingerprint:
             for file in _files_of(dependency):
                 # Only the last name of an absolute path counts, so that another checkout of the code is equal.
                 name = os.path.relpath(file, os.path.dirname(dependency)) if os.path.isabs(file) else file
-                digest.update(json.dumps([name, _hash_of(file)]).encode())
+                digest.update(json.dumps([name, sha256_of(file)]).encode())
         return digest.hexdigest()
 
 
@@ -67,11 +68,3 @@ def _files_of(path: str) -> Iterator[str]:
         return
     for name in sorted(set(os.listdir(path)) - _IGNORED):
         yield from _files_of(os.path.join(path, name))
-
-
-def _hash_of(file: str) -> str:
-    digest = hashlib.sha256()
-    with open(file, "rb") as stream:
-        while chunk := stream.read(2**20):
-            digest.update(chunk)
-    return digest.hexdigest()

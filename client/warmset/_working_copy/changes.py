@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from warmset import _hashes
 from warmset._progress import ProgressDisplay
 from warmset._upload.folder import OUTSIDE_LINK, DeletedFile, Folder, Found, InvalidPath, LocalFile, is_state, matcher
 from warmset._working_copy import disk
@@ -67,7 +68,7 @@ class Changes:
         if not disk.is_file(info) or info.st_size != tracked.size:
             return False
         try:
-            is_same = disk.sha256_of(f"{self._state.top}/{tracked.path}") == tracked.sha256
+            is_same = _hashes.sha256_of(f"{self._state.top}/{tracked.path}") == tracked.sha256
         except OSError:  # The upload reports it.
             return False
         self._read_files, self._read_bytes = self._read_files + 1, self._read_bytes + tracked.size

@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from warmset import _text
+from warmset import _hashes, _text
 from warmset._errors import client_error
 from warmset._http import Hub
 from warmset._upload.folder import DeletedFile, InvalidPath, LocalFile
@@ -54,4 +54,4 @@ def _differs(state: State, change: LocalFile | DeletedFile, tracked: Tracked | N
         return bool(tracked) and isinstance(change, LocalFile)
     if tracked and remote.is_same_as(tracked):
         return False
-    return isinstance(change, DeletedFile) or disk.sha256_of(change.location) != remote.sha256
+    return isinstance(change, DeletedFile) or _hashes.sha256_of(change.location) != remote.sha256

@@ -1,11 +1,10 @@
 """Looking at and changing the files of a working copy, without ever writing through a symbolic link."""
 
 import errno
-import hashlib
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 _FEW_FILES = 32
@@ -47,20 +46,6 @@ def revision(info: os.stat_result | None) -> str | None:
 def settled_stamp(info: os.stat_result, now_ns: int) -> str | None:
     """Return the stamp, or None for a file so new that another edit could get the same times."""
     return stamp(info) if max(info.st_mtime_ns, info.st_ctime_ns) < now_ns else None
-
-
-def chunks(location: str, check_cancelled: Callable[[], None] = lambda: None) -> Iterator[bytes]:
-    with open(location, "rb", buffering=0) as stream:
-        while chunk := stream.read(2**20):
-            check_cancelled()
-            yield chunk
-
-
-def sha256_of(location: str, check_cancelled: Callable[[], None] = lambda: None) -> str:
-    digest = hashlib.sha256()
-    for chunk in chunks(location, check_cancelled):
-        digest.update(chunk)
-    return digest.hexdigest()
 
 
 def parents(path: str) -> Iterator[str]:

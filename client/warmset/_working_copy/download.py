@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from warmset._errors import WarmsetError, client_error
+from warmset._hashes import chunks
 from warmset._progress import ProgressDisplay
 from warmset._reading.remote import BLOCK_BYTES, RemoteReader, hash_mismatch
-from warmset._working_copy import disk
 from warmset._working_copy.plan import Fetch
 
 _PACKED_BYTES = 2**20  # The hub's store keeps files up to this size in packs.
@@ -101,7 +101,7 @@ class Downloader:
         """Keep the file's first `start` bytes, append the rest, and return the hash of the whole."""
         file.truncate(start)
         digest = hashlib.sha256()
-        for chunk in disk.chunks(file.name, self._check_cancelled):
+        for chunk in chunks(file.name, self._check_cancelled):
             digest.update(chunk)
             self._advance(len(chunk))
         for block in self._blocks(fetch, start):

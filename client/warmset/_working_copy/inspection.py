@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from warmset import _hashes
 from warmset._errors import client_error
 from warmset._progress import ProgressDisplay
 from warmset._working_copy import disk, etags
@@ -61,7 +62,7 @@ class Inspector:
         return self._pool.submit(self._read, location, info, tracked, remote)
 
     def _read(self, location: str, info: os.stat_result, tracked: Tracked | None, remote: Remote | None) -> Local:
-        sha256 = disk.sha256_of(location, self._check_cancelled)
+        sha256 = _hashes.sha256_of(location, self._check_cancelled)
         same = tracked if tracked and tracked.sha256 == sha256 else None
         if not remote or remote.size != info.st_size:
             is_remote = False
