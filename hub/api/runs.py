@@ -242,7 +242,7 @@ class Heartbeat(RunView):
     @operation("renew_run", body=HeartbeatInput, reply=RunSerializer, repeatable=True, scope=Scope.RUN)
     def post(self, id: int, node: int | None = None) -> Run:
         """Renew a run's lease. Send about three heartbeats in each lease period, also while waiting for data."""
-        return self.detailed(runs.heartbeat(self.actor, id, node).id)
+        return self.detailed(runs.heartbeat(self.actor, id, node, at=timezone.now()).id)
 
 
 class Finish(RunView):

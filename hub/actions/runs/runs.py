@@ -134,8 +134,11 @@ def start_run(
 
 
 @transaction.atomic
-def heartbeat(actor: User, run_id: int, node: int | None = None) -> Run:
-    """Renew the run's lease. This also revives a run that was marked lost while its node was only unreachable."""
+def heartbeat(actor: User, run_id: int, node: int | None = None, *, at: datetime | None = None) -> Run:
+    """Renew the run's lease. This also revives a run that was marked lost while its node was only unreachable.
+
+    `at` is the time before any wait for a lock. A node that died during that wait must not seem to outlive its retry.
+    """
     run = locked(own_run(actor, run_id))
     if not queries.first_unfinished_node(run.id):
         cause = run.error["detail"] if run.was_stopped else f"Run {run.id} has finished, and holds no lease."
@@ -144,7 +147,7 @@ def heartbeat(actor: User, run_id: int, node: int | None = None) -> Run:
         run.unnamed_beats += 1
         prepared.save(run, "unnamed_beats")
     else:
-        prepared.update(Node, [node_of(run, node).id], seen_at=timezone.now())
+        prepared.update(Node, [node_of(run, node).id], seen_at=at or timezone.now())
     _renew(run)
     return run
 
