@@ -20,6 +20,7 @@ from django.conf import settings
 from hub.jobs import hangs
 
 _EVERY_SECONDS = 1
+_SECONDS_TO_PRINT_STACKS = 3
 _STDERR = 2
 _SIGEV_SIGNAL = 0
 
@@ -36,7 +37,7 @@ def _watch() -> None:
     config, kill_in = settings.WARMSET, _kill_timer()
     while not (hung := hangs.find_hung(_EVERY_SECONDS, config.hang_seconds)):
         signal.alarm(config.frozen_seconds)
-        kill_in(config.frozen_seconds + 1)
+        kill_in(config.frozen_seconds + _SECONDS_TO_PRINT_STACKS)
         time.sleep(_EVERY_SECONDS)
     log.error("%s made no progress for %s seconds, so this process ends to be replaced.", hung, config.hang_seconds)
     faulthandler.dump_traceback(_STDERR)
