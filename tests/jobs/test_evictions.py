@@ -14,6 +14,7 @@ from hub.actions.runs import ending, runs
 from hub.jobs import running
 from hub.models import Eviction, Job, Placement, Run, Usage, Version
 from tests.harness.caches import leftovers
+from tests.harness.clock import Clock
 from tests.harness.interruptions import before, raising, state_of
 from tests.harness.stores import age_store, stored_contents
 from tests.harness.system import read_tree
@@ -152,3 +153,16 @@ def test_a_push_that_relies_on_garbage_keeps_it(world, garbage, monkeypatch, mom
     placement = world.warm("default/again")
     world.work()
     assert read_tree(placement.tree) == FILES
+
+
+@pytest.mark.parametrize("pruned", [True, False])
+def test_maintenance_leaves_a_drain_to_the_prune_that_reports_it_if_that_comes(world, monkeypatch, pruned):
+    clock, placement = Clock(monkeypatch), world.ready(FILES)
+    world.configure(draining=True)
+    clock.advance(seconds=1 if pruned else 11)
+    cycle.start_due_maintenance()
+    world.work()
+    if pruned:
+        world.prune()
+        assert [row["ref"] for row in Job.objects.get(kind="prune").result["evict"]] == [placement.version.ref]
+    assert Placement.objects.get().state == "evicted"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -9,6 +10,7 @@ from django.utils import timezone
 
 from caching.errors import TransientError, WarmsetError, quoted
 from caching.eviction import atime
+from caching.eviction.forecast import MAINTENANCE_EVERY
 from caching.io.parallel_fs import is_networked
 from caching.nfs.address import NfsAddress, checked_options, checked_version
 from caching.nfs.health import check_export
@@ -24,6 +26,8 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Route, Source, Team, User
 from hub.models.caches import CHECK_EVERY
+
+_DRAIN_DELAY = timedelta(seconds=10)
 
 
 def add_cluster(actor: User, name: str) -> Cluster:
@@ -64,6 +68,9 @@ def change_cache(actor: User, name: str, **changes: Any) -> Cache:
     """
     cache = with_policy(_locked(actor, name, "change a cache"), changes)
     cache.tended_at, cache.trusted = None, changes.get("trusted", cache.trusted)
+    if changes == {"draining": True}:
+        # `cache drain` sends a prune next, which could not report what maintenance had evicted before it.
+        cache.tended_at = timezone.now() - MAINTENANCE_EVERY + _DRAIN_DELAY
     if "mount" in changes:
         cache.mounts.update(folder=names.parse_folder(changes["mount"]))
     if "nfs" in changes:
