@@ -289,3 +289,17 @@ def test_a_run_of_an_earlier_release_gets_its_counts_and_can_still_publish(world
         succeed(world, nodes[number], {str(number): b""})
     later(seconds=outputs.WAIT_FOR_NODES.seconds + 1)
     assert published(world) == [["0", "1", "2"]]
+
+
+def test_a_heartbeat_that_waited_for_a_lock_does_not_make_a_dead_node_outlive_its_retry(world, post, monkeypatch):
+    dead, retries, heartbeat = join(world), [], runs.heartbeat
+
+    def overtaken(*arguments, **options):
+        retries.append(join(world))
+        return heartbeat(*arguments, **options)
+
+    monkeypatch.setattr(runs, "heartbeat", overtaken)
+    assert post(f"runs/{dead.run_id}/heartbeat/", node=dead.id).status_code == 200
+    succeed(world, retries[0], {"new": b""})
+    later(seconds=16)
+    assert published(world) == [["new"]]
