@@ -5,6 +5,7 @@ import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
 from django.db.models.signals import post_migrate
+from django.utils import timezone
 
 from caching.io import disk
 from tests.harness import migrated
@@ -45,3 +46,10 @@ def world(quick_flush, transactional_db, tmp_path, monkeypatch, settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The real one is slow by design.
     yield World(tmp_path)
     disk.remove_tree(settings.WARMSET.store_url)
+
+
+@pytest.fixture
+def stopped_clock(world, monkeypatch):
+    """No minute or hour begins, and no pause runs out, however slow the machine is."""
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)

@@ -56,7 +56,7 @@ def run_what_is_due():
 
 
 @pytest.mark.slow
-def test_a_small_fill_and_its_eviction_do_the_same_work_beside_more_versions(world, lake, monkeypatch):
+def test_a_small_fill_and_its_eviction_do_the_same_work_beside_more_versions(world, lake, monkeypatch, stopped_clock):
     world.add_lake(lake)
     monkeypatch.setattr(planner, "plan", lambda *_: pytest.fail("A fill that fits read every placement."))
 
@@ -78,7 +78,7 @@ def test_a_small_fill_and_its_eviction_do_the_same_work_beside_more_versions(wor
         return counts
 
     few, many = cost_beside(range(3)), cost_beside(range(3, 12))
-    assert many["queries"] <= few["queries"] + 2, "only a new hour's statistics may add any"
+    assert many["queries"] <= few["queries"]
     assert (many["manifests"], many["share writes"]) == (few["manifests"], 3)
     world.assert_accounted()
 

@@ -42,7 +42,7 @@ def take_down(lake):
     lake.down = True
 
 
-def test_a_fill_waits_for_new_keys_and_goes_on_as_soon_as_they_are_set(world, lake):
+def test_a_fill_waits_for_new_keys_and_goes_on_as_soon_as_they_are_set(world, lake, stopped_clock):
     lake.after(SIZE // 3, lambda: expire(lake))
     placement = world.warm(lake.ref)
     running.run(STEPS, world.work_until("transfer"))

@@ -89,7 +89,7 @@ def test_ranks_and_later_jobs_share_one_part_even_if_they_ask_for_less(world, la
     assert (lake.sent_bytes, Job.objects.filter(kind="fill").count()) == (SIZE // 2, 1)
 
 
-def test_a_later_run_on_the_part_counts_as_a_miss_that_saves_the_parts_bytes(world, ref):
+def test_a_later_run_on_the_part_counts_as_a_miss_that_saves_the_parts_bytes(world, ref, stopped_clock):
     cached(world, ref), cached(world, ref)
     assert Traffic.objects.values_list("hits", "misses", "saved_bytes").get() == (0, 2, SIZE // 2)
 

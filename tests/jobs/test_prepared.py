@@ -40,10 +40,8 @@ def counted(monkeypatch):
         yield counts
 
 
-def test_the_work_of_a_runs_requests(world, member, monkeypatch):
+def test_the_work_of_a_runs_requests(world, member, monkeypatch, stopped_clock):
     ask, ref = api_as(member), world.ready({"a": b"a"}).version.ref
-    now = timezone.now()
-    monkeypatch.setattr(timezone, "now", lambda: now)  # A new minute or hour would add a write.
 
     def post(route, body):
         with counted(monkeypatch) as counts:
@@ -120,7 +118,7 @@ def test_a_node_id_too_large_for_the_database_is_unknown(world):
     assert api_as(world.admin)("POST", f"runs/{run_id}/finish/", {"node": 2**70}).status_code == 404
 
 
-def test_polling_a_fill_builds_no_query(world, member, monkeypatch):
+def test_polling_a_fill_builds_no_query(world, member, monkeypatch, stopped_clock):
     ask, placement = api_as(member), world.warm(world.version({"a": b"a"}))
     for _ in range(2):  # The first round compiles the queries.
         with counted(monkeypatch) as counts:

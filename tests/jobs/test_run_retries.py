@@ -19,6 +19,7 @@ from hub.actions.access import tokens
 from hub.actions.catalog import pushes, store_gc
 from hub.actions.runs import ending, experiments, outputs, runs
 from hub.models import Node, Push, Run, RunOutput
+from tests.harness.clock import Clock
 from tests.jobs.test_outputs import MADE, join, published, succeed
 
 
@@ -59,7 +60,8 @@ def post(world, client):
 
 @pytest.mark.parametrize("named", [True, False])
 @pytest.mark.parametrize("deaths", [1, 3])
-def test_a_retry_takes_over_from_nodes_that_stay_silent(world, named, deaths):
+def test_a_retry_takes_over_from_nodes_that_stay_silent(world, monkeypatch, named, deaths):
+    Clock(monkeypatch)  # A slow machine does not move it.
     for _ in range(deaths + 1):
         node = join(world)
         later(seconds=61)

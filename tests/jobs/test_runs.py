@@ -24,7 +24,7 @@ def test_a_run_on_a_ready_version_reads_no_manifest(world, client, monkeypatch):
 
 
 @pytest.mark.parametrize(("hub_was_down", "state"), [(True, "running"), (False, "lost")])
-def test_a_lease_gets_a_full_period_after_the_hub_was_down(world, hub_was_down, state):
+def test_a_lease_gets_a_full_period_after_the_hub_was_down(world, hub_was_down, state, stopped_clock):
     runs.start_run(world.admin, data={}, lease="10m")
     leases.expire_silent_nodes()
     Run.objects.update(expires_at=timezone.now() - timedelta(minutes=1), started_at=timezone.now() - timedelta(days=1))

@@ -1,6 +1,7 @@
 """The retry policy, with its sleeps recorded instead of slept."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +17,7 @@ def slept(monkeypatch):
 
     waits = []
     monkeypatch.setattr(activity, "sleep", sleep)
-    monkeypatch.setattr(retries.time, "sleep", waits.append)
+    monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=waits.append))  # Other threads still sleep.
     return waits
 
 
