@@ -36,7 +36,8 @@ def watched_page(browser, url, *others, **options):
 
 
 def click(where, name, role="link"):
-    where.get_by_role(role, name=name, exact=True).click()
+    (target := where.get_by_role(role, name=name, exact=True)).click()
+    target.page.wait_for_load_state("domcontentloaded")  # A new page shows before its deferred scripts have run.
 
 
 def answer(page, button, **fields):
@@ -54,3 +55,4 @@ def answer(page, button, **fields):
 
 def told(page, text):
     expect(page.get_by_role("status")).to_contain_text(text)
+    page.wait_for_load_state("domcontentloaded")

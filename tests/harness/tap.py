@@ -14,6 +14,7 @@ class Tap:
         self.unanswered = []  # The requests on which the server closed the connection without a reply.
         self.uploaded_bytes = 0
         self.upload_limit = None  # Past it, every connection is dropped.
+        self.on_request = lambda: None  # Called before each request is passed on.
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -73,6 +74,7 @@ class Tap:
                     if line := re.match(rb"(GET|HEAD|PUT|POST|DELETE) (\S+) HTTP/", data):
                         self.requests.append((line[1].decode(), line[2].decode()))
                         waiting.append(self.requests[-1])
+                        self.on_request()
                 else:
                     waiting.clear()
                 writer.write(data)

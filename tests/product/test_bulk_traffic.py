@@ -195,12 +195,13 @@ def test_one_users_many_parallel_transfers_take_turns_without_a_refusal(hub):
 
 def fill_share(hub, slow):
     """Takes all of the administrator's transfers, in every web process."""
+    downloads, share = [], 8 * len(web_processes(hub))
     for _ in range(20):
-        downloads = [slow.request("GET", DOWNLOAD, hub) for _ in range(40)]
-        eventually(lambda new=downloads: len(answered(new)) == len(new))
-        if all(status_of(connection) == 503 for connection in downloads):
+        downloads.extend(slow.request("GET", DOWNLOAD, hub) for _ in range(40))
+        eventually(lambda: len(answered(downloads)) == len(downloads))
+        if sum(status_of(connection) == 200 for connection in downloads) == share:
             return
-    pytest.fail("the hub takes any number of downloads")
+    pytest.fail(f"the hub does not take exactly {share} downloads")
 
 
 def test_a_push_waits_until_there_is_room(hub, slow, tmp_path):
@@ -265,9 +266,14 @@ def web_processes(hub):
     return [pid for pid in web if not descendants(pid).keys() & web]
 
 
-def start_runs(hub, count):
+def start_runs(hub, database, count):
+    """Their leases of 4 s begin once all have started, however long that takes."""
     hub.warm("default/large")
-    return [hub.api("POST", "runs/", {"data": {"a": "default/large"}, "lease": "4s"})["id"] for _ in range(count)]
+    runs = [hub.api("POST", "runs/", {"data": {"a": "default/large"}})["id"] for _ in range(count)]
+    with psycopg.connect(database) as connection:
+        shorten = "UPDATE hub_run SET lease_seconds = 4, expires_at = now() + interval '4 s' WHERE id = ANY(%s)"
+        connection.execute(shorten, [runs])
+    return runs
 
 
 def outlast_a_lease(hub):
@@ -278,7 +284,7 @@ def outlast_a_lease(hub):
 
 def test_no_lease_runs_out_while_heartbeats_wait_for_the_database(hub, slow, database):
     """Some wait for the locked table, and the rest for the threads that those hold."""
-    runs = start_runs(hub, 16)
+    runs = start_runs(hub, database, 16)
     with psycopg.connect(database) as connection:
         connection.execute("LOCK TABLE hub_placement IN EXCLUSIVE MODE")
         beats = [slow.request("POST", f"/api/v1/runs/{run}/heartbeat/", hub) for run in runs]
@@ -293,7 +299,7 @@ def test_no_lease_runs_out_while_heartbeats_wait_for_the_database(hub, slow, dat
 
 def test_no_lease_runs_out_while_a_web_process_hangs(hub, database):
     """Its clients' heartbeats lie unread, while the other processes see nothing wrong."""
-    (run,), frozen = start_runs(hub, 1), web_processes(hub)[:1]
+    (run,), frozen = start_runs(hub, database, 1), web_processes(hub)[:1]
     with psycopg.connect(database, autocommit=True) as connection:
         noted = "SELECT 1 FROM hub_schedule WHERE name LIKE %s AND ran_at > now() - interval '1 minute'"
         eventually(lambda: connection.execute(noted, [f"web:%:{frozen[0]}"]).fetchone(), "it to note its progress")

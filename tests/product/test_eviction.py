@@ -8,10 +8,6 @@ from tests.harness.caches import Cluster, leftovers
 from tests.harness.system import eventually, program, read_tree
 
 
-def waiting_for(cluster, ref):
-    return eventually(lambda: (cluster.rows()[ref]["progress"] or {}).get("waiting_for"), f"{ref} to wait")
-
-
 def test_a_stale_version_goes_unasked_and_comes_back_for_the_next_run(any_hub, tmp_path):
     cluster = Cluster(any_hub, tmp_path)
     stale, pinned, leased = (cluster.cached(10) for _ in range(3))
@@ -80,7 +76,7 @@ def test_of_two_fills_that_fit_one_at_a_time_one_waits_and_says_for_what(any_hub
     run = cluster.start_run(first)
     eventually(cluster.ready)
     cluster.ask(second)
-    assert f"In use: {first} (1 run)" in waiting_for(cluster, second)
+    eventually(lambda: f"In use: {first} (1 run)" in str(cluster.rows()[second]["progress"]["waiting_for"]))
     assert "leased by 1 run" in cluster.fails("evict", first)
     any_hub.api("POST", f"runs/{run['id']}/finish/")
     eventually(lambda: cluster.ready() == {second})

@@ -61,8 +61,7 @@ def test_packs_cost_one_request_for_a_file_and_then_none(hub, node, name, tmp_pa
 def test_an_unchanged_program_is_measured_by_the_mount(hub, node, name, tmp_path):
     ref = cached(hub, tmp_path, name, {path: data[::-1] for path, data in FILES.items()})["ref"]
     node.run(f"warmset run --data d={ref} -- sh -c 'for _ in 1 2; do sha256sum $WARMSET_DATA_D/*/*; done >/dev/null'")
-    (run,) = hub.json("runs", "--limit", 1)
-    reads = run["reads"]
+    reads, (run,) = hub.reads_of_last_run(), hub.json("runs", "--limit", 1)
     assert (reads["files"], reads["whole_node"], 0 < reads["blocked_share"] <= 1) == (2 * len(FILES), True, True)
     assert (reads["cache"]["bytes"], reads["node"]["bytes"]) == (SIZE, SIZE)
     assert "cover the whole node" in hub.cli("runs", run["id"]).stdout

@@ -58,8 +58,10 @@ def test_a_mount_shows_everything_at_once_and_waits_for_what_is_missing(fuse, hu
 
 def test_a_failed_fill_is_an_io_error(fuse, hub, cluster, lake, ref, tmp_path):
     lake.put({"d/held": b"LATE"})
-    with mounted(hub, ref, tmp_path / "mount", cluster.name) as process, pytest.raises(OSError) as caught:
-        (tmp_path / "mount/held").read_bytes()
+    with mounted(hub, ref, tmp_path / "mount", cluster.name) as process:
+        cluster.await_state(ref, "failed")
+        with pytest.raises(OSError) as caught:
+            (tmp_path / "mount/held").read_bytes()
     assert caught.value.errno == errno.EIO
     assert "no longer as imported:\n  held" in process.stderr.read()
 

@@ -121,7 +121,8 @@ def test_an_unchanged_program_streams_a_part_beside_a_whole_input(fuse, hub, clu
 def test_a_run_that_waits_for_the_lake_says_so_in_the_terminal_and_on_its_page(hub, cluster, lake, ref, page):
     epoch(ref, cache_up_to=HALF)
     cluster.await_state(ref, "partial")
-    lake.on_read = lambda read: time.sleep(3) if read.key == "d/3/199" else None
+    began = time.monotonic()  # The wait must be most of the run, however slow the rest is.
+    lake.on_read = lambda read: time.sleep(3 + 2 * (time.monotonic() - began)) if read.key == "d/3/199" else None
     epoch(ref, cache_up_to=HALF)
     hub.reads_of_last_run()
     run, advice = last_run(hub), f"Reads are the bottleneck. Only a part of {ref} is cached"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.hub import unique
-from tests.harness.system import descendants, eventually, find, read_tree
+from tests.harness.system import alive, descendants, eventually, find, read_tree
 
 # Each SIGTERM is reported at once, so that two cannot merge into one.
 COUNTS = """
@@ -34,6 +34,7 @@ def started(hub, *arguments):
 def test_the_command_gets_one_signal_once(hub, cluster, target):
     command = [sys.executable, "-c", COUNTS, *["leave"] * ("left" in target)]
     client = started(hub, "--cluster", cluster.name, "--data", f"a={cluster.cached(1)}", "--", *command)
+    (cat,) = (pid for pid, text in descendants(client.pid).items() if text.startswith("cat "))
     # With warmset held back, a signal that it passed on could not merge with the first.
     client.send_signal(signal.SIGSTOP)
     if target == "every process":
@@ -42,6 +43,7 @@ def test_the_command_gets_one_signal_once(hub, cluster, target):
         (os.kill if target == "warmset" else os.killpg)(client.pid, signal.SIGTERM)
     if target in ("group", "every process"):
         assert client.stdout.readline() == "TERM\n"
+        eventually(lambda: not alive(cat), "the signal to end the group's `cat`")
     client.send_signal(signal.SIGCONT)
     if target not in ("group", "every process"):
         assert client.stdout.readline() == "TERM\n"

@@ -2,8 +2,6 @@
 
 import json
 import os
-import threading
-from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
@@ -12,6 +10,7 @@ from caching.manifests import remarks
 from caching.sources.congestion import RANGE_BYTES
 from tests.harness.hub import unique
 from tests.harness.system import read_tree, write_tree
+from tests.harness.tap import Tap
 from warmset._upload import listing
 
 PETS = {"cats/tabby.jpg": b"1", "cats/tom.jpg": b"2", "dogs/rex.jpg": b"3"}
@@ -89,30 +88,15 @@ def test_a_dry_run_fails_where_the_push_would(hub, name, tmp_path):
     assert "pipe: it is a pipe" in hub.fails("push", name, folder, "--dry-run")
 
 
-@contextmanager
-def appending_to(file):
-    done = threading.Event()
-
-    def append():
-        with file.open("ab", buffering=0) as stream:
-            while stream.write(b"more") and not done.wait(0.002):
-                pass
-
-    (writer := threading.Thread(target=append)).start()
-    try:
-        yield
-    finally:
-        done.set()
-        writer.join()
-
-
 @pytest.mark.parametrize("size", [10, 24 * 2**20])
 def test_a_file_that_is_being_written_is_refused_or_skipped(hub, name, tmp_path, size):
     folder = write_tree(tmp_path / "data", {"growing": os.urandom(size), "done": b"d"})
-    with appending_to(folder / "growing"):
-        assert "changed while being pushed, so no version was made:\n  growing\n" in hub.fails("push", name, folder)
+    with Tap(hub.port) as tap, (folder / "growing").open("ab", buffering=0) as growing:
+        tap.on_request, env = lambda: growing.write(b"more"), {"WARMSET_URL": tap.endpoint}
+        error = hub.fails("push", name, folder, env=env)
+        assert "changed while being pushed, so no version was made:\n  growing\n" in error
         assert not hub.has_dataset(name)
-        made = hub.json("push", name, folder, "--skip-invalid")
+        made = hub.json("push", name, folder, "--skip-invalid", env=env)
     assert (made["skipped_paths"], hub.paths(name)) == (["growing: it is still being written"], ["done"])
 
 

@@ -33,7 +33,8 @@ def company(scratch, nfs_is_possible):
             hub.api("POST", "caches/", {"name": name, "cluster": name, "root": str(root), "capacity": "1GB"})
             hub.cli("grant", "default", "--cluster", name, "--nodes", node.gateway)
             disk = [["mount", "--bind", folder / name, root]]
-            hub.workers[name] = hub.at_site(node, name, "worker", mounts=disk)
+            processes = 1 if name == "east" else 2  # With one, a job's steps are logged in order.
+            hub.workers[name] = hub.at_site(node, name, "worker", mounts=disk, WARMSET_WORKERS=processes)
             eventually(lambda name=name: hub.cache(name)["health"] == "ok", f"the worker of {name}")
             hub.exports[name] = hub.at_site(node, name, "nfs", "--host", node.address, mounts=disk)
             eventually(lambda name=name: hub.cache(name)["mounts"][0]["nfs"], f"the export of {name}")

@@ -113,6 +113,7 @@ def test_bytes_in_flight_count_and_a_cancelled_fill_is_not_a_failure(hub, cluste
 
     click(cell, "Stop caching")
     answer(page, "Stop caching")
+    eventually(lambda: cluster.rows()[ref]["error"], "the cancel")
     release.set()
     eventually(lambda: cluster.rows()[ref]["state"] == "failed")
     expect(cell.locator(".state")).to_have_text("cancelled")
