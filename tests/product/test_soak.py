@@ -23,6 +23,7 @@ from tests.harness.caches import leftovers, space_in_trees
 from tests.harness.system import eventually, read_tree, write_tree
 
 KILLS = int(os.environ.get("SOAK_KILLS", 6))
+VICTIMS = ["workers", "web", "scheduler", "everything"]
 
 
 class Soak:
@@ -30,6 +31,7 @@ class Soak:
         self.hub, self.minio, self.rng = hub, minio, rng
         self.root, self.bucket = hub.home / "cache", minio.new_bucket(versioned=True)
         self.versions, self.enough = {}, threading.Event()
+        self._first_victims = iter(VICTIMS)  # So that even a short soak kills each.
         hub.add_lake(minio.endpoint, self.bucket)
         hub.cli("cache", "set", "local", "--capacity", "70MB", "--grace", "0s")
 
@@ -84,7 +86,7 @@ class Soak:
 
     def insist(self, *command):
         while True:
-            client = self.hub.spawn(*command, "--json")
+            client = self.hub.fork(*command, "--json")
             output, error = client.communicate(timeout=240)
             if client.returncode == 0:
                 return json.loads(output)
@@ -104,7 +106,7 @@ class Soak:
                 assert not wrong or tree.stat().st_ino != inode, f"{tree} is wrong at {wrong[:3]}"
 
     def kill_something(self):
-        victim = self.rng.choices(["workers", "web", "scheduler", "everything"], [12, 2, 1, 2])[0]
+        victim = next(self._first_victims, None) or self.rng.choices(VICTIMS, [12, 2, 1, 2])[0]
         if victim != "everything":
             self.hub.signal(self.hub.pids(f"workers {victim[:3]}"), signal.SIGKILL)
             return
@@ -149,7 +151,9 @@ def test_no_kill_publishes_a_wrong_tree_or_leaks(own_hub, minio):
     with ThreadPoolExecutor(3) as pool, closing(connect_to_database(hub)) as db:
         users = [pool.submit(soak.be_a_user, number) for number in range(2)] + [pool.submit(soak.be_a_pusher)]
         try:
-            for _ in range(KILLS):
+            for kills in range(3 * KILLS):
+                if kills >= KILLS and "went silent" in hub.log.read_text():  # Any one kill can fall between steps.
+                    break
                 # Only once a worker is at work again, so that the kills land inside jobs.
                 eventually(lambda: any(user.done() for user in users) or is_working(db), "a worker to be at work", 60)
                 time.sleep(soak.rng.uniform(0, 0.15))
@@ -166,7 +170,7 @@ def test_no_kill_publishes_a_wrong_tree_or_leaks(own_hub, minio):
     eventually(lambda: hub.cache()["used_bytes"] == space_in_trees(soak.root), "the accounts to match the disk")
     assert hub.cache()["reserved_bytes"] == 0
     interrupted = Counter(re.findall(r"on step (\w+) went silent", hub.log.read_text()))
-    print(f"\n{KILLS} kills, {len(soak.versions)} versions; interrupted steps: {dict(interrupted)}")
+    print(f"\n{kills} kills, {len(soak.versions)} versions; interrupted steps: {dict(interrupted)}")
     assert interrupted
 
 
