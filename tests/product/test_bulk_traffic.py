@@ -207,7 +207,7 @@ def fill_share(hub, slow):
 def test_a_push_waits_until_there_is_room(hub, slow, tmp_path):
     fill_share(hub, slow)
     before = refusals(hub, "bulk_full")
-    push = hub.spawn("push", "default/patient", write_tree(tmp_path, {"a": LARGE[::-1]}))
+    push = hub.fork("push", "default/patient", write_tree(tmp_path, {"a": LARGE[::-1]}))
     eventually(lambda: refusals(hub, "bulk_full") > before)
     slow.close()
     assert (push.wait(120), hub.paths("default/patient")) == (0, ["a"])

@@ -161,7 +161,7 @@ def test_an_external_cache_is_read_through_its_own_server(hub, nfs_is_possible, 
         tmp_path / "cache", "1GB", "--nfs", f"127.0.0.1:{port}:/vol", "--mount", "/mnt/data", "--trusted"
     )
     with filer(tmp_path, tmp_path / "cache/export", port):
-        eventually(lambda: not hub.spawn("cache", "check", cluster).wait(), "the filer")
+        eventually(lambda: not hub.fork("cache", "check", cluster).wait(), "the filer")
         hub.cli("push", name, write_tree(tmp_path / "data", {"a": b"over NFS"}))
         placement = hub.warm(name, "--cluster", cluster)
         assert placement["path"] == f"/mnt/data/{name}/v1"
@@ -173,4 +173,4 @@ def test_a_dead_nfs_server_is_started_again(embedded_nfs_hub):
     (old,) = hub.pids("ganesha.nfsd")
     hub.signal([old], signal.SIGKILL)
     eventually(lambda: hub.pids("ganesha.nfsd") not in ([], [old]))
-    eventually(lambda: not hub.spawn("cache", "check", "local").wait(), "the export", 120)
+    eventually(lambda: not hub.fork("cache", "check", "local").wait(), "the export", 120)

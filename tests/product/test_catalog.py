@@ -61,7 +61,7 @@ def test_what_equals_the_latest_version_returns_it_and_gives_it_a_new_home(hub, 
 
 def test_imports_at_once_make_one_version(any_hub, tmp_path, name):
     any_hub.add_folder(folder := write_tree(tmp_path, FILES))
-    clients = [any_hub.spawn("import", name, folder, "--json") for _ in range(6)]
+    clients = [any_hub.fork("import", name, folder, "--json") for _ in range(6)]
     assert {json.loads(client.communicate()[0])["ref"] for client in clients} == {f"{name}@v1"}
 
 

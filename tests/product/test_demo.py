@@ -31,6 +31,11 @@ LOOKS = {
     "light and wide": {"color_scheme": "light", "viewport": {"width": 1440, "height": 900}},
     "dark on a phone": {"color_scheme": "dark", "viewport": {"width": 390, "height": 800}},
 }
+RUN_AXE = """async () => {
+  const mild = axe._audit.rules.filter((rule) => ["minor", "moderate"].includes(rule.impact));
+  const rules = Object.fromEntries(mild.map((rule) => [rule.id, {enabled: false}]));
+  return (await axe.run({resultTypes: ["violations"], rules})).violations;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -45,19 +50,22 @@ def await_all_parts(page):
 
 
 def flaws(page):
+    """Return the page's serious flaws, in each look."""
     await_all_parts(page)
-    found = page.evaluate("async () => (await axe.run({resultTypes: ['violations']})).violations")
-    serious = [
-        (page.url, v["id"], v["nodes"][0]["html"][:200]) for v in found if v["impact"] in ("serious", "critical")
-    ]
-    return serious + [(page.url, "too wide")] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    found = []
+    for name, look in LOOKS.items():
+        page.emulate_media(color_scheme=look["color_scheme"])
+        page.set_viewport_size(look["viewport"])
+        serious = [v for v in page.evaluate(RUN_AXE) if v["impact"] in ("serious", "critical")]
+        found += [(page.url, name, v["id"], v["nodes"][0]["html"][:200]) for v in serious]
+        found += [(page.url, name, "too wide")] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return found
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("look", LOOKS)
-def test_pages_and_dialogs_are_accessible_and_fit(hub, browser, look):
+def test_pages_and_dialogs_are_accessible_and_fit(hub, browser):
     found = []
-    with watched_page(browser, hub.url, **LOOKS[look]) as page:
+    with watched_page(browser, hub.url) as page:
         page.add_init_script(Axe().axe_script)
         page.goto(hub.link_for("admin"))
         for path in PAGES:

@@ -250,7 +250,7 @@ def test_a_version_cannot_overwrite_the_state(copies, lake):
 def test_a_second_get_waits_for_the_first(copy, hub):
     with (copy.folder / ".warmset-copy/lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        clients = [hub.spawn("get", copy.dataset, copy.folder) for _ in range(2)]
+        clients = [hub.fork("get", copy.dataset, copy.folder) for _ in range(2)]
         assert all("waiting for another get" in client.stderr.readline() for client in clients)
         assert copy.files() == V1
     assert sorted("fetched 0 B" in client.communicate()[0] for client in clients) == [False, True]

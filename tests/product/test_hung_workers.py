@@ -15,11 +15,11 @@ from hub.actions.fills import planning
 
 def hang_once(*_, original=planning.write_plan):
     try:
-        os.close(os.open({flag!r}, os.O_CREAT | os.O_EXCL))
+        os.close(os.open(os.environ["HANG_FLAG"], os.O_CREAT | os.O_EXCL))
     except FileExistsError:
         return original(*_)
-    open({flag!r}, "w").write(str(os.getpid()))
-    {hang}
+    open(os.environ["HANG_FLAG"], "w").write(str(os.getpid()))
+    exec(os.environ["HANG"])
 
 planning.write_plan = hang_once
 """
@@ -51,14 +51,19 @@ def settings_of_mode(request, tmp_path):
         }
 
 
+@pytest.fixture(scope="module")
+def hooks(scratch):
+    """One folder for all cases, since each PYTHONPATH needs a fork server of its own."""
+    return write_tree(scratch("hooks"), {"hook.py": HOOK.encode(), "sitecustomize.py": SITECUSTOMIZE.encode()})
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("hang", HANGS)
-def test_the_only_worker_hangs(settings_of_mode, tmp_path, hang):
+def test_the_only_worker_hangs(settings_of_mode, hooks, tmp_path, hang):
     flag = tmp_path / "hung"
-    code = {"hook.py": HOOK.format(flag=str(flag), hang=HANGS[hang]), "sitecustomize.py": SITECUSTOMIZE}
-    hooks = write_tree(tmp_path / "hooks", {name: text.encode() for name, text in code.items()})
     limits = {"WARMSET_WORKERS": "1", "WARMSET_STALL_AFTER": "4s", "WARMSET_HANG_AFTER": "15s"}
-    with Hub(tmp_path / "home", env={**settings_of_mode, **limits, "PYTHONPATH": hooks}) as hub:
+    hanging = {"PYTHONPATH": hooks, "HANG_FLAG": flag, "HANG": HANGS[hang]}
+    with Hub(tmp_path / "home", env={**settings_of_mode, **limits, **hanging}) as hub:
         hub.cli("push", "default/data", write_tree(tmp_path / "data", {"a": b"a"}))
         assert read_tree(hub.warm("default/data")["path"]) == {"a": b"a"}
         eventually(lambda: not alive(int(flag.read_text())), "the hung process to be gone")

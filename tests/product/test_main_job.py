@@ -35,7 +35,7 @@ def test_fashion_mnist_from_the_lake_to_a_run(any_nfs_hub, minio, fashion_bucket
         assert (version["ref"], version["files"], version["bytes"]) == (f"{name}@v1", 10_000, size)
         assert tap.keys_read() == [], "an import only lists"
 
-        clients = [hub.spawn("warm", f"{name}@gold", "--wait", "--json") for _ in range(8)]
+        clients = [hub.fork("warm", f"{name}@gold", "--wait", "--json") for _ in range(8)]
         answers = [json.loads(client.communicate()[0]) for client in clients]
         assert len({(answer["state"], answer["path"]) for answer in answers}) == 1
         assert sorted(tap.keys_read()) == sorted(f"fashion/test/{path}" for path in fashion_mnist), "each file once"

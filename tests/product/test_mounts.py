@@ -150,7 +150,7 @@ def run_locally(hub, cluster, ref, disk, *command, size="1GB"):
 
 def test_runs_on_one_node_share_a_local_copy(hub, cluster, ref, tmp_path):
     command = run_locally(hub, cluster, ref, disk := tmp_path / "disk", *PRINT_FOLDER)
-    (output,) = {run.communicate()[0] for run in [hub.spawn(*command) for _ in range(3)]}
+    (output,) = {run.communicate()[0] for run in [hub.fork(*command) for _ in range(3)]}
     folder = Path(output.split("\n")[0])
     assert (folder.is_relative_to(disk), read_tree(folder)) == (True, FILES)
     assert (folder.parent.stat().st_mode & 0o777, (folder / "a").stat().st_mode & 0o777) == (0o700, 0o444)

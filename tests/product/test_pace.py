@@ -59,7 +59,7 @@ def test_a_bandwidth_limit_holds_reads_back_until_it_is_lifted(any_hub, lake, na
     assert hub.json("source", "set", source, "--bandwidth", "10kB/s")["bandwidth_limit"] == 10_000
     assert "9.8 KiB/s" in hub.cli("source", "ls").stdout
     began = time.monotonic()
-    waiting = hub.spawn("warm", name, "--cache", cluster := hub.add_cluster(tmp_path / "cache"), "--wait")
+    waiting = hub.fork("warm", name, "--cache", cluster := hub.add_cluster(tmp_path / "cache"), "--wait")
     eventually(lambda: len(lake.reads) >= 3, "three reads")
     assert len(lake.reads) <= 2 + (time.monotonic() - began), "a slow machine only makes this truer"
     assert hub.json("source", "set", source, "--bandwidth", "none")["bandwidth_limit"] is None

@@ -129,7 +129,7 @@ def test_an_upload_can_be_stopped_while_the_hub_is_away_and_resumed_after_its_le
 def test_several_nodes_publish_one_version(production_hub, name, tmp_path):
     hub, cluster = production_hub, Cluster(production_hub, tmp_path)
     flags = ["--key", name, "--nodes", "3"]
-    nodes = [hub.spawn(*stage(cluster, name, f'echo {n} >"$WARMSET_OUTPUT_CLEAN_UP/{n}"', *flags)) for n in range(3)]
+    nodes = [hub.fork(*stage(cluster, name, f'echo {n} >"$WARMSET_OUTPUT_CLEAN_UP/{n}"', *flags)) for n in range(3)]
     said = [node.communicate()[1] for node in nodes]
     assert [node.returncode for node in nodes] == [0] * 3, said
     assert len(hub.json("versions", name)) == 1

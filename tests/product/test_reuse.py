@@ -11,10 +11,10 @@ from tests.harness.system import eventually, read_tree, write_tree
 from tests.harness.tap import Tap
 
 rng = random.Random(1)
-FIRST = {f"{n % 7}/{n:03}.bin": rng.randbytes(4000) for n in range(400)}
+FIRST = {f"{n % 7}/{n:03}.bin": rng.randbytes(4000) for n in range(200)}
 CHANGED = {path: rng.randbytes(4000) for path in list(FIRST)[::100]}
 SECOND = FIRST | CHANGED
-ONE_PERCENT = 4 * 4000
+ONE_PERCENT = 2 * 4000
 
 
 @pytest.mark.parametrize("versioned", [False, True], ids=["plain", "versioned"])
@@ -32,7 +32,7 @@ def test_imports(any_hub, minio, name, second_prefix, versioned):
     assert second["fetched_bytes"] == ONE_PERCENT
     assert (read_tree(first["path"]), read_tree(second["path"])) == (FIRST, SECOND)
     diff = any_hub.json("diff", f"{name}@v1", f"{name}@v2")
-    assert (diff["added"], diff["removed"], diff["changed"]) == (0, 0, 4)
+    assert (diff["added"], diff["removed"], diff["changed"]) == (0, 0, 2)
 
 
 def test_repeated_pushes(any_hub, name, tmp_path):

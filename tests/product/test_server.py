@@ -101,7 +101,7 @@ def test_a_killed_fill_resumes_without_fetching_finished_work_again(own_hub, lak
     hub.add_lake(lake.endpoint, lake.bucket)
     hub.cli("import", "default/data", lake.url("d"))
     _, release = lake.hold(lambda read: read.key == "d/small/7" or read.start == RANGE_BYTES)
-    waiting = hub.spawn("run", "--data", "a=default/data", "--", "echo", "ran")
+    waiting = hub.fork("run", "--data", "a=default/data", "--", "echo", "ran")
 
     def checkpointed():
         records = b"".join(file.read_bytes() for file in root.glob("work/*/checkpoints/0/*"))
@@ -123,7 +123,7 @@ def test_a_killed_fill_resumes_without_fetching_finished_work_again(own_hub, lak
 def test_dead_parts_are_replaced_and_a_run_outlives_the_hub(own_hub, tmp_path):
     hub = own_hub
     hub.signal(hub.pids("workers "), signal.SIGKILL)
-    eventually(lambda: not hub.spawn("ls").wait(), "the web server")
+    eventually(lambda: not hub.fork("ls").wait(), "the web server")
     hub.cli("push", "default/data", write_tree(tmp_path / "data", {"a": b"still here"}))
     script = 'echo up; read go; cat "$WARMSET_DATA_A/a"; exit 4'
     job = hub.spawn("run", "--data", "a=default/data", "--lease", "1s", "--", "sh", "-c", script, stdin=subprocess.PIPE)

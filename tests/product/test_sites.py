@@ -154,7 +154,7 @@ def test_a_fill_finishes_and_leased_data_stays_through(company, fault):
     eventually(lambda: filling()["state"] in ("ready", "failed"), "the fill", 200)
     assert filling()["error"] is None
     assert read_tree(hub.folder / "west/export" / coming.replace("@", "/")) == files
-    eventually(lambda: not hub.spawn("cache", "check", "west").wait(), "the export", 120)
+    eventually(lambda: not hub.fork("cache", "check", "west").wait(), "the export", 120)
     assert nfs_cat(runs[0]["data"]["a"]["nfs_url"], "a") == b"leased"
     assert not {leased, coming} & {row["ref"] for row in hub.json("cache", "history", "west")}
     for run in runs:
