@@ -7,9 +7,12 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+from django.db.models import QuerySet
+
 from caching.nfs.ganesha import ExportRule, Ganesha
 from hub.actions.caches import exports
 from hub.models import Cache
+from hub.models.prepared import prepared
 from hub.reads.sharing import export_rules
 from workers.loop import surviving_database_errors
 
@@ -72,10 +75,15 @@ class ExportRuleSync:
                 self._served = rules
 
     def _current_revision(self) -> int:
-        return Cache.objects.values_list("access_revision", flat=True).get(id=self._cache.id)
+        return _access_revision(self._cache.id)[0]
 
     def _rules(self) -> dict[int, ExportRule]:
         return {
             rule.number: rule.with_loopback_as(self._loopback) if self._loopback else rule
             for rule in export_rules(self._cache)
         }
+
+
+@prepared
+def _access_revision(cache_id: int) -> QuerySet[Cache, int]:
+    return Cache.objects.filter(id=cache_id).values_list("access_revision", flat=True)

@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from caching.errors import WarmsetError
@@ -23,6 +23,7 @@ from hub.actions.maintenance import policy_previews, reconciliation, verificatio
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Event, Eviction, Job, Pin, Placement, User
+from hub.models.prepared import prepared
 from hub.reads.evictions import leases_on
 
 
@@ -54,8 +55,7 @@ def start_prune(
 
 def start_due_maintenance() -> None:
     now = timezone.now()
-    busy = Job.objects.unfinished().filter(kind="tend", cache__isnull=False).values("cache")
-    for cache in Cache.objects.active().filter(prepared=True).exclude(id__in=busy):
+    for cache in _without_maintenance_job():
         # Run several times within the policy's shortest period, since a direct read shows only at the next
         # sample of access times.
         shortest = min(cache.stale_after_seconds, cache.effective_grace_seconds or cache.stale_after_seconds)
@@ -63,6 +63,12 @@ def start_due_maintenance() -> None:
         due = not cache.tended_at or now - cache.tended_at > every
         if due and Cache.objects.filter(id=cache.id, tended_at=cache.tended_at).update(tended_at=now):
             queue.enqueue("tend", queue=cache.queue, cache=cache, priority=queue.AWAITED)
+
+
+@prepared
+def _without_maintenance_job() -> QuerySet[Cache]:
+    busy = Job.objects.unfinished().filter(kind="tend", cache__isnull=False).values("cache")
+    return Cache.objects.active().filter(prepared=True).exclude(id__in=busy)
 
 
 def run_maintenance(attempt: Attempt) -> None:
