@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# eatmydata, if it is installed, makes fsync return at once. Only a power cut could show the difference.
+PYTEST = $$(command -v eatmydata) $(BIN)/pytest
 export AWS_EC2_METADATA_DISABLED := true
 # Without cached bytecode, each test worker would compile the project and rewrite the tests' assertions again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,15 +18,15 @@ demo:
 	@exec $(BIN)/python -m examples.demo
 
 # Lint, and run the tests of jobs and units that are marked neither `slow` nor `lake`. ARGS goes to pytest.
-quick: export TESTS = $(BIN)/pytest -n 3 --dist=worksteal -m 'not slow and not lake' -o testpaths='tests/jobs tests/unit' $(ARGS)
+quick: export TESTS = $(PYTEST) -n 3 --dist=worksteal -m 'not slow and not lake' -o testpaths='tests/jobs tests/unit' $(ARGS)
 quick:
 	@scripts/python-env dev
 	@scripts/beside "$$TESTS" scripts/lint
 
 # Lint, and run every test. ARGS goes to pytest, as in: make test ARGS='-k push'
 # Row locks do nothing on SQLite, so tests/jobs also runs on PostgreSQL. Status 5 means that ARGS selects none of it.
-test: export TESTS = $(BIN)/pytest -n 3 $(ARGS)
-test: export TESTS_ON_POSTGRESQL = TEST_ON_POSTGRESQL=1 $(BIN)/pytest -q -o testpaths=tests/jobs $(ARGS) || [ $$? = 5 ]
+test: export TESTS = $(PYTEST) -n 3 $(ARGS)
+test: export TESTS_ON_POSTGRESQL = TEST_ON_POSTGRESQL=1 $(PYTEST) -q -o testpaths=tests/jobs $(ARGS) || [ $$? = 5 ]
 test: lint
 	@scripts/system-tools test
 	@scripts/beside "$$TESTS" "$$TESTS_ON_POSTGRESQL"

@@ -140,13 +140,14 @@ class Hub(Client):
     def __init__(self, home, *, nfs=False, env=None, bin=BIN, from_scratch=False, real_start=False):
         """By default, it starts quickly: with a database that is already migrated, and with its libraries imported.
 
-        `real_start` starts it as in production. `from_scratch` also leaves the migrations to the hub.
+        `real_start` starts it as in production, with real syncs. `from_scratch` also leaves the migrations to the hub.
         """
         self.home, self._from_scratch = Path(home), from_scratch
         self.log = self.home.with_name(self.home.name + ".log")
         self.port = free_port()
         self.nfs_port = free_port() if nfs else None
-        self.server_environment = clean_environment(**env or {})
+        without_eatmydata = {"LD_PRELOAD": ""} if real_start or from_scratch else {}
+        self.server_environment = clean_environment(**without_eatmydata, **env or {})
         self._bin, self._log_checked = bin, 0
         self._forks = self.use_forks and bin == BIN and not (real_start or from_scratch)
 

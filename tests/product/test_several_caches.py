@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.harness.caches import Cluster
+from tests.harness.hub import Hub
 from tests.harness.nodes import Node
 from tests.harness.services import KEYS
 from tests.harness.system import eventually, program, read_tree, serving, write_tree
@@ -132,7 +133,15 @@ def gluster(tmp_path):
         yield point, bricks
 
 
-def test_a_version_larger_than_any_disk_is_cached_on_glusterfs(hub, gluster, name, tmp_path):
+@pytest.fixture
+def syncing_hub(tmp_path):
+    """On a network file system, a sync is also what sends the bytes and reports their errors."""
+    with Hub(tmp_path / "home", real_start=True).shared() as hub:
+        yield hub
+
+
+def test_a_version_larger_than_any_disk_is_cached_on_glusterfs(gluster, syncing_hub, name, tmp_path):
+    hub = syncing_hub
     (point, bricks), files = gluster, {f"{n % 3}/{n}.bin": os.urandom(MB // 2) for n in range(100)}
     cluster = hub.add_cluster(point / "cache", "70MB", "--trusted")
     try:
