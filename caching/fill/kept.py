@@ -53,7 +53,8 @@ class KeptFolder:
         """Collect what the fill fetched. Its work directory must still exist. This can be repeated after a crash."""
         if self._listing.exists():
             return
-        for folder in (self._root.kept, self.path, self.path / "files", self.path / "parts"):
+        self._root.ensure_folder(self._root.kept)
+        for folder in (self.path, self.path / "files", self.path / "parts"):
             disk.make_dir(folder, 0o700)
         self._move_parts(workdir, plan)
         unfinished = self.path / f"{uuid.uuid4().hex}.tmp"

@@ -9,7 +9,7 @@ _FORMAT = 1
 
 
 def record(root: CacheRoot, dataset_id: int, name: str) -> None:
-    disk.make_dir(root.names, 0o700)
+    root.ensure_folder(root.names)
     text = json.dumps({"format": _FORMAT, "name": name})
     disk.write_atomically(root.names / f"{dataset_id}.json", text.encode(), 0o600)
 

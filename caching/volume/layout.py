@@ -129,6 +129,12 @@ class CacheRoot:
                 f"Cache {self.name} has format {layout}, and this worker knows format {FORMAT}. Upgrade the worker.",
             )
 
+    def ensure_folder(self, folder: Path) -> None:
+        """Make one of the root's folders that are made on first use. A job may have outlasted the volume's mount."""
+        if not folder.is_dir():
+            self.check()
+            disk.make_dir(folder, 0o700)
+
     def block_size(self) -> int:
         # A network mount reports its transfer size, often 1 MiB, in place of the server's block.
         size = os.statvfs(self.path).f_frsize

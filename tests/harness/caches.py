@@ -93,6 +93,10 @@ class Cluster:
             "POST", "runs/", {"cluster": self.name, "data": {f"d{n}": ref for n, ref in enumerate(refs)}}
         )
 
+    def await_maintenance(self):
+        """Adding a cache starts its maintenance, which must end before a test takes the volume away."""
+        eventually(lambda: not self.hub.api("GET", "jobs/?kind=tend&state=running")["results"], "maintenance to end")
+
     def prune(self, *flags):
         return self.hub.json("cache", "prune", self.name, *flags)
 

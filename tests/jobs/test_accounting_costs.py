@@ -20,7 +20,7 @@ from hub.actions.maintenance import cycle
 from hub.actions.registry import STEPS
 from hub.jobs import running
 from hub.models import AuditEntry, Cache, Eviction, Job, Placement, Share, Usage
-from tests.harness.interruptions import raising
+from tests.harness.interruptions import before, raising
 from tests.harness.ledger import assert_ledger_is_exact, sets_on
 
 
@@ -81,6 +81,17 @@ def test_a_small_fill_and_its_eviction_do_the_same_work_beside_more_versions(wor
     assert many["queries"] <= few["queries"]
     assert (many["manifests"], many["share writes"]) == (few["manifests"], 3)
     world.assert_accounted()
+
+
+def test_no_index_is_written_where_a_volume_was_unmounted_during_maintenance(world, monkeypatch, tmp_path):
+    def unmount():
+        world.root.rename(tmp_path / "elsewhere")
+        world.root.mkdir()
+
+    world.ready({"a": b"a"})
+    before(monkeypatch, neighbours, "maintain_indexes", unmount)
+    world.run_maintenance()
+    assert list(world.root.iterdir()) == []
 
 
 @pytest.mark.parametrize("damage", [None, b"", b"WSIX\2\0\0\0", "zeroes", "flipped"])

@@ -69,6 +69,7 @@ def test_a_deleted_tree_is_linked_again_from_its_blobs(hub, cluster, lake, name)
 
 def test_nothing_is_forgotten_while_the_volume_is_away(hub, cluster, tmp_path):
     ref, used = cluster.cached(FILES), hub.cache(cluster.name)["used_bytes"]
+    cluster.await_maintenance()
     cluster.root.rename(tmp_path / "elsewhere")
     cluster.root.mkdir()
     cluster.set(stale_after="1s")
@@ -83,6 +84,7 @@ def test_nothing_is_forgotten_while_the_volume_is_away(hub, cluster, tmp_path):
 
 def test_a_volume_that_is_lost_for_good_can_be_replaced(hub, cluster):
     ref = cluster.cached(FILES)
+    cluster.await_maintenance()
     disk.remove_tree(cluster.root)
     hub.cli("cache", "rm", cluster.name, "--force")
     assert ref not in [row["ref"] for row in hub.json("status")]

@@ -125,6 +125,7 @@ def test_warm_does_not_say_queued_of_what_can_never_fit(hub, cluster):
 @pytest.mark.parametrize("lost", ["deleted", "emptied", "with the whole export"])
 def test_a_lost_marker_is_restored(hub, cluster, lost):
     ref, marker = cluster.cached({"a": b"a"}), cluster.root / "export/.warmset-cache"
+    cluster.await_maintenance()
     disk.remove_tree(marker.parent if lost == "with the whole export" else marker)
     if lost == "emptied":
         marker.touch()
@@ -139,6 +140,7 @@ def test_a_lost_marker_is_restored(hub, cluster, lost):
 def test_no_marker_is_written_on_another_volume(hub, cluster, tmp_path):
     other = Cluster(hub, tmp_path / "other")
     cluster.cached(1), other.cached(1)
+    cluster.await_maintenance()
     cluster.root.rename(tmp_path / "elsewhere")
     cluster.root.mkdir()
     assert "lacks the folders of a cache" in hub.fails("cache", "restore-marker", cluster.name)

@@ -31,6 +31,7 @@ def newest_run(hub, experiment):
 def test_a_cache_that_is_down_is_unavailable_everywhere_and_its_failed_run_is_no_hit(hub, cluster, page):
     ref = cluster.cached(1)
     dataset, experiment = ref.partition("@")[0], bind(hub, cluster, ref)
+    cluster.await_maintenance()
     away = cluster.root.rename(cluster.folder / "away")
     hub.cli("run", "--experiment", experiment, "--", "true", code=125)  # Most likely before the hub has noticed.
     hub.fails("cache", "check", cluster.name)

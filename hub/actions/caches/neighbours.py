@@ -14,7 +14,6 @@ from django.db.models import QuerySet
 
 from caching.errors import WarmsetError
 from caching.fill.workdir import WorkDir
-from caching.io import disk
 from caching.io.parallel_fs import ParallelCalls
 from caching.manifests.manifest import Manifest
 from caching.volume import content_index
@@ -132,7 +131,7 @@ def _index(attempt: Attempt, root: CacheRoot, version: Version) -> None:
     """Write the version's index if that is possible. Nothing depends on it but speed."""
     try:
         if not version.unhashed:
-            disk.make_dir(root.index, 0o700)
+            root.ensure_folder(root.index)
             keys = content_index.keys_of(attempt.ticking(version.tables_as_imported()))
             content_index.write(root.index / _name(version.manifest), keys)
     except (OSError, WarmsetError) as error:

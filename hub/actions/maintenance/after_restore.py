@@ -116,7 +116,7 @@ def _adopt_or_move_aside(attempt: Attempt, cache: Cache, tree: Path) -> str | No
             return "adopted"
     dataset.filter(last_number__lt=number).update(last_number=number)
     stray = cache.on_disk().strays / str(attempt.job.id) / tree.relative_to(cache.on_disk().export)
-    disk.make_dir(cache.on_disk().strays, 0o700)
+    cache.on_disk().ensure_folder(cache.on_disk().strays)
     stray.parent.mkdir(parents=True, exist_ok=True)
     os.chmod(tree, 0o755)
     os.rename(tree, stray)
