@@ -159,7 +159,7 @@ def test_a_push_that_relies_on_garbage_keeps_it(world, garbage, monkeypatch, mom
 def test_maintenance_leaves_a_drain_to_the_prune_that_reports_it_if_that_comes(world, monkeypatch, pruned):
     clock, placement = Clock(monkeypatch), world.ready(FILES)
     world.configure(draining=True)
-    clock.advance(seconds=1 if pruned else 11)
+    clock.advance(seconds=1 if pruned else 61)
     cycle.start_due_maintenance()
     world.work()
     if pruned:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -10,7 +9,6 @@ from django.utils import timezone
 
 from caching.errors import TransientError, WarmsetError, quoted
 from caching.eviction import atime
-from caching.eviction.forecast import MAINTENANCE_EVERY
 from caching.io.parallel_fs import is_networked
 from caching.nfs.address import NfsAddress, checked_options, checked_version
 from caching.nfs.health import check_export
@@ -26,8 +24,6 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Route, Source, Team, User
 from hub.models.caches import CHECK_EVERY
-
-_DRAIN_DELAY = timedelta(seconds=10)
 
 
 def add_cluster(actor: User, name: str) -> Cluster:
@@ -62,7 +58,7 @@ def add_cache(
 
 @transaction.atomic
 def change_cache(actor: User, name: str, **changes: Any) -> Cache:
-    """Change a cache's settings, and have its policy applied at once.
+    """Change a cache's settings, and have its policy applied at once. A drain alone waits for the next maintenance.
 
     Sizes, durations and watermarks are given as text, as the user typed them.
     """
@@ -70,7 +66,7 @@ def change_cache(actor: User, name: str, **changes: Any) -> Cache:
     cache.tended_at, cache.trusted = None, changes.get("trusted", cache.trusted)
     if changes == {"draining": True}:
         # `cache drain` sends a prune next, which could not report what maintenance had evicted before it.
-        cache.tended_at = timezone.now() - MAINTENANCE_EVERY + _DRAIN_DELAY
+        cache.tended_at = timezone.now()
     if "mount" in changes:
         cache.mounts.update(folder=names.parse_folder(changes["mount"]))
     if "nfs" in changes:
