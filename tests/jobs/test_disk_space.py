@@ -3,6 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from caching.errors import TransientError
+from caching.volume.layout import CacheRoot
 from hub.actions.caches import caches
 from hub.actions.fills import dry_runs
 from hub.actions.registry import STEPS
@@ -10,7 +12,7 @@ from hub.jobs import running
 from hub.models import Cache
 from hub.reads.metrics import HubCollector
 from hub.web.next_steps import with_links
-from tests.harness.interruptions import state_of
+from tests.harness.interruptions import before, state_of
 
 MB = 10**6
 
@@ -114,3 +116,14 @@ def test_a_dry_run_warns_of_a_disk_that_is_too_full(world, disk):
     assert preview(world, ref)["warning"] == ""
     disk(free=8192)
     assert "would have only 8.0 KiB free" in preview(world, ref)["warning"]
+
+
+def test_a_slow_health_check_does_not_undo_a_later_one(world, monkeypatch):
+    def find_it_down_while_a_later_check_finds_it_back():
+        caches.check(world.cache)
+        raise TransientError("cache_down", "It was away.")
+
+    before(monkeypatch, CacheRoot, "check", find_it_down_while_a_later_check_finds_it_back)
+    caches.check(world.cache)
+    world.cache.refresh_from_db()
+    assert (world.cache.health, world.cache.health_detail) == ("ok", "")

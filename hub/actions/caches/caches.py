@@ -211,6 +211,7 @@ def check(cache: Cache) -> None:
     """
     root, addresses = cache.on_disk(), set(filter(None, (mount.worker_address for mount in cache.mounts.all())))
     found: dict[str, Any] = {"health": Cache.Health.OK, "health_detail": ""}
+    began = timezone.now()
 
     def read_as_a_node() -> None:
         for address in addresses:
@@ -230,7 +231,8 @@ def check(cache: Cache) -> None:
         # On a network mount, the worker has just read the marker from the filer with the kernel's own client.
         if error.code != "nfs_unchecked" or not is_networked(cache.root):
             found |= {"health": health, "health_detail": error.detail}
-    Cache.objects.filter(id=cache.id).update(checked_at=timezone.now(), **found)
+    # A check that began later has the newer facts, even if it ended first.
+    Cache.objects.filter(id=cache.id).exclude(checked_at__gt=began).update(checked_at=began, **found)
 
 
 def _locked(actor: User, name: str, doing: str) -> Cache:
