@@ -94,8 +94,9 @@ class Cluster:
         )
 
     def await_maintenance(self):
-        """Adding a cache starts its maintenance, which must end before a test takes the volume away."""
-        eventually(lambda: not self.hub.api("GET", "jobs/?kind=tend&state=running")["results"], "maintenance to end")
+        """Wait for the maintenance of all the hub's caches, before a test changes one's disk. `set` starts it."""
+        routes = [f"jobs/?kind=tend&state={state}" for state in ("queued", "running")]
+        eventually(lambda: not any(self.hub.api("GET", route)["results"] for route in routes), "maintenance to end")
 
     def prune(self, *flags):
         return self.hub.json("cache", "prune", self.name, *flags)

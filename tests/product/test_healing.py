@@ -33,6 +33,8 @@ def test_a_missing_folder_is_relinked_and_damage_that_the_source_cannot_mend_rem
     lake.put(FILES, "d/")
     tree = cluster.tree(ref := cluster.warm(hub.json("import", name, lake.url("d"))["ref"])["ref"])
     lake.objects.clear()
+    cluster.prune()  # Or the first sweep for unused blobs could come after the damage.
+    cluster.await_maintenance()
     flip_a_byte(tree / "a")
     tree.chmod(0o755)
     disk.remove_tree(tree / "sub")
@@ -57,6 +59,7 @@ def test_a_deleted_tree_is_linked_again_from_its_blobs(hub, cluster, lake, name)
     lake.put(FILES, "d/")
     ref = cluster.warm(hub.json("import", name, lake.url("d"))["ref"])["ref"]
     lake.objects.clear()
+    cluster.await_maintenance()
     disk.remove_tree(cluster.tree(ref))
     cluster.prune()
     eventually(cluster.ready)

@@ -58,8 +58,10 @@ def test_a_mount_shows_everything_at_once_and_waits_for_what_is_missing(fuse, hu
 
 def test_a_failed_fill_is_an_io_error(fuse, hub, cluster, lake, ref, tmp_path):
     lake.put({"d/held": b"LATE"})
+    _, release = lake.hold(lambda read: read.key == "d/held")
     with mounted(hub, ref, tmp_path / "mount", cluster.name) as process:
-        cluster.await_state(ref, "failed")
+        cluster.await_state(ref, "filling")  # A reader does not wait long for a fill that is still queued.
+        release.set()
         with pytest.raises(OSError) as caught:
             (tmp_path / "mount/held").read_bytes()
     assert caught.value.errno == errno.EIO

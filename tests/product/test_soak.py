@@ -151,9 +151,10 @@ def test_no_kill_publishes_a_wrong_tree_or_leaks(own_hub, minio):
     with ThreadPoolExecutor(3) as pool, closing(connect_to_database(hub)) as db:
         users = [pool.submit(soak.be_a_user, number) for number in range(2)] + [pool.submit(soak.be_a_pusher)]
         try:
-            for kills in range(3 * KILLS):
-                if kills >= KILLS and "went silent" in hub.log.read_text():  # Any one kill can fall between steps.
-                    break
+            kills = 0
+            # Any one kill can fall between steps.
+            while kills < KILLS or (kills < 3 * KILLS and "went silent" not in hub.log.read_text()):
+                kills += 1
                 # Only once a worker is at work again, so that the kills land inside jobs.
                 eventually(lambda: any(user.done() for user in users) or is_working(db), "a worker to be at work", 60)
                 time.sleep(soak.rng.uniform(0, 0.15))

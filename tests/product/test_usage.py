@@ -42,7 +42,7 @@ def test_reading_v2_over_nfs_keeps_it_but_not_v1_and_checks_are_no_use(hub, nfs_
     command = [BIN / "warmset-server", "nfs", "--home", hub.home, "--cache", cluster.name, "--port", port]
     with serving(command, tmp_path / "log", port=port, env=hub.server_environment):
         eventually(lambda: hub.cache(cluster.name)["mounts"][0]["nfs"])
-        assert hub.json("cache", "check", cluster.name)["sees_reads"]
+        eventually(lambda: hub.json("cache", "check", cluster.name)["sees_reads"], "a check that overlaps no other")
         first, second = (cluster.cached({"shared": b"both", "own": data}, name) for data in (b"1", b"2"))
         checked = cluster.cached({"a": b"only ever verified"})
         url = cluster.rows()[second]["nfs_url"]
