@@ -9,7 +9,7 @@ from django.utils import timezone
 from hub.actions import audit
 from hub.actions.runs import attempts, failures, queries, reuse
 from hub.actions.runs import outputs as publishing
-from hub.actions.runs.runs import count_nodes, locked, mark_used, node_of, own_run
+from hub.actions.runs.runs import count_nodes, lock_run, mark_used, node_of, own_run
 from hub.errors import Conflict, Forbidden
 from hub.models import Node, Role, Run, User, prepared
 from hub.models.runs import Failure
@@ -34,7 +34,7 @@ def finish(
     Without `node`, this applies to the first node that has not finished. `error_code` is that of the client's error,
     if the node could not start its command.
     """
-    run = locked(own_run(actor, run_id))
+    run = lock_run(own_run(actor, run_id))
     own_node = next(iter(queries.first_unfinished_node(run.id)), None) if node is None else node_of(run, node)
     if own_node and not own_node.finished_at:
         at = max(at, own_node.seen_at or own_node.joined_at or at) if at else timezone.now()
@@ -49,7 +49,7 @@ def finish(
 @transaction.atomic
 def end(actor: User, run_id: int) -> Run:
     """End a run for all its nodes, and release its leases for good. This stops no process."""
-    run = locked(Run.objects.visible_to(actor).numbered(run_id))
+    run = lock_run(Run.objects.visible_to(actor).numbered(run_id))
     require_may_end(actor, run)
     if run.was_stopped:
         return run
@@ -93,7 +93,7 @@ def submit_outputs(
 
     If publishing has failed, a repeated call tries it again.
     """
-    run = locked(own_run(actor, run_id))
+    run = lock_run(own_run(actor, run_id))
     if run.was_stopped:
         raise Conflict("run_ended", f"{run.error['detail']} It publishes nothing. Push its files by themselves.")
     publishing.attach(actor, run, own_node := node_of(run, node), uploads)
@@ -109,7 +109,7 @@ def finish_taken_over() -> None:
     """End the runs whose retry has finished, and whose earlier nodes have stayed silent since."""
     for found in list(Run.objects.filter(takeover_at__lte=timezone.now()).select_related("user")):
         with transaction.atomic():
-            if (run := locked(found)).takeover_at:
+            if (run := lock_run(found)).takeover_at:
                 _after_node_ended(found.user, run)
 
 

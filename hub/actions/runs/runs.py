@@ -139,7 +139,7 @@ def heartbeat(actor: User, run_id: int, node: int | None = None, *, at: datetime
 
     `at` is the time before any wait for a lock. A node that died during that wait must not seem to outlive its retry.
     """
-    run = locked(own_run(actor, run_id))
+    run = lock_run(own_run(actor, run_id))
     if not queries.first_unfinished_node(run.id):
         cause = run.error["detail"] if run.was_stopped else f"Run {run.id} has finished, and holds no lease."
         raise Conflict("run_finished", f"{cause} Start another.")
@@ -262,7 +262,8 @@ def own_run(actor: User, run_id: int) -> Run:
     return run
 
 
-def locked(run: Run) -> Run:
+def lock_run(run: Run) -> Run:
+    """Lock the run's row, and return it as it is now."""
     if not (found := queries.locked_run(run.id)):
         raise no_such_run(run.id)
     return found[0]
