@@ -1,5 +1,5 @@
 BIN := .venv/bin
-# eatmydata, if it is installed, makes fsync return at once. Only a power cut could show the difference.
+# eatmydata, if it is installed, makes fsync return at once. On a local disk, only a power cut could tell.
 PYTEST = $$(command -v eatmydata) $(BIN)/pytest
 export AWS_EC2_METADATA_DISABLED := true
 # Without cached bytecode, each test worker would compile the project and rewrite the tests' assertions again.
