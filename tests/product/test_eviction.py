@@ -76,7 +76,7 @@ def test_of_two_fills_that_fit_one_at_a_time_one_waits_and_says_for_what(any_hub
     run = cluster.start_run(first)
     eventually(cluster.ready)
     cluster.ask(second)
-    eventually(lambda: f"In use: {first} (1 run)" in str(cluster.rows()[second]["progress"]["waiting_for"]))
+    eventually(lambda: f"In use: {first} (1 run)" in (cluster.rows()[second]["progress"] or {}).get("waiting_for", ""))
     assert "leased by 1 run" in cluster.fails("evict", first)
     any_hub.api("POST", f"runs/{run['id']}/finish/")
     eventually(lambda: cluster.ready() == {second})
