@@ -38,8 +38,8 @@ def finish(
     own_node = next(iter(queries.first_unfinished_node(run.id)), None) if node is None else node_of(run, node)
     if own_node and not own_node.finished_at:
         at = max(at, own_node.seen_at or own_node.joined_at or at) if at else timezone.now()
-        ending = {"exit_code": exit_code, "signals": list(signals), "fingerprint": reuse.sealed(fingerprint)}
-        prepared.update(Node, [own_node.id], finished_at=at, **ending)
+        reported = {"exit_code": exit_code, "signals": list(signals), "fingerprint": reuse.sealed(fingerprint)}
+        prepared.update(Node, [own_node.id], finished_at=at, **reported)
         failures.note_unreadable(run, error_code if exit_code else "")
         _after_node_ended(actor, run)
         mark_used(run)  # Last, since explaining a failure locks caches, which come before placements.
