@@ -239,7 +239,8 @@ def test_pages_previews_pictures_and_uploads_ask_again_when_refused(hub, browser
 
     with watched_page(browser, hub.url) as page:
         page.goto(hub.link_for("admin"))
-        page.route(re.compile(r"/(file|picture)/\?|/uploads/\d+/\d+/"), refuse_twice)
+        # Not the new dataset's picture: its page opens after the upload, and may ask for it before the test ends.
+        page.route(re.compile(r"/pictures/v1/(file|picture)/\?|/uploads/\d+/\d+/"), refuse_twice)
         page.goto("/datasets/default/pictures/v1/file/?path=a.png")
         expect(page.locator("img.picture")).to_have_js_property("naturalWidth", 2)
         expect(page.locator("#offline")).to_be_hidden()
