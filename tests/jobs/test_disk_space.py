@@ -13,6 +13,7 @@ from hub.models import Cache
 from hub.reads.metrics import HubCollector
 from hub.web.next_steps import with_links
 from tests.harness.interruptions import before, state_of
+from tests.harness.visitors import Visitor
 
 MB = 10**6
 
@@ -52,6 +53,7 @@ def test_free_space_is_what_both_the_capacity_and_the_disk_leave(world, disk):
     cache = disk(free=4096 * 1000)
     assert (cache.free_bytes, cache.overcommitted_bytes) == (4096_000, 500 * 10**12 - 4096_000)
     assert "its disk has room for only 3.9 MiB" in cache.capacity_warning
+    assert "3.9 MiB free of 391 MiB · 5,000 of 10,000 inodes free" in Visitor(world.admin).page("/caches/local/")
     found = metrics(world)
     assert found["warmset_cache_space_bytes", "free"] == found["warmset_cache_disk_free_bytes", None] == 4096_000
     world.ready({"a": bytes(4096)})
@@ -108,6 +110,7 @@ def test_a_fill_waits_for_one_that_may_take_the_inodes(world, disk):
 def test_unknown_inodes_stop_no_fill(world, disk, figures):
     assert disk(inodes=figures[0], free_inodes=figures[1]).disk_free_inodes is None
     assert ("warmset_cache_disk_free_inodes", None) not in metrics(world)
+    assert "inodes unknown" in Visitor(world.admin).page("/caches/local/")
     world.ready(files(10))
 
 

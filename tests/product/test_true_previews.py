@@ -21,9 +21,14 @@ def test_a_capacity_beyond_the_disk_is_warned_of(hub, cluster, page):
     page.goto(f"/caches/{cluster.name}/policy/")
     expect(answer(page, "Preview", capacity="500TB")).to_contain_text(warning)
     assert warning in hub.cli("cache", "set", cluster.name, "--capacity", "500TB").stderr
-    assert warning in hub.cli("cache", "ls").stdout
+    listed = hub.cli("cache", "ls").stdout
+    assert warning in listed
     found, disk = hub.cache(cluster.name), os.statvfs(cluster.root)
     assert found["free_bytes"] == found["disk_free_bytes"] <= found["disk_bytes"] == disk.f_blocks * disk.f_frsize
+    table = {cells[0]: cells for cells in (re.split("  +", line) for line in listed.splitlines())}
+    inodes = table[cluster.name][table["CACHE"].index("INODES FREE")]
+    # Other tests use this disk too, so the number changes from one measurement to the next.
+    assert re.fullmatch(r"\d{1,3}(,\d{3})*" if found["disk_inodes"] else "-", inodes)
     page.goto(f"/caches/{cluster.name}/")
     expect(page.locator(".attention")).to_contain_text(warning)
     expect(page.locator(".amounts").first).not_to_contain_text("455 TiB")
