@@ -18,6 +18,14 @@ import hashlib, sys, warmset
 files = sorted((file.path, file.read()) for file in warmset.stream(sys.argv[1], shuffle=True))
 print(hashlib.sha256(b"".join(data for _, data in files)).hexdigest())
 """
+USE = """
+import sys, warmset
+from warmset._running import read_reports
+read_reports._LAST_REPORT_SECONDS = None  # Wait for the last report, however slow the guest is.
+with warmset.use(sys.argv[1]) as folder:
+    for file in folder.glob("0/*"):
+        file.read_bytes()
+"""
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +73,13 @@ def test_an_unchanged_program_is_measured_by_the_mount(hub, node, name, tmp_path
     assert (reads["files"], reads["whole_node"], 0 < reads["blocked_share"] <= 1) == (2 * len(FILES), True, True)
     assert (reads["cache"]["bytes"], reads["node"]["bytes"]) == (SIZE, SIZE)
     assert "cover the whole node" in hub.cli("runs", run["id"]).stdout
+
+    node.run(shlex.join(["python", "-c", USE, ref]))
+    (used,), sizes = hub.json("runs", "--limit", 1), [len(data) for path, data in FILES.items() if path[0] == "0"]
+    assert [used["reads"][key] for key in ("files", "bytes", "whole_node")] == [len(sizes), sum(sizes), True]
+    _, row, *_, note = hub.cli("runs", "--limit", 1).stdout.splitlines()
+    assert "MiB*" in row
+    assert note == "* The read figures are those of the NFS mount, and cover the whole node."
 
 
 def test_every_change_shows_on_a_node_that_has_just_read_everything(hub, node, tmp_path):
