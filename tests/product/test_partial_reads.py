@@ -1,6 +1,7 @@
 """Readers with `cache_up_to`, and the read figures that their runs get."""
 
 import os
+import re
 import sys
 import time
 from collections import Counter
@@ -126,16 +127,19 @@ def test_a_run_that_waits_for_the_lake_says_so_in_the_terminal_and_on_its_page(h
     epoch(ref, cache_up_to=HALF)
     hub.reads_of_last_run()
     run, advice = last_run(hub), f"Reads are the bottleneck. Only a part of {ref} is cached"
-    assert f"Run {run['id']}: {advice}" in hub.cli("runs", "--limit", 1).stdout
-    assert (
-        "200 files: 0 B from the node, 400 KiB from the cache, 400 KiB from the lake"
-        in hub.cli("runs", run["id"]).stdout
-    )
+    listed, shown = hub.cli("runs", "--limit", 1).stdout, hub.cli("runs", run["id"]).stdout
+    assert f"Run {run['id']}: {advice}" in listed
+    assert "200 files: 0 B from the node, 400 KiB from the cache, 400 KiB from the lake" in shown
+    blocked = f"{run['reads']['blocked_share']:.0%}"
+    assert re.search(rf"blocked +{blocked} of its time", shown)
+    row = dict(zip(*(re.split("  +", line) for line in listed.splitlines()[:2]), strict=True))
+    assert (row["READ"], row["BLOCKED"], "whole node" in listed + shown) == ("800 KiB", blocked, False)
     assert warmset.Client().runs(run["id"]).reads.lake.files == 100
     page.goto(hub.link_for("admin"))
     page.goto(f"/runs/{run['id']}/")
     expect(page.locator("#reads")).to_contain_text(advice)
     expect(page.locator("#reads .tiles > div").nth(2)).to_have_text("From the lake 400 KiB 100 files")
+    expect(page.locator("#reads .tiles > div").nth(3)).to_have_text(f"Readers blocked {blocked} of its time")
     page.goto(f"/placements/?q={ref.partition('@')[0]}")
     expect(page.locator(".placement .state")).to_have_text("partial")
     expect(page.locator(".placement")).to_contain_text("Its first 100 files: 400 KiB of 800 KiB")
