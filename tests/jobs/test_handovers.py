@@ -2,6 +2,7 @@
 
 import html
 import importlib
+import re
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from hub.actions.catalog import follows, imports, tags
 from hub.actions.runs import ending, runs
 from hub.models import AuditEntry, Dataset, Follow, Membership, Orphan, Pin, Rule, Run, S3Key, Tag, Token, User
 from hub.reads import health
+from tests.harness.forms import Form
 from tests.harness.system import write_tree
 from tests.jobs.test_people import arrive
 
@@ -112,8 +114,14 @@ def test_a_dry_run_changes_nothing_and_lists_what_the_removal_then_does(world, t
     assert kinds(Orphan.objects.all()) == kinds(each for each in real.affected if each.orphaned)
 
 
-def test_after_a_handover_everything_keeps_working(world, team):
-    people.remove_user(world.admin, "ada", handover=Handover("bob"))
+def test_the_dialog_lists_what_depends_on_a_person_and_after_its_handover_everything_keeps_working(world, team):
+    client, address = signed_in("admin"), "/admin/people/ada/remove/"
+    dialog = text_of(client.get(address))
+    listed = re.findall(r'<span class="tag">([^<]*)</span> ([^<]*)</p> <p class="soft small"> Without a', dialog)
+    assert {("Ownership", "team vision"), ("Token", "ci of robot"), ("S3 key", "reader of robot")} <= set(listed)
+    assert Form(dialog).fields["hand_to"].options == ["", "admin", "bob"], "a service account cannot own a team"
+    done = text_of(client.post(address, {"hand_to": "bob"}, follow=True))
+    assert "Removed ada. Handed over to bob: 6. Left under Needs attention: 1." in done
     assert sorted(Pin.objects.values_list("user__username", "reason")) == [
         ("bob", "Keeps @nightly warm"),
         ("bob", "paper"),
