@@ -37,6 +37,7 @@ def test_the_command_and_the_page_show_what_other_capacities_would_have_given(hu
     card = page.locator("#live-advice")
     expect(card.get_by_role("row", name="20 d now")).to_be_visible()
     expect(card.get_by_role("group", name="Hit rate against capacity")).to_be_visible()
+    expect(card.get_by_role("group", name="Time that runs waited against capacity")).to_be_visible()
     release.set()
 
     click(card, "Replay with other values")
