@@ -27,6 +27,27 @@ def ref(cluster, hub, as_client):
     return cluster.push(FILES)
 
 
+@pytest.fixture
+def advised(monkeypatch):
+    """The bytes of each range that this process asks the kernel to read ahead, in order."""
+    if not hasattr(os, "posix_fadvise"):
+        pytest.skip("needs posix_fadvise")
+    ranges, advise = [], os.posix_fadvise
+
+    def record(fd, start, length, advice):
+        if advice == os.POSIX_FADV_WILLNEED:
+            ranges.append(os.pread(fd, length, start))
+        advise(fd, start, length, advice)
+
+    monkeypatch.setattr(os, "posix_fadvise", record)
+    return ranges
+
+
+def contents(ranges):
+    """In a pack, a label of 40 bytes comes before each file."""
+    return [record[40:] for record in ranges]
+
+
 def packed(cluster, ref):
     return cluster.json("warm", ref, "--packed", "--wait")
 
@@ -81,6 +102,28 @@ def test_pytorch_workers_read_the_packs(hub, cluster, ref, torch, how):
         assert {sample["path"]: bytes(sample["data"]) for sample in loader} == FILES
         data.close()
         assert hub.reads_of_last_run()["packed_files"] == len(SMALL)
+
+
+def test_pytorch_reads_a_whole_batch_ahead_before_its_first_file(cluster, ref, torch, advised):
+    import warmset.torch
+
+    packed(cluster, ref)
+    data = warmset.torch.Dataset(ref, lambda file: (len(advised), file.read()), include="*.bin")
+    batches = list(torch.utils.data.DataLoader(data, batch_size=50, shuffle=True, collate_fn=list))
+    data.close()
+    assert [batch[0][0] for batch in batches] == [50, 100, 150, 200, 250, 300]
+    assert contents(advised) == [content for batch in batches for _, content in batch]
+
+
+def test_fsspec_reads_ahead_once_files_are_opened_in_order(cluster, ref, advised):
+    packed(cluster, ref)
+    system, paths = fsspec.filesystem("warmset"), sorted(SMALL)
+    for path in paths[::-50]:
+        system.cat_file(f"{ref}/{path}")
+    assert advised == []
+    for number, path in enumerate(paths[1:], 1):  # The first file is empty, so fsspec would not open it.
+        assert number < 4 or SMALL[path] in contents(advised), f"{path} was not read ahead"
+        assert system.cat_file(f"{ref}/{path}") == SMALL[path]
 
 
 def test_fsspec_reads_ranges_from_the_packs(hub, cluster, ref):
