@@ -14,6 +14,7 @@ import warmset
 from tests.harness.browser import answer, click, told
 from tests.harness.caches import Cluster
 from tests.harness.system import eventually, read_tree
+from warmset import _text
 from warmset._reading import cached
 from warmset._reading.packs import PackReader
 
@@ -67,6 +68,8 @@ def test_warm_packed_in_both_modes(any_hub, tmp_path, as_client):
     as_client(any_hub, cluster.name)
     ref = cluster.push(FILES)
     plan = cluster.json("warm", ref, "--packed", "--dry-run")
+    printed = any_hub.cli("warm", ref, "--cache", cluster.name, "--packed", "--dry-run").stdout
+    assert f"Its packs would take another {_text.size(plan['packs_bytes'])}." in printed
     placement = packed(cluster, ref)
     assert (placement["state"], read_tree(placement["path"])) == ("ready", FILES)
     assert (placement["packs"]["files"], placement["packs"]["bytes"]) == (len(SMALL), plan["packs_bytes"])
