@@ -100,7 +100,12 @@ class SampleRulesInput(Input):
     shared = serializers.ListField(
         child=exact(1024), required=False, max_length=1000, help_text="Globs of files to always take."
     )
-    seed = serializers.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+    seed = serializers.IntegerField(
+        required=False,
+        min_value=-(2**63),
+        max_value=2**63 - 1,
+        help_text="By default 0 for a subset, and for a split the lowest that no ancestor's split used.",
+    )
 
 
 class SubsetInput(SampleRulesInput):

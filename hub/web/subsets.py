@@ -42,6 +42,7 @@ def subset(request: Request, team: str, name: str, number: int) -> HttpResponse:
         "include": fields.lines("Only these", "One glob a line, by .gitignore rules.", max_length=10_000),
         "where": fields.lines("Only rows where", "Such as label = cat. It needs a table.", most=20, max_length=4096),
         **_sample_fields(),
+        "seed": _seed_field(initial=0),
         "split": fields.optional("Side of a split", "Such as 0:80%. “Split” makes all sides at once."),
         "exclude": fields.lines("Leave out", max_length=10_000),
         "keep": fields.lines("Only these paths", "Files or folders, one a line.", most=100_000, max_length=10**6),
@@ -99,6 +100,7 @@ def _split_fields(user: User, version: Version) -> dict[str, forms.Field]:
         "team": fields.own_team(user, initial=version.dataset.team.name),
         "names": fields.optional("Datasets", "A name for each share. Empty: as below.", limit=1500),
         **_sample_fields(),
+        "seed": _seed_field(help_text="Empty: the lowest that no ancestor's split used."),
     }
 
 
@@ -112,8 +114,11 @@ def _sample_fields() -> dict[str, forms.Field]:
         "stratify_by": fields.optional("Stratify by", "A column such as label, or folder.", suggest=[FOLDER]),
         "shared": fields.lines("Shared files", "They are always taken. One glob a line.", max_length=10_000),
         "file_columns": fields.lines("The table's columns of files", "Usually not needed.", most=20, max_length=10_000),
-        "seed": forms.IntegerField(label="Seed", required=False, initial=0, min_value=0, max_value=2**53),
     }
+
+
+def _seed_field(**options: Any) -> forms.Field:
+    return forms.IntegerField(label="Seed", required=False, min_value=0, max_value=2**53, **options)
 
 
 def _rules(typed: dict[str, Any]) -> dict[str, Any]:
@@ -133,7 +138,8 @@ def _start_split(user: User, version: Version, typed: dict[str, Any], *, dry_run
             "invalid_split", "Give one name for each share, without the team, as in pets-train, pets-test."
         )
     sides = [{"dataset": f"{team}/{name}", "share": share} for name, share in zip(names, shares, strict=True)]
-    return splits.start_split(user, version.ref, sides, dry_run=dry_run, in_dialog=dry_run, **_rules(typed))
+    seed = typed.pop("seed")  # Here 0 differs from none.
+    return splits.start_split(user, version.ref, sides, seed=seed, dry_run=dry_run, in_dialog=dry_run, **_rules(typed))
 
 
 def _unused_name(user: User, version: Version) -> str:

@@ -34,7 +34,6 @@ _SAMPLE_OPTIONS = [
     click.option(
         "--shared", metavar="GLOB", multiple=True, help="Always take the files that match, such as README.md."
     ),
-    click.option("--seed", type=int, help="The random seed. [default: 0]"),
 ]
 
 
@@ -80,6 +79,7 @@ def _parse_sides(context: click.Context, parameter: click.Parameter, values: tup
     "--where", metavar="CONDITION", multiple=True, help="Only take samples whose row passes, as in 'age >= 18'."
 )
 @_sample_options
+@click.option("--seed", type=int, help="The random seed. [default: 0]")
 @prints_result
 def subset(ref: str, dataset: str, **options: Any) -> Result:
     """Make a version from some of another version's files.
@@ -101,6 +101,7 @@ def subset(ref: str, dataset: str, **options: Any) -> Result:
 @click.argument("sides", metavar="DATASET=SHARE...", nargs=-1, required=True, callback=_parse_sides)
 @naming_options
 @_sample_options
+@click.option("--seed", type=int, help="The random seed. [default: the lowest that no split in REF's ancestry used]")
 @click.option("--dry-run", is_flag=True, help="Only show each side's size and classes.")
 @prints_result
 def split(ref: str, sides: list[tuple[str, str]], **options: Any) -> Result:

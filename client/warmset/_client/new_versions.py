@@ -161,6 +161,7 @@ class NewVersionMethods(BaseClient):
             group_by: A column, or "folder". Samples with one value stay on one side.
             stratify_by: A column, or "folder", whose classes are balanced.
             shared: Globs of the files that every side gets.
+            seed: By default, the lowest that no ancestor's split used, so that a side can be split again.
             dry_run: Only return what the sides would be.
 
         Example:

@@ -35,7 +35,7 @@ from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Dataset, Descent, Job, Push, Role, RunOutput, User, Version
 from hub.models.jobs import HUB_QUEUE
-from hub.reads import references
+from hub.reads import references, split_seeds
 
 LIFETIME = timedelta(days=7)
 
@@ -245,6 +245,8 @@ def _commit_subset(attempt: Attempt, push: Push, base: Version) -> None:
         new = datasets.NewVersion(push.team, push.dataset_name, push.tags, push.message, base.ref, then=then)
         if recipe or push.if_latest:  # With every file of an earlier version, it is meant to undo the later ones.
             new = replace(new, base=base, if_latest=push.if_latest)
+        if options.get("split"):
+            new = replace(new, remarks=split_seeds.reuse_warnings(base, options.get("seed", 0)))
         if not any(map(options.get, SAMPLE_OPTIONS)):
             _apply_lists(builder, lines)
             add_uploads(attempt, push, pages, builder, has_base=True)

@@ -18,7 +18,7 @@ from hub.actions.catalog.draws import Draw, drawing, queue_for, recording
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
 from hub.models import Job, Team, User, Version
-from hub.reads import references
+from hub.reads import references, split_seeds
 
 Json = dict[str, Any]
 
@@ -30,7 +30,7 @@ def start_split(
     *,
     tags: Sequence[str] = (),
     message: str = "",
-    seed: int = 0,
+    seed: int | None = None,
     dry_run: bool = False,
     in_dialog: bool = False,
     **options: Any,
@@ -76,16 +76,18 @@ def run_split(attempt: Attempt) -> None:
     _require_distinct(version, places)
     for team_id in () if args["dry_run"] else teams:
         store_gc.begin_writing(attempt.job, team_id)
+    seed = split_seeds.default_for(version) if args["seed"] is None else args["seed"]
+    seed_warnings = split_seeds.reuse_warnings(version, seed)
     with ExitStack() as stack:
         samples = Samples(stack.enter_context(scratch_db()), rules, attempt.tick)
         samples.add_files(attempt.ticking(version.entries()))
-        draw = stack.enter_context(drawing(attempt, version, samples, args["seed"]))
+        draw = stack.enter_context(drawing(attempt, version, samples, seed))
         draw.sides.split(parse_shares(args["shares"]))
         if empty := [name for side, (_, name) in enumerate(places) if draw.sides.is_empty(side)]:
-            raise _empty_side(empty[0], draw)
+            raise _empty_side(empty[0], draw, seed_warnings)
         drafts, reports = [], []
         for side, (team, name) in enumerate(places):
-            recipe = args["rules"] | {"seed": args["seed"], "shares": args["shares"], "side": side}
+            recipe = args["rules"] | {"seed": seed, "shares": args["shares"], "side": side}
             listed, summary = stack.enter_context(draw.manifest(side, None if args["dry_run"] else team))
             new = datasets.NewVersion(team, name, args["tags"], args["message"], ref, then=recording(version, recipe))
             drafts.append(datasets.Draft(new, listed, summary))
@@ -96,7 +98,7 @@ def run_split(attempt: Attempt) -> None:
             if args["dry_run"] and (latest := datasets.latest_version(team, name)):
                 report["follows"] = f"v{latest.number}"  # The dataset exists, which a person may not expect.
             reports.append(report)
-        result = partial(_result, ref, reports, draw.warnings(is_split=True))
+        result = partial(_result, ref, reports, seed_warnings + draw.warnings(is_split=True))
         if args["dry_run"]:
             attempt.finish(result([{}] * len(reports)))
         else:
@@ -124,11 +126,13 @@ def _require_distinct(version: Version, places: Sequence[tuple[Team, str]]) -> N
         seen[identity] = "another side"
 
 
-def _empty_side(name: str, draw: Draw) -> WarmsetError:
+def _empty_side(name: str, draw: Draw, seed_warnings: list[str]) -> WarmsetError:
+    empty = f"No version was made, since {quoted(name)} would be empty"
+    if seed_warnings:
+        return WarmsetError("invalid_split", f"{empty}: {seed_warnings[0]}")
     noun = "group" if draw.samples.rules.group_by else "separate sample"
     return WarmsetError(
         "invalid_split",
-        f"No version was made, since {quoted(name)} would be empty: there are only {count(draw.sides.draws(), noun)} "
-        "to draw. Give it a larger share, or try another --seed. A file that many rows name joins them all, unless "
-        "it is --shared.",
+        f"{empty}: there are only {count(draw.sides.draws(), noun)} to draw. Give it a larger share, or try another "
+        "--seed. A file that many rows name joins them all, unless it is --shared.",
     )

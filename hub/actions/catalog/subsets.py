@@ -32,10 +32,9 @@ def commit_file_subset(
             chosen = separation.going_to(0, chosen)
         with storage.temporary_manifest(chosen) as (listed, summary):
             if not summary.files:
-                raise datasets.no_files(
-                    f"No file of {new.origin} is left", builder.rejected, "Check the globs and lists."
-                )
-            new = replace(new, remarks=separation.warnings())
+                advice = "\n".join([*new.remarks, "Check the globs and lists."])
+                raise datasets.no_files(f"No file of {new.origin} is left", builder.rejected, advice)
+            new = replace(new, remarks=[*new.remarks, *separation.warnings()])
             datasets.commit_version(attempt, new, listed, summary, builder.rejected)
 
 
@@ -61,10 +60,10 @@ def commit_sample_subset(
             draw.sides.choose(rules.side, rules.sample)
             if draw.sides.is_empty(0):
                 advice = "Check the conditions: text must match in every letter." if options.get("where") else ""
-                advice = "\n".join([*samples.warnings, advice or "Check the rules."])
+                advice = "\n".join([*new.remarks, *samples.warnings, advice or "Check the rules."])
                 raise datasets.no_files(f"No sample of {base.ref} is left", builder.rejected, advice)
             with draw.manifest(0, new.team) as (listed, summary):
-                new = replace(new, remarks=draw.warnings())
+                new = replace(new, remarks=[*new.remarks, *draw.warnings()])
                 datasets.commit_version(attempt, new, listed, summary, builder.rejected)
 
 
