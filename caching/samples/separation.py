@@ -14,6 +14,11 @@ _TABLE = re.compile(
     r"|(?:^|/)(?:train|val|valid|trainval|test)\.txt$",
     re.IGNORECASE,
 )
+_MEDIA = re.compile(
+    r"\.(?:jpe?g|png|gif|webp|bmp|tiff?|p[bgp]m|jp2|heic|avif|exr|svg|pdf|wav|flac|mp[34]|og[ga]|opus|aac|m4[av]|aiff?"
+    r"|mov|webm|avi|mkv|mpe?g|dcm|nii(?:\.gz)?|nrrd|mha|svs|edf|ply|pcd|la[sz]|obj|stl)$",
+    re.IGNORECASE,
+)
 _ABOUT = re.compile(r"(?:readme|licen[sc]e|classes|data(?:set)?\.ya?ml)[^/]*", re.I)
 _MOST_TABLES = 20  # More tables than this are the data, and not its labels.
 
@@ -57,16 +62,18 @@ class Separation:
         return found
 
     def _unfiltered_tables(self) -> list[str]:
-        paired = "SELECT count(*) > 1 FROM drawn_files WHERE stem = ?"
-        if not (
-            tables := [path for path in self._tables if not self._db.execute(paired, (stem_key(path),)).fetchone()[0]]
-        ):
+        if not (tables := [path for path in self._tables if not self._labels_one_sample(path)]):
             return []
         names = ", ".join(map(quoted, tables[:3])) + ", ..." * (len(tables) > 3)
         return [
             f"{names} may hold labels, but was drawn like any file: one side has all its rows, and the others "
             f"none. To give each side its own rows, use --table {quoted(tables[0])}."
         ]
+
+    def _labels_one_sample(self, table: str) -> bool:
+        """Return whether the table is paired with a picture, a recording or the like."""
+        partners = self._db.execute("SELECT path FROM drawn_files WHERE stem = ?", (stem_key(table),))
+        return any(_MEDIA.search(path) for (path,) in partners.fetchall())
 
     def _separated_pairs(self) -> list[str]:
         pairs = (
