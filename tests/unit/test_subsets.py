@@ -33,6 +33,12 @@ def test_a_stratified_sample_has_some_of_each_folder():
     assert folders == {"common": 20, "rare": 1, "usual": 10}
 
 
+def test_a_side_has_the_files_that_the_first_release_drew():
+    assert chosen(PATHS, split="0:0.1%") == ["common/22", "usual/797"]
+    assert chosen(PATHS, split="80:80.1%") == ["common/130"]
+    assert chosen(PATHS, split="99.9:100%", seed=7) == ["common/594", "usual/216", "usual/392", "usual/732"]
+
+
 def test_sides_are_disjoint_and_a_file_keeps_its_side():
     sides = [chosen(PATHS, split=side) for side in ("0:80%", "80%:90%", "90-100%")]
     assert sorted(path for side in sides for path in side) == sorted(PATHS)
