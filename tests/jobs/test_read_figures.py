@@ -1,5 +1,7 @@
 """Nodes' reports add up to a run's read figures, its advice, and the cluster's metrics."""
 
+from datetime import timedelta
+
 import pytest
 
 from hub.actions.runs import ending, read_figures, runs
@@ -7,6 +9,7 @@ from hub.errors import NotFound
 from hub.models import Run
 from hub.reads.metrics import HubCollector
 from hub.reads.read_advice import advice_for
+from tests.harness.visitors import Visitor
 
 FILES = {f"{n}": bytes([n]) * 5000 for n in range(10)}
 BLOCKED = {"seconds": 10, "blocked_seconds": 8}
@@ -97,10 +100,34 @@ def test_advice_on_a_cached_version(world, kind, figures, says):
     ("capacity", "limit", "says"),
     [("1GB", "", "beforehand"), ("20kB", "", "set cache_up_to"), ("1GB", "20kB", "raise cache_up_to")],
 )
-def test_advice_on_a_version_that_was_not_cached(world, capacity, limit, says):
+@pytest.mark.parametrize("mounts", [{}, {"mounts": {"cache_bytes": 1000}}], ids=["alone", "beside a plain folder"])
+def test_advice_on_a_version_that_was_not_cached(world, capacity, limit, says, mounts):
     world.version(FILES)
     world.configure(capacity=capacity)
     node = join(world, cache_up_to=limit)
     world.work()
-    report(world, node, readers={"lake_files": 10, "lake_bytes": 50_000, **BLOCKED})
+    report(world, node, readers={"lake_files": 10, "lake_bytes": 50_000, **BLOCKED}, **mounts)
     assert says in advice_for(Run.objects.get(id=node.run_id))
+
+
+@pytest.mark.parametrize(
+    ("streams", "fill_seconds", "says"), [(True, 5, "beforehand"), (True, 1, "--packed"), (False, 5, "--packed")]
+)
+def test_a_miss_is_blamed_only_if_readers_spent_much_of_their_time_on_its_fill(world, streams, fill_seconds, says):
+    world.version(FILES)
+    run = (node := join(world)).run
+    world.work()
+    Run.objects.update(streams=streams)
+    run.inputs.update(ready_at=run.started_at + timedelta(seconds=fill_seconds))
+    report(world, node, readers={"cache_files": 10, "cache_bytes": 50_000, **BLOCKED})
+    assert says in advice_for(Run.objects.get())
+
+
+@pytest.mark.parametrize("kind", ["readers", "mounts"])
+def test_pages_show_the_blocked_share_and_whether_it_covers_the_whole_node(world, kind):
+    world.ready(FILES)
+    report(world, node := join(world), **{kind: {"cache_files": 10, "cache_bytes": 50_000, **BLOCKED}})
+    visitor = Visitor(world.admin)
+    page = visitor.page(f"/runs/{node.run_id}/")
+    assert ("<dd>80%</dd>" in page, "cover the whole node" in page) == (True, kind == "mounts")
+    assert '<td class="number">80%</td>' in visitor.page("/runs/")
