@@ -18,8 +18,8 @@ from caching.eviction.replay.footprints import Footprint
 from caching.eviction.replay.history import Fill, History, Moment, Outcome, Span
 from caching.eviction.replay.sharing import shapes_of
 from caching.io.batches import batched
-from caching.units import count
-from hub.models import Cache, Eviction, Pin, PlacementEvent, Run, RunInput, Traffic, VersionFootprint
+from caching.units import count, format_size
+from hub.models import Cache, Eviction, PackSet, Pin, PlacementEvent, Run, RunInput, Traffic, VersionFootprint
 from hub.reads.evictions import policy_of
 
 POLICY_FORMAT = 1
@@ -74,7 +74,7 @@ def read(cache: Cache, start: datetime, since: datetime, until: datetime) -> Cac
         asked = min(version.fills[0].asked if version.fills else math.inf, first_asked.get(number, math.inf))
         version.cached_before = first_hits.get(number, math.inf) < asked
     actual.fetched_bytes = _fetched_bytes(cache, since, until, fills)
-    return CacheHistory(history, actual, list(_notes(cache, history, unknown)))
+    return CacheHistory(history, actual, [*_missing_space(cache, since), *_notes(cache, history, unknown)])
 
 
 def _read_runs(cache: Cache, start: datetime, until: datetime, history: History, actual: Outcome) -> dict[int, float]:
@@ -185,6 +185,21 @@ def _fetched_bytes(cache: Cache, since: datetime, until: datetime, fills: dict[i
     first, last = since.timestamp(), hour.timestamp()
     before = sum(fill.fetched_bytes for own in fills.values() for fill in own if first <= fill.ended < last)
     return before + int(hours.aggregate(total=Sum("fetched_bytes", default=0))["total"])
+
+
+def _missing_space(cache: Cache, since: datetime) -> Iterator[str]:
+    """Yield a note for each need of space that the replay leaves out."""
+    if packed := PackSet.objects.filter(placement__cache=cache).aggregate(total=Sum("bytes"))["total"]:
+        yield f"Packs are not replayed. Add the {format_size(packed)} that they take now to any capacity here."
+    on_parts = RunInput.objects.filter(placement__cache=cache, run__started_at__gte=since)
+    on_parts = on_parts.exclude(placement__version__part_of=None)
+    if largest := on_parts.order_by("-version__bytes").first():
+        runs, version = count(on_parts.values("run").distinct().count(), "run"), largest.version
+        yield (
+            f"{runs} had only a part of a version cached, and streamed the rest from the lake. The replay caches the "
+            "same parts at every capacity, so it does not show what more space would save them. The largest such "
+            f"version is {version.ref}, of {format_size(version.bytes)}."
+        )
 
 
 def _notes(cache: Cache, history: History, unknown: int) -> Iterator[str]:

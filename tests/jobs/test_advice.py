@@ -8,13 +8,14 @@ from django.test import Client
 from django.utils import timezone
 
 from caching.errors import WarmsetError
+from caching.units import format_size
 from hub import storage
 from hub.actions import deletion, periodic
 from hub.actions.caches import caches, pins, placements, rules
 from hub.actions.eviction import evictions
 from hub.actions.maintenance import advice
 from hub.actions.runs import ending, runs
-from hub.models import Cache, Job, PlacementEvent, PolicyRecord, Run, Version, VersionFootprint
+from hub.models import Cache, Job, PackSet, PlacementEvent, PolicyRecord, Run, Version, VersionFootprint
 from tests.harness.clock import Clock
 from tests.harness.visitors import Visitor
 from tests.jobs.test_replayed_histories import advised, figures, what_happened
@@ -264,3 +265,11 @@ def test_a_stream_is_a_miss_that_neither_waits_nor_goes_without_data(world, cloc
 
     for point in (result["actual"], result["replayed"], *result["curve"]):
         assert (figures(point), point["waited_seconds"], point["unserved_runs"]) == (what_happened(), 0, 0)
+
+
+def test_advice_says_how_much_space_packs_need_on_top(world, clock):
+    ref = world.push({"a": A, "b": B})
+    assert not [note for note in advised(world)["notes"] if "Packs" in note]
+    world.warm(ref, packed=True)
+    world.work()
+    assert f"Add the {format_size(PackSet.objects.get().bytes)} that they take" in " ".join(advised(world)["notes"])

@@ -249,13 +249,15 @@ def test_a_cancelled_part_keeps_its_files_for_the_next(world, lake, ref):
     world.assert_accounted()
 
 
-def test_a_part_is_not_packed_and_does_not_disturb_advice(world, ref):
+def test_a_part_is_not_packed_and_advice_says_that_it_leaves_out_the_rest(world, ref):
     pack_sets.set_packing(world.admin, "default/data", True)
     cached(world, ref), cached(world, ref)
     job = advice.start_advise(world.admin, "local")
     world.work()
     job.refresh_from_db()
     assert (PackSet.objects.count(), job.state) == (0, "done")
+    (note,) = [note for note in job.result["notes"] if "only a part" in note]
+    assert (note.startswith("2 runs had"), note.endswith(f"{ref}, of 320 KiB.")) == (True, True)
 
 
 def test_a_cluster_with_several_caches_keeps_to_the_one_with_the_part(world, ref):

@@ -69,7 +69,7 @@ def advise(
     if _differs(actual, replayed):
         notes.append(
             "The replay differs from what really happened, so take its figures as rough. Seeds, compressed archives, "
-            "repairs and outages are not replayed."
+            "repairs and outages are not replayed, and a run on a cached part counts as a hit."
         )
     return {
         "runs": len(starts),
