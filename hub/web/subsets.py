@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -12,7 +13,7 @@ from caching.errors import WarmsetError
 from caching.samples.rules import FOLDER
 from hub import traffic
 from hub.actions.catalog import pushes, splits
-from hub.models import Dataset, Job, User, Version
+from hub.models import Dataset, FormerDatasetName, Job, User, Version
 from hub.reads import datasets as reads
 from hub.reads import rows
 from hub.web import fields
@@ -131,8 +132,8 @@ def _rules(typed: dict[str, Any]) -> dict[str, Any]:
 
 def _start_split(user: User, version: Version, typed: dict[str, Any], *, dry_run: bool = False) -> Job:
     shares, names = (re.findall(r"[^\s/,:]+", typed.pop(field)) for field in ("shares", "names"))
-    endings = _SIDE_NAMES.get(len(shares)) or [str(number + 1) for number in range(len(shares))]
-    names, team = names or [f"{version.dataset.name[:58]}-{ending}" for ending in endings], typed.pop("team")
+    team = typed.pop("team")
+    names = names or _side_names(version, team, len(shares))
     if len(names) != len(shares):
         raise WarmsetError(
             "invalid_split", "Give one name for each share, without the team, as in pets-train, pets-test."
@@ -142,8 +143,27 @@ def _start_split(user: User, version: Version, typed: dict[str, Any], *, dry_run
     return splits.start_split(user, version.ref, sides, seed=seed, dry_run=dry_run, in_dialog=dry_run, **_rules(typed))
 
 
+def _side_names(version: Version, team: str, sides: int) -> list[str]:
+    """Return the sides' default names.
+
+    A dataset may have one of them, since a repeated split adds a version to each side. But none is the former name of
+    a dataset, which would then get the side under another name.
+    """
+    start, endings = version.dataset.name, _SIDE_NAMES.get(sides) or [str(number + 1) for number in range(sides)]
+    former = _lower_names(FormerDatasetName.objects.filter(team__name=team, name__istartswith=start[:53]))
+    offers = (
+        [f"{start[:58]}-{ending}" if n == 1 else f"{start[:53]}-{ending}-{n}" for ending in endings] for n in count(1)
+    )
+    return next(names for names in offers if former.isdisjoint(map(str.lower, names)))
+
+
 def _unused_name(user: User, version: Version) -> str:
-    """Return a name for a subset that no dataset has, so that it does not become the next version of another subset."""
-    start = f"{version.dataset.name[:53]}-subset"
-    taken = {name.lower() for name in fields.names(Dataset.objects.visible_to(user).filter(name__istartswith=start))}
+    """Return a name for a subset that makes a new dataset. A former name would not, nor that of a deleted dataset."""
+    start, readable = f"{version.dataset.name[:53]}-subset", Dataset.objects.readable_by(user)
+    taken = _lower_names(readable.filter(name__istartswith=start))
+    taken |= _lower_names(FormerDatasetName.objects.filter(dataset__in=readable, name__istartswith=start))
     return next(name for n in count(1) if (name := start if n == 1 else f"{start}-{n}").lower() not in taken)
+
+
+def _lower_names(named: QuerySet) -> set[str]:
+    return {name.lower() for name in fields.names(named)}
