@@ -116,6 +116,7 @@ async function reload(picture) {
     await new Promise((resolve) => setTimeout(resolve, spread(seconds)));
     const reply = await fetch(picture.src, AS_JSON).catch(() => null);
     if (reply?.status === 409) return showUnreadable(picture, (await reply.json()).html);
+    if ([400, 413].includes(reply?.status) && picture.closest(".markdown")) return linkTo(picture);
     if (reply?.ok) await reply.blob().then(() => picture.setAttribute("src", picture.src), () => {});
     seconds = reply?.status === 503 && reply.headers.get("Retry-After");
   }
@@ -123,6 +124,12 @@ async function reload(picture) {
 document.addEventListener("error", ({ target }) => (target.matches?.("audio, video") ? showPlayError(target) : reload(target)), true);
 [...document.querySelectorAll("audio, video")].filter((player) => player.error).forEach(showPlayError);
 [...document.images].filter((picture) => picture.complete && !picture.naturalWidth).forEach(reload);
+
+// A card's picture is too large or damaged, which only reading it could tell. The file's page says which.
+function linkTo(picture) {
+  const href = picture.src.replace("/picture/?large=1&", "/file/?");
+  picture.replaceWith(Object.assign(document.createElement("a"), { href, textContent: picture.alt || "Picture" }));
+}
 
 async function showPlayError(player) {
   const reply = await fetch(player.src, { headers: { ...AS_JSON.headers, Range: "bytes=0-0" } }).catch(() => null);

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import partial
+from html.parser import HTMLParser
 from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
@@ -10,17 +11,22 @@ from urllib.parse import quote, unquote
 import nh3
 from markdown_it import MarkdownIt
 
+from caching.manifests.folder_index import type_of
+from caching.previews import images
+
 _MAX_BYTES = 8 * 2**20
 _MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 20}).enable(["table", "strikethrough"])
 _TAGS = nh3.ALLOWED_TAGS - {"area", "map", "nav", "header", "footer", "aside", "article"}
 _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {f"h{level}": {"id"} for level in range(2, 7)}
+_IMG = re.compile(r"""<img\s(?:[^<>"']|"[^"]*"|'[^']*')*>""", re.IGNORECASE)
 _ANCHOR = "card-"  # It keeps a heading's id apart from those that the page's scripts use.
 
 
 def render(text: str, version_url: str = "") -> bytes | None:
     """Return the HTML as UTF-8, or None if it is too large. A remote image becomes a link, so that none is loaded.
 
-    Relative links and pictures lead to the files of the version whose page is at `version_url`.
+    Relative links and pictures lead to the files of the version whose page is at `version_url`. A picture of a type
+    that has no preview, such as SVG, becomes a link too.
     """
     tokens = _MARKDOWN.parse(text)
     for token in tokens:
@@ -29,7 +35,8 @@ def render(text: str, version_url: str = "") -> bytes | None:
     for opening, title in pairwise(tokens if version_url else ()):
         if opening.type == "heading_open":
             opening.attrSet("id", _ANCHOR + re.sub(r"[^\w -]", "", title.content.lower()).replace(" ", "-"))
-    rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {"has_files": bool(version_url)})
+    rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+    rendered = _IMG.sub(partial(_picture_or_link, version_url), rendered)  # nh3 comes last, and checks the result.
     options: dict[str, Any] = {
         "tags": _TAGS,
         "attributes": _ATTRIBUTES,
@@ -41,14 +48,26 @@ def render(text: str, version_url: str = "") -> bytes | None:
     return html if len(html) <= _MAX_BYTES else None
 
 
-def _image(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
-    address = str(tokens[at].attrGet("src"))
-    if address.startswith("data:") or (env["has_files"] and _file_at(address)):
-        return str(renderer.image(tokens, at, options, env))
-    return f'<a href="{nh3.clean_text(address)}">{nh3.clean_text(tokens[at].content or "Picture")}</a>'
+class _Tag(HTMLParser):
+    """The attributes of one start tag."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.attributes: dict[str, str | None] = {}
+        self.feed(text)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.attributes = dict(attrs)
 
 
-_MARKDOWN.add_render_rule("image", _image)
+def _picture_or_link(version_url: str, tag: re.Match[str]) -> str:
+    """Return an `img` tag as it is if the hub can show its picture, and otherwise a link to the picture."""
+    attributes = _Tag(tag[0]).attributes
+    address = attributes.get("src") or ""
+    path = (version_url and _file_at(address)) or ""
+    if not address or address.startswith("data:") or type_of(path.rpartition("/")[2]) in images.TYPES:
+        return tag[0]
+    return f'<a href="{nh3.clean_text(address)}">{nh3.clean_text(attributes.get("alt") or "Picture")}</a>'
 
 
 def _file_at(address: str) -> str | None:

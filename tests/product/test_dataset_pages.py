@@ -1,6 +1,7 @@
 """Exploring, splitting, uploading and mending a dataset in a real browser."""
 
 import io
+import re
 import wave
 import zipfile
 
@@ -47,10 +48,12 @@ RECORD_VIDEO = """async () => {
 
 def test_exploring_a_dataset(cluster, page, name):
     media = {"a.wav": silence(), "b.webm": bytes(page.evaluate(RECORD_VIDEO)), "c.mp4": b"no video"}
-    cluster.push(scans() | media, name)
+    files = scans() | media | {"damaged.tif": b"no picture"}
+    cluster.push(files | {"README.md": files["README.md"] + b" ![A chart](damaged.tif)"}, name)
     cluster.push({"later": b"1"}, name)
     page.goto(f"/datasets/{name}/?version=1")
     is_drawn(page.get_by_alt_text("One scan"))
+    expect(page.get_by_role("link", name="A chart")).to_have_attribute("href", re.compile(r"/file/\?path=damaged.tif$"))
     expect(page.locator("#sample .label").filter(has_text="common").first).to_be_visible()
     click(page, "The table")
     is_drawn(page.locator(".sheet img").first)

@@ -31,7 +31,7 @@ def elements(html):
     "text",
     [
         "<script>x()</script><style>*{}</style><iframe src=/></iframe>",
-        "<img src=x onerror=x()><img src='https://example.com/a.png'>",
+        "<img onerror=x()><img src=javascript:x() alt='<b>'><img src='https://example.com/a.png'>",
         "![a](https://example.com/a.png) ![b](data:image/svg+xml;base64,AAAA)",
         "[a](javascript:x()) <a href=' data:text/html,x'>b</a> <a href='java&#9;script:x()'>c</a>",
         "<svg><script>x()</script></svg><form action=/sign-out/><input name=a></form>",
