@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from datetime import datetime
 from decimal import Decimal
 
@@ -84,6 +85,47 @@ def test_a_plain_split_draws_as_the_released_subset_does_and_both_warn(world):
     assert subset(world, ref, include=["images/"], split="0:50%")[2] == ""
 
 
+def test_a_side_is_split_again_with_a_seed_of_its_own(world):
+    def again(ref, name, **options):
+        sides = [{"dataset": f"default/{name}{share}", "share": share} for share in ("80", "20")]
+        result = ended(world, splits.start_split(world.admin, ref, sides, **options))
+        version = Dataset.objects.resolve(result["sides"][1]["ref"])
+        (edge,) = lineage.around(world.admin, version, 1).edges_from_parents
+        return edge.recipe["seed"], {entry.path for entry in version.entries()}, result["warning"]
+
+    (train, _), _, _ = split(world, IMAGES, ("90", "10"))
+    seed, val, warning = again("default/side0", "fit")
+    assert (seed, warning, 0.15 < len(val) / len(train) < 0.25) == (1, "", True)
+    subset(world, "default/fit80", sample="90%", seed=2)
+    assert again("default/part", "inner")[0] == 2, "every ancestor counts, but only if it was split"
+
+    cause = "comes from a split with seed 0.*--seed 1"
+    assert re.search(cause, again("default/side0", "skewed", seed=0)[2])
+    for rules in ({}, {"shared": ["*.md"]}):  # A subset of files, and one of samples.
+        assert re.search(cause, subset(world, "default/side0", split="80:100%", **rules)[2])
+        with pytest.raises(WarmsetError, match=cause):
+            subset(world, "default/side1", split="0:80%", **rules)
+    assert subset(world, "default/side0", split="80:100%", seed=1)[::2] == (val, "")
+    with pytest.raises(WarmsetError, match=f"would be empty.*{cause}"):
+        again("default/side1", "none", seed=0)
+
+    grown = world.push({path: IMAGES[path] for path in train} | detection(20), "default/side0")
+    assert again(grown, "fit")[1] & train == val, "a later version keeps the seed, whatever its lineage"
+
+
+def test_a_side_from_subset_counts_as_a_split_also_after_a_push_on_it(world):
+    subset(world, world.push(IMAGES), split="0:80%")
+    _, versions, warning = split(world, world.push({"new": b"1"}, "default/more", base="default/part"))
+    assert (lineage.around(world.admin, versions[0], 1).edges[0].recipe["seed"], warning) == (1, "")
+
+
+def test_a_table_is_excused_only_as_the_label_file_of_a_picture_or_the_like(world):
+    for names in (["train.csv", "train_labels.csv"], ["labels.csv", "labels.txt"], ["metadata.csv", "metadata.jsonl"]):
+        assert f"use --table {names[0]}" in split(world, IMAGES | dict.fromkeys(names, b"x"))[2]
+    own = dict.fromkeys(["scans/000.csv", "a.wav", "a.tsv", "b.nii.gz", "labels/b.csv"], b"x")
+    assert split(world, IMAGES | own, pair_by="stem")[2] == ""
+
+
 def test_pairs_across_unknown_folders_are_pointed_out_and_paired_by_name(world):
     files = {
         f"{folder}/{n}.{ending}": b"%d" % n
@@ -115,6 +157,23 @@ def test_groups_stay_on_one_side_with_their_own_rows_which_can_be_cached(world):
     assert read_tree(placement.tree)["metadata.csv"] == csv_of(row for row in ROWS if row[0] in paths[1])
     (edge,) = lineage.around(world.admin, versions[1], 1).edges
     assert edge.recipe_text == "--table metadata.csv --shared '*.md' --group-by Patient (side 2 of a split 60/20/20)"
+
+
+def test_groups_and_rows_keep_their_side_as_the_data_grows(world):
+    def tested(files, **rules):
+        return rows_of(split(world, files, table="metadata.csv", **rules)[1][1])
+
+    early = ROWS[50:150]
+    pinned = {f"p{n:02}" for n in (1, 2, 5, 10, 12, 15, 23, 27, 33, 34)}  # A later release must give the same.
+    for rows in (early[::2], ROWS):
+        files = {row[0]: b"x" for row in rows} | {"metadata.csv": csv_of(rows)}
+        assert {row["patient"] for row in tested(files, group_by="patient")} == pinned & {row[1] for row in rows}
+    for has_files in (True, False):
+        before, after = (
+            tested({row[0]: b"x" for row in rows if has_files} | {"metadata.csv": csv_of(rows, "a,b,c,d")})
+            for rows in (early, ROWS[::-1])
+        )
+        assert before == [row for row in after[::-1] if tuple(row.values()) in early]
 
 
 @pytest.mark.parametrize("group_by", ["", "patient"])
