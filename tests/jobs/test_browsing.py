@@ -8,12 +8,13 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from django.utils.html import strip_tags
 
 from caching.previews import Options
 from hub.actions import deletion
 from hub.actions.access import people, teams
-from hub.actions.catalog import cards, pushes
-from hub.models import Dataset, Job
+from hub.actions.catalog import cards, pushes, renaming
+from hub.models import Dataset, Descent, Job
 from hub.reads import browsing, rows, zips
 from hub.reads.files import File
 from tests.harness.forms import Form
@@ -46,7 +47,7 @@ def test_paging_back_gives_the_pages_that_paging_on_gave(world, monkeypatch, fol
     assert not query or names == sorted(path for path in paths if re.fullmatch(expected[query], path))
 
 
-def test_a_name_with_brackets_is_found_and_a_pictures_neighbours_skip_other_files(world):
+def test_a_name_with_brackets_is_found_and_a_pictures_neighbours_skip_other_files(world, client):
     version = pushed(
         world, dict.fromkeys(["a/0.png", "a/1 [copy].png", "a/1.txt", "a/1/x.png", "a/2.png", "b.png"], b"x")
     )
@@ -55,6 +56,11 @@ def test_a_name_with_brackets_is_found_and_a_pictures_neighbours_skip_other_file
     assert browsing.neighbours(version, "a/1 [copy].png") == ("a/0.png", "a/2.png")
     assert browsing.neighbours(version, "a/2.png") == ("a/1 [copy].png", None)
     assert browsing.neighbours(version, "a/2.png", "", "png") == ("a/1/x.png", "b.png")
+    page = client.get(f"{version.get_absolute_url()}file/", {"path": "a/1 [copy].png"}).text
+    assert re.findall(r'rel="(prev|next)"\s+href="(.*?)"', page) == [
+        ("prev", "?path=a%2F0.png"),
+        ("next", "?path=a%2F2.png"),
+    ]
 
 
 def test_labels_come_from_the_nearest_table(world):
@@ -85,7 +91,7 @@ def test_a_picture_never_gets_another_pictures_label(world):
         assert {path: row["label"] for path, row in found.items()} == {path: expected[path] for path in paths}
 
 
-def test_tables_page_past_their_first_mebibyte_and_show_embedded_images(world):
+def test_tables_page_past_their_first_mebibyte_and_show_embedded_images(world, client):
     values = [f"{n}" + "x" * 200 for n in range(6050)]
     images = [{"bytes": png(n, 300 if n == 5901 else 8), "path": None} if n > 5900 else None for n in range(6050)]
     pq.write_table(pa.table({"text": values, "image": images}), parquet := io.BytesIO(), row_group_size=1000)
@@ -100,6 +106,8 @@ def test_tables_page_past_their_first_mebibyte_and_show_embedded_images(world):
             )
     pictures = File(version, "t.parquet").preview(Options(offset=5900)).pictures
     assert (sorted(pictures), pictures[1, 1][:23]) == ([(n, 1) for n in range(1, 100)], "data:image/jpeg;base64,")
+    page = client.get(f"{version.get_absolute_url()}file/?path=t.parquet&offset=5900", headers={"HX-Request": "true"})
+    assert re.findall(r'<img src="(.*?)"', page.text) == list(pictures.values())
 
 
 def test_a_readme_stands_in_for_the_card_and_leads_only_to_the_versions_files(world, client):
@@ -119,12 +127,28 @@ def test_a_readme_stands_in_for_the_card_and_leads_only_to_the_versions_files(wo
         "#card-the-top",
         f"{url}file/?path=h.csv",
         "https://example.org/e.png",
+        "//h/f.png",
         f"{url}picture/?large=1&path=g.png",
     ]
     assert ("onerror" in shown, 'src="https' in shown) == (False, False)
     assert re.findall(r'id="(.*?)"', shown) == ["card-the-top"]
     cards.set_card(world.admin, "default/data", "A card")
     assert "readme/" not in client.get("/datasets/default/data/").text
+
+
+def test_a_picture_that_cannot_be_shown_becomes_a_link(world, client):
+    text = "![A & B](a.svg) <IMG alt='<c>' width=9\nsrc=c.SVG?raw> ![](d.pdf) "
+    text += "<img src=//h/e.png> ![f](f.JPG) `<img src=g>`"
+    url = pushed(world, {"README.md": text.encode()}).get_absolute_url()
+    shown = client.get(f"{url}readme/").text
+    assert re.findall(r'<a href="(.*?)".*?>(.*?)</a>', shown) == [
+        (f"{url}file/?path=a.svg", "A &amp; B"),
+        (f"{url}file/?path=c.SVG", "&lt;c&gt;"),
+        (f"{url}file/?path=d.pdf", "Picture"),
+        ("//h/e.png", "Picture"),
+    ]
+    assert re.findall(r'<img src="(.*?)"', shown) == [f"{url}picture/?large=1&amp;path=f.JPG"]
+    assert "<code>&lt;img src=g&gt;</code>" in shown
 
 
 def test_a_folder_or_a_version_is_downloaded_as_a_zip(world, client, monkeypatch):
@@ -177,3 +201,48 @@ def test_dialogs_remember_the_last_import_and_offer_an_unused_name(world, client
     pushes.start_subset(world.admin, ref, "default/data-subset", {}, keep=[], remove=[])
     world.work()
     assert Form(client.get("/datasets/default/data/v1/subset/").text).values()["name"] == "data-subset-2"
+    renaming.rename(world.admin, "default/data-subset", "kept")
+    deletion.delete_version(world.admin, world.push({"a": b"a"}, "default/Data-Subset-2"))
+    assert Form(client.get("/datasets/default/data/v1/subset/").text).values()["name"] == "data-subset-3"
+
+
+def split_in_dialog(world, client, ref, *, preview=False, **typed):
+    """Submit the dialog with its defaults and `typed`, and return the finished job."""
+    url = f"{Dataset.objects.resolve(ref).get_absolute_url()}split/"
+    client.post(url + "preview/" * preview, Form(client.get(url).text).values() | typed)
+    world.work()
+    return Job.objects.filter(kind__startswith="split").latest("id")
+
+
+def test_the_split_dialog_says_which_sides_exist_and_offers_no_former_name(world, client):
+    split_in_dialog(world, client, ref := world.push(scans(50)))
+    preview = split_in_dialog(world, client, ref, preview=True)
+    assert client.get(preview.get_absolute_url()).text.count("after v1") == 2
+    renaming.rename(world.admin, "default/data-test", "benchmark")
+    sides = split_in_dialog(world, client, ref).result["sides"]
+    assert [side["ref"] for side in sides] == ["default/data-train-2@v1", "default/data-test-2@v1"]
+
+
+def test_the_split_dialog_chooses_a_seed_and_the_tabs_show_the_recipe(world, client):
+    split_in_dialog(world, client, world.push(scans(50)), shares="90/10")
+    split_in_dialog(world, client, "default/data-train")
+    assert Descent.objects.latest("id").recipe["seed"] == 1
+    for tab in ("lineage", "versions"):
+        assert "--seed 1 (side 2 of a split 80/20)" in client.get(f"/datasets/default/data-train-test/{tab}/").text
+    assert "seed 0" in split_in_dialog(world, client, "default/data-train", seed="0").result["warning"]
+
+
+def test_about_shows_the_top_of_a_table_and_its_links_keep_the_version(world, client):
+    url = pushed(world, {"t.csv": csv_of(zip(f"row{n}" for n in range(20)), "text")}).get_absolute_url()
+    assert re.findall(r"<td>(.*?)</td>", client.get(f"{url}sample/").text) == [f"row{n}" for n in range(8)]
+    world.push({"a": b"a"})
+    assert '<a href="versions/?version=1">All versions' in client.get("/datasets/default/data/?version=1").text
+
+
+def test_the_compare_page_shows_added_and_removed_rows(world, client):
+    for rows_of_table in (["a.jpg,cat", "b.jpg,dog"], ["b.jpg,dog", "c.jpg,hen"]):
+        world.push({"t.csv": csv_of(zip(rows_of_table), "file_name,label")})
+    shown = strip_tags(client.get("/datasets/default/data/compare/rows/?old=1&new=2&path=t.csv").text)
+    words = " ".join(shown.lower().split())
+    assert words.startswith("1 row added, 1 removed, 0 changed")
+    assert words.endswith("added c.jpg hen removed a.jpg cat")
