@@ -64,6 +64,25 @@ def test_mending_mistakes_with_a_working_copy_that_follows_a_rename(hub, cluster
         assert next(csv.DictReader(file))["label"] == "common"
 
 
+def test_split_push_and_diff_pass_their_options_and_print_what_the_hub_says(hub, cluster, name, tmp_path):
+    cluster.push(detection(20) | {"t.csv": b"id,code\n1,a\n2,b\n3,c\n"}, name)
+    split = hub.cli("split", name, f"{name}-a=50", f"{name}-b=50", "--pair-by", "stem", "--seed", "7")
+    assert "Warning: t.csv may hold labels" in split.stderr
+    assert "--pair-by stem --seed 7 (side 1" in hub.cli("lineage", f"{name}-a").stdout
+
+    cluster.push({"other": b"1"}, name)
+    edited = write_tree(tmp_path / "edited", {"t.csv": b"id,code\n1,a\n2,x\n4,c\n"})
+    assert (
+        f"Warning: The base {name}@v1 is not the latest" in hub.cli("push", name, edited, "--base", f"{name}@v1").stderr
+    )
+    for flags, key, lines in (
+        ([], "id", {"~ 2: code 'b' -> 'x'", "+ 4, c", "- 3, c"}),
+        (["--key", "code"], "code", {"~ c: id '3' -> '4'", "+ 2, x", "- 2, b"}),
+    ):
+        printed = hub.cli("diff", f"{name}@v1", name, *flags).stdout.splitlines()
+        assert {line[4:] for line in printed[1:-1]} == {f"Rows: 1 added, 1 removed, 1 changed, by {key}", *lines}
+
+
 def test_a_stream_yields_chosen_files_or_whole_samples(hub, cluster, name, as_client):
     ref = cluster.push(
         detection(50) | {"README.md": b"about", "masks/train/7_mask.png": b"mask", "train/7.png": b"raw"}, name
@@ -88,9 +107,9 @@ def test_a_stream_yields_chosen_files_or_whole_samples(hub, cluster, name, as_cl
 def test_pytorch_datasets_yield_samples(hub, cluster, name, as_client, torch, start):
     import warmset.torch
 
-    ref = cluster.cached(detection(20) | {"README.md": b"about"}, name)
+    ref = cluster.cached(detection(20) | {"images/train/7.md": b"about", "notes.txt": b"no sample"}, name)
     as_client(hub, cluster.name)
-    options = {"pair_by": "stem", "exclude": "*.md"}
+    options = {"pair_by": "stem", "include": "images/", "exclude": "*.md"}
     for data in (warmset.torch.Dataset(ref, **options), warmset.torch.IterableDataset(ref, shuffle=True, **options)):
         loader = torch.utils.data.DataLoader(data, batch_size=4, num_workers=1, multiprocessing_context=start)
         pairs = [pair for batch in loader for pair in zip(*batch["data"], strict=True)]
