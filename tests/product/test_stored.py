@@ -53,6 +53,9 @@ def check_catalog(hub, tmp_path):
         ("vision/pets@v1", []),
     ]
     assert hub.json("card", "vision/pets")["text"] == "# Pets\n"
+    assert [row["name"] for row in hub.api("GET", "datasets/?q=%23")["results"]] == ["vision/pets"], (
+        "only its card has a #"
+    )
     assert hub.json("share", "vision/pets")["teams"] == ["default"]
     assert [row["name"] for row in hub.api("GET", "versions/folder/?ref=vision/pets")["results"]] == [
         "cats/",
