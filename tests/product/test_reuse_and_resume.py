@@ -59,13 +59,12 @@ def test_a_run_is_reused_until_something_that_it_depends_on_changes(hub, cluster
 
 
 def test_values_that_are_redacted_still_tell_runs_apart(hub, step):
-    for secret in ("first-secret-value", "other-secret-value"):
-        assert step.ran(
-            "--param", f"api_key={secret}", word=secret, MY_TOKEN=secret, THEN='rm "$WARMSET_OUTPUT_O/word"'
-        )
-    assert not step.ran("--param", "api_key=first-secret-value", word="first-secret-value")
-    one, other = hub.json("lineage", step.output)["runs"]
-    assert (one["command"], one["params"]) == (other["command"], other["params"])
+    first, other = "first-secret-value", "other-secret-value"
+    for word, key in ((first, first), (other, first), (first, other)):
+        assert step.ran("--param", f"api_key={key}", word=word, MY_TOKEN=word, THEN='rm "$WARMSET_OUTPUT_O/word"')
+    assert not step.ran("--param", f"api_key={first}", word=first)
+    recorded = [(run["command"], run["params"]) for run in hub.json("lineage", step.output)["runs"]]
+    assert recorded == [recorded[0]] * 3
 
 
 def test_a_run_that_failed_was_signalled_or_had_its_code_changed_is_not_reused(step):
