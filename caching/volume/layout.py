@@ -78,12 +78,15 @@ class CacheRoot:
     def prepare(self, removed: Iterable[str] = ()) -> None:
         """Set the folder up as a cache.
 
-        Raise if it cannot hold one, or if it belongs to another cache whose id is not among the `removed` ones.
+        Raise if it cannot hold one, or if it belongs to another cache. The empty folder of a cache whose id is among
+        the `removed` ones can be used again.
         """
         with self.translating_errors():
             if (self.export / MARKER).exists():
                 marker = (self.export / MARKER).read_text(errors="replace")
-                if not any(old in marker for old in removed):
+                if any(old in marker for old in removed):
+                    self._refuse_forgotten_versions()
+                else:
                     self.check()
             else:
                 self._refuse_foreign_files()
@@ -169,6 +172,15 @@ class CacheRoot:
                     "root_in_use",
                     f"{quoted(str(folder))} already holds files that are not warmset's. Use another root.",
                 )
+
+    def _refuse_forgotten_versions(self) -> None:
+        """They are not deleted, because one may be a last copy."""
+        if tree := next(self.export.glob("*/*/v*"), None):
+            raise WarmsetError(
+                "root_in_use",
+                f"Versions of a removed cache are still there, such as {quoted(str(tree))}. The hub has forgotten "
+                "them, and could neither count nor evict them. Use another root, or move everything out of this one.",
+            )
 
     def require_hard_links(self) -> None:
         first, second = (self.path / f".probe-{uuid.uuid4().hex}" for _ in range(2))
