@@ -78,7 +78,7 @@ def of_bindings(viewer: User, ids: list[int], effect: str = _MISSING) -> Iterato
         return Dependent(subject, effect, experiment.get_absolute_url())
 
     visible = Binding.objects.filter(id__in=ids, experiment__team__in=Team.objects.visible_to(viewer))
-    return _listed(visible.select_related("experiment__team").order_by("id"), len(ids), describe, "binding", effect)
+    return listed(visible.select_related("experiment__team").order_by("id"), len(ids), describe, "binding", effect)
 
 
 def of_cluster_grant(viewer: User, team: Team, cluster: Cluster) -> Iterator[Dependent]:
@@ -88,7 +88,7 @@ def of_cluster_grant(viewer: User, team: Team, cluster: Cluster) -> Iterator[Dep
         return Dependent(f"Experiment {experiment.full_name} runs there", effect, experiment.get_absolute_url())
 
     bound = Experiment.objects.filter(team=team, cluster=cluster, archived_at=None)
-    return _listed(bound.visible_to(viewer).select_related("team"), bound.count(), describe, "experiment", effect)
+    return listed(bound.visible_to(viewer).select_related("team"), bound.count(), describe, "experiment", effect)
 
 
 def _protected_tags(dataset: Dataset, version: Version | None) -> Iterator[Dependent]:
@@ -117,7 +117,7 @@ def of_deletion(viewer: User, dataset: Dataset, version: Version | None = None) 
     ]
 
 
-def _listed(
+def listed(
     visible: QuerySet[Row], total: int, describe: Callable[[Row], Dependent], noun: str, effect: str
 ) -> Iterator[Dependent]:
     """Describe the first visible rows, and count the rest."""
@@ -135,7 +135,7 @@ def _runs(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
         return Dependent(f"Run {run.id} of {run.user.username} holds a lease", _BLOCKS, run.get_absolute_url())
 
     runs = Run.objects.filter(id__in=RunInput.objects.leasing().filter(version__in=doomed).values("run"))
-    return _listed(runs.visible_to(viewer).select_related("user"), runs.count(), describe, "active run", _BLOCKS)
+    return listed(runs.visible_to(viewer).select_related("user"), runs.count(), describe, "active run", _BLOCKS)
 
 
 def _pins(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
@@ -149,7 +149,7 @@ def _pins(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
     pins = Pin.objects.in_force().filter(placement__in=Placement.objects.present().filter(version__in=doomed))
     visible = pins.filter(placement__in=Placement.objects.visible_to(viewer))
     related = ("user", "rule", "placement__cache", "placement__version__dataset__team")
-    return _listed(visible.select_related(*related), pins.count(), describe, "pin", _BLOCKS)
+    return listed(visible.select_related(*related), pins.count(), describe, "pin", _BLOCKS)
 
 
 def _fills(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
@@ -159,7 +159,7 @@ def _fills(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
 
     fills = Placement.objects.of_versions(doomed).filter(state__in=[Placement.State.QUEUED, Placement.State.FILLING])
     visible = fills.visible_to(viewer).select_related("cache", "version__dataset__team")
-    return _listed(visible, fills.count(), describe, "fill", _BLOCKS)
+    return listed(visible, fills.count(), describe, "fill", _BLOCKS)
 
 
 def _last_copies(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
@@ -171,7 +171,7 @@ def _last_copies(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]
 
     held = Placement.objects.of_versions(doomed).filter(state=Placement.State.READY).exclude(hold="")
     visible = held.visible_to(viewer).select_related("cache", "version__dataset__team")
-    return _listed(visible, held.count(), describe, "held version", effect)
+    return listed(visible, held.count(), describe, "held version", effect)
 
 
 def _rules(viewer: User, dataset: Dataset, doomed: QuerySet[Version], *, is_whole: bool) -> Iterator[Dependent]:
@@ -182,7 +182,7 @@ def _rules(viewer: User, dataset: Dataset, doomed: QuerySet[Version], *, is_whol
 
     rules = Rule.objects.filter(dataset=dataset).exclude(pins__placement__version__in=doomed)  # `_pins` has those.
     rules = rules if is_whole else rules.filter(tag__in=dataset.tags.filter(version__in=doomed).values("name"))
-    return _listed(rules.visible_to(viewer).select_related("cluster"), rules.count(), describe, "rule", effect)
+    return listed(rules.visible_to(viewer).select_related("cluster"), rules.count(), describe, "rule", effect)
 
 
 def _follow(viewer: User, dataset: Dataset, *, is_whole: bool) -> Iterator[Dependent]:
@@ -200,7 +200,7 @@ def _children(viewer: User, doomed: QuerySet[Version]) -> Iterator[Dependent]:
     made = Descent.objects.filter(parent__in=doomed).values("version")
     children = Version.objects.filter(id__in=made, deleted_at=None).exclude(id__in=doomed)
     visible = children.visible_to(viewer).select_related("dataset__team")
-    return _listed(visible, children.count(), describe, "derived version", effect)
+    return listed(visible, children.count(), describe, "derived version", effect)
 
 
 def _readers(dataset: Dataset, *, is_whole: bool) -> Iterator[Dependent]:

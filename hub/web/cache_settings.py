@@ -10,6 +10,7 @@ from caching.units import format_duration, format_size
 from hub.actions.caches import caches
 from hub.actions.maintenance import cycle, policy_previews
 from hub.models import Cache, Cluster, Job, Team
+from hub.reads import cache_dependents
 from hub.web import fields
 from hub.web.base import Request, admin_action, signed_in
 from hub.web.caches import find
@@ -131,6 +132,8 @@ def remove(request: Request, name: str) -> HttpResponse:
         form,
         button="Remove cache",
         back=cache.get_absolute_url(),
+        template="dialogs/dependents.html",
+        dependents=cache_dependents.of_removal(cache),
         lead=lead,
         danger=True,
     )

@@ -22,7 +22,7 @@ from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Cluster, Job, Mount, NfsServer, Placement, Route, Source, Team, User
+from hub.models import Cache, Cluster, Job, Mount, NfsServer, Pin, Placement, Route, Source, Team, User
 from hub.models.caches import CHECK_EVERY
 
 
@@ -135,6 +135,10 @@ def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
     others, cache = exports.lock_all(), Cache.objects.named(name)
     peers = set(cache.routes.values_list("peer", flat=True))
     forgotten = cache.placements.all() if force else cache.placements.filter(state=Placement.State.FAILED)
+    lost: dict[str, Any] = {
+        "versions": forgotten.filter(state=Placement.State.READY).count() or None,
+        "pins": Pin.objects.in_force().filter(placement__in=forgotten.present()).count() or None,
+    }
     forgotten.update(state=Placement.State.EVICTED, reserved_bytes=0)
     deleting = 0 if force else cache.jobs.unfinished().filter(kind="remove").count()
     if left := cache.placements.present().count() or deleting:
@@ -150,7 +154,7 @@ def remove_cache(actor: User, name: str, *, force: bool = False) -> None:
     for rows in (cache.exports, cache.routes, cache.accesses, Route.objects.filter(peer=cache)):
         rows.all().delete()
     exports.start_update(actor, [other for other in others if other.id in peers])
-    audit.record(actor, "cache.remove", cache.name, force=force)
+    audit.record(actor, "cache.remove", cache.name, force=force, **lost)
     cache.jobs.unfinished().update(cleanup="")  # No worker will serve its queue again.
     for job in cache.jobs.unfinished():
         locked = Job.objects.lock(job.id)
