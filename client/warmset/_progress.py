@@ -1,6 +1,7 @@
 """Progress output: bars on a terminal or in a notebook, and plain lines on stderr elsewhere."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -11,13 +12,16 @@ from typing import Any
 from warmset import _notebook, _text
 
 _RATE_WINDOW = 10.0
+_REPEAT_NOTE_SECONDS = 300
+_SIZE_OR_DURATION = re.compile(r"\b\d[\d.]* (?:B|[KMGTP]iB|s|min|h|d)\b")
 
 
 @dataclass
 class _Task:
     next_line_at: float
     samples: deque[tuple[float, int]] = field(default_factory=deque)
-    note: str = ""
+    note: str = ""  # The last one that was printed.
+    noted_at: float = 0
     bar: Any = None
 
     def rate(self, now: float, done: int) -> float:
@@ -29,6 +33,12 @@ class _Task:
             self.samples.popleft()
         since, before = self.samples[0]
         return (done - before) / (now - since) if now > since else 0
+
+    def is_news(self, note: str, now: float) -> bool:
+        """Return whether to print a note: at once if it gives a new reason, and rarely if only its details differ."""
+        if not note or note == self.note:
+            return False
+        return _reason(note) != _reason(self.note) or now - self.noted_at >= _REPEAT_NOTE_SECONDS
 
 
 class ProgressDisplay:
@@ -77,9 +87,9 @@ class ProgressDisplay:
                 print(f"{label}: {figures}" if done or files else f"{label} ...", file=sys.stderr, flush=True)
                 # Print often at first, then rarely, so that a wait of hours does not flood a job's log.
                 task.next_line_at = now + min(max(2, (now - self._started) / 4), 60)
-            if note and note != task.note:
+            if task.is_news(note, now):
+                task.note, task.noted_at = note, now
                 self._print(_text.escape_lines(note))
-            task.note = note
 
     def conclude(self, label: str, text: str) -> None:
         """Print a last remark on the work with this label, once, if its progress was shown."""
@@ -113,6 +123,11 @@ class ProgressDisplay:
         if task.bar is None:
             task.bar = self._bars.add_task(label, total=total, figures=figures)
         self._bars.update(task.bar, completed=done, total=total, figures=figures)
+
+
+def _reason(note: str) -> str:
+    """Return a note's first line, without the figures that change as time passes."""
+    return _SIZE_OR_DURATION.sub("", note.partition("\n")[0])
 
 
 def _figures(done: int, total: int | None, files: int, rate: float) -> str:
