@@ -587,6 +587,7 @@ class RunInfo(Record):
     hosts: list[str]
     exit_code: int | None
     waited_seconds: float | None
+    gave_up_after_seconds: float | None
     reads: Reads | None
     started_at: str
     finished_at: str | None

@@ -60,6 +60,9 @@ class RunSerializer(serializers.Serializer):
     exit_code = serializers.IntegerField(allow_null=True)
     signals = serializers.ListField(child=serializers.CharField(), help_text="Those that its nodes were sent.")
     waited_seconds = serializers.FloatField(allow_null=True, help_text="Time spent waiting for data. Null until then.")
+    gave_up_after_seconds = serializers.FloatField(
+        allow_null=True, help_text="How long it waited, if it ended without its data."
+    )
     reads = serializers.SerializerMethodField(help_text="Null until a node has reported some.")
     lease_seconds = serializers.IntegerField()
     expires_at = serializers.DateTimeField()

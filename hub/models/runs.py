@@ -214,6 +214,21 @@ class Run(models.Model):
             return None
         return (max(filter(None, moments), default=self.started_at) - self.started_at).total_seconds()
 
+    @property
+    def gave_up_after_seconds(self) -> float | None:
+        """Return how long the run waited if it ended without its inputs, or else None.
+
+        A run that streams does not wait, and one that succeeded without them read its files during the fill.
+        """
+        if not self.finished_at or self.streams or self.state == self.State.SUCCEEDED:
+            return None
+        return max((self.finished_at - self.started_at).total_seconds(), 0) if self.waited_seconds is None else None
+
+    @property
+    def shown_wait_seconds(self) -> float | None:
+        """Return the length of its wait, however that ended."""
+        return self.gave_up_after_seconds if self.waited_seconds is None else self.waited_seconds
+
 
 class RunInputQuerySet(models.QuerySet["RunInput"]):
     def leasing(self) -> Self:

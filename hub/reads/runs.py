@@ -57,7 +57,7 @@ def exported(runs: QuerySet[Run]) -> Iterator[list[Any]]:
     for run in in_batches(runs):
         experiment = run.experiment.full_name if run.experiment else ""
         row = [run.id, run.state, run.exit_code, experiment, run.cluster.name, run.user.username]
-        row += [run.started_at, run.finished_at, run.waited_seconds]
+        row += [run.started_at, run.finished_at, run.shown_wait_seconds]
         inputs = [[item.alias, item.version.ref, item.version.digest, item.hit] for item in run.inputs.all()]
         failure = run.failure
         state = [run.outcome, *((failure["detail"], failure["job"]) if failure else ("", None))]

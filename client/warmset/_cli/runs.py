@@ -277,7 +277,7 @@ def runs(run_id: int | None, limit: int, leasing: str | None) -> Result:
         "STATE": _outcome,
         "EXPERIMENT": lambda row: row["experiment"],
         "STARTED": lambda row: local_time(row["started_at"]),
-        "WAITED": lambda row: None if row["waited_seconds"] is None else _text.duration(row["waited_seconds"]),
+        "WAITED": _wait,
         "READ": lambda row: row.get("reads") and _text.size(row["reads"]["bytes"]) + "*" * row["reads"]["whole_node"],
         "BLOCKED": lambda row: _blocked(row.get("reads") or {}),
         "BY": lambda row: row["user"],
@@ -308,6 +308,12 @@ def end(run_id: int) -> Result:
     return Result(CommandClient().end(run_id), [f"Run {run_id} is ended, and its leases are released."])
 
 
+def _wait(run: dict[str, Any]) -> str | None:
+    """Return how long a run waited, whether or not it got its data."""
+    seconds = run.get("gave_up_after_seconds") if run["waited_seconds"] is None else run["waited_seconds"]
+    return None if seconds is None else _text.duration(seconds)
+
+
 def _cause(run: dict[str, Any]) -> list[str]:
     """Return the lines that say why a run failed. The first names the job, if a fill failed."""
     if not (error := run.get("error")):
@@ -321,7 +327,7 @@ def _run_lines(run: dict[str, Any]) -> list[str]:
         "experiment": run["experiment"],
         "cluster": run["cluster"],
         "started": local_time(run["started_at"]),
-        "waited": None if run["waited_seconds"] is None else _text.duration(run["waited_seconds"]),
+        "waited": _wait(run),
         "finished": local_time(run["finished_at"]),
         "data": " ".join(f"{alias}={item['ref']}" for alias, item in run["data"].items()),
         **_read_facts(reads := run.get("reads") or {}),
