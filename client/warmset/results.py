@@ -407,6 +407,7 @@ class Placement(Record):
     fetched_bytes: int
     kept_bytes: int
     cache_down: bool
+    cache_problem: str
     available: bool
     damaged: bool
     last_copy: bool

@@ -130,6 +130,7 @@ class PlacementSerializer(serializers.Serializer):
         source="placement.kept_bytes", help_text="Bytes kept from failed fills, which a retry need not fetch."
     )
     cache_down = serializers.BooleanField(source="placement.cache.is_down", help_text="If so, it may not be readable.")
+    cache_problem = serializers.CharField(source="placement.cache.why_down", help_text="Why it is down, if it is.")
     available = serializers.BooleanField(source="placement.is_available", help_text="Ready, on a cache that is up.")
     progress = ProgressSerializer(source="fill", allow_null=True)
     error = FailureSerializer(source="fill.error", allow_null=True)

@@ -117,7 +117,8 @@ class RunInput(ClusterChoiceInput):
         required=False,
         max_length=1000,
         help_text="The caches on which a fill may start. If another is needed, nothing starts, and the error "
-        "`mount_unconfirmed` has `inputs`, each with `ref`, `digest`, `cache` and `mount`.",
+        "`mount_unconfirmed` has `inputs`, each with `ref`, `digest`, `cache`, `mount`, `cache_down` and "
+        "`cache_problem`.",
     )
     cache_up_to = optional(
         64,
@@ -223,6 +224,7 @@ class Runs(RunView):
         except runs.MountUnconfirmed as refusal:
             inputs = [
                 {"ref": v.ref, "digest": v.digest, "cache": mount.cache.name, "mount": MountSerializer(mount).data}
+                | {"cache_down": mount.cache.is_down, "cache_problem": mount.cache.why_down}
                 for v, mount in refusal.inputs
             ]
             detail = "The run needs a fill on a cache that is not in `mounted`. Check its mount, and add it."

@@ -193,6 +193,10 @@ class Cache(models.Model):
         return self.current_health == self.Health.DOWN
 
     @property
+    def why_down(self) -> str:
+        return self.current_health_detail if self.is_down else ""
+
+    @property
     def _unchecked_for(self) -> timedelta:
         return timezone.now() - (self.checked_at or self.created_at)
 

@@ -1,20 +1,44 @@
 """What a run that never gets its data is told, and what is shown of its wait."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
 from django.db.models import F
 
-from hub.actions.caches import placements
-from hub.models import Run
+from caching.errors import WarmsetError as HubError
+from hub.actions.caches import caches, placements
+from hub.models import Cache, Run
 from hub.reads import runs as reads
 from tests.harness.visitors import Visitor
 from warmset._cli.runs import _run_lines
+from warmset._errors import WarmsetError
+from warmset._running import nfs_mounts
 
 
 @pytest.fixture
 def admin(world):
     return Visitor(world.admin)
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_node_is_told_that_the_cache_is_down_and_why(world, admin, cached):
+    ref = world.ready({"a": b"a"}).version.ref if cached else world.version({"a": b"a"})
+
+    def refusal():
+        reply = admin.api("runs/", {"data": {"a": ref}, "mounted": []}, None if cached else 409)
+        with pytest.raises(WarmsetError) as raised:
+            nfs_mounts.require_mounted(reply["data"]["a"] if cached else reply["inputs"][0])
+        assert raised.value.code == "not_mounted"
+        return str(raised.value)
+
+    world.root.rename(world.folder / "away")
+    assert "give the cache an export" in refusal(), "the hub has not noticed yet"
+    with suppress(HubError):
+        caches.check(Cache.objects.get())
+    text, why = refusal(), Cache.objects.get().health_detail
+    assert why
+    assert (text.startswith("Cache local is down"), why in text, "an export" in text) == (True, True, False)
 
 
 def test_a_run_that_ends_without_its_data_shows_how_long_it_waited(world, admin):

@@ -174,7 +174,8 @@ class CacheReader:
         folder, problem = placement["partial_path"], ""
         try:
             if not nfs_mounts.is_mounted(placement["mount"], placement["ref"]):
-                problem = f"cache {placement['cache']} is not mounted on this machine"
+                state = "down" if placement.get("cache_down") else "not mounted on this machine"
+                problem = f"cache {placement['cache']} is {state}"
             elif folder and (folder != self._folder or not self._is_same_folder()):
                 fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
                 weakref.finalize(self, os.close, fd).atexit = False  # Other threads may still use an earlier one.

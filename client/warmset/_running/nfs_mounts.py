@@ -31,7 +31,7 @@ def refresh_listings(mount: dict[str, Any], version_folder: str) -> None:
 
 
 def require_mounted(placement: dict[str, Any]) -> None:
-    """Raise an error that says how to mount the placement's cache, unless it is mounted."""
+    """Raise an error that says why this machine does not see the placement's cache, unless it does."""
     mount = placement["mount"]
     if not mount["cache_id"]:
         return
@@ -45,6 +45,9 @@ def require_mounted(placement: dict[str, Any]) -> None:
         "To do without a mount, use `warmset run --stream` or `warmset.stream`, or download a copy:\n"
         f"  warmset get {placement['ref']} DIR"
     )
+    if placement.get("cache_down") and not found:
+        later = f"If it is still not mounted here when it is back:\n  {mount['command']}\n" if mount["command"] else ""
+        raise client_error(f"{_down(placement, mount['folder'])}\n{later}{without}", "not_mounted")
     if mount["command"]:
         raise client_error(f"{cause}. To mount it:\n  {mount['command']}\n{without}", "not_mounted")
     raise client_error(
@@ -61,6 +64,8 @@ def require_visible(placement: dict[str, Any]) -> None:
     path, deadline = placement["path"], time.monotonic() + _NEGATIVE_CACHE_SECONDS
     while not _is_visible(placement):
         if time.monotonic() > deadline:
+            if placement.get("cache_down"):
+                raise client_error(_down(placement, path), "not_visible")
             raise client_error(
                 f"{placement['ref']} is ready, but this machine does not see {path}. "
                 "Check that nobody has deleted it, and that this machine's address is among the nodes granted to "
@@ -69,6 +74,11 @@ def require_visible(placement: dict[str, Any]) -> None:
             )
         refresh_listings(placement["mount"], path)
         time.sleep(0.2)
+
+
+def _down(placement: dict[str, Any], folder: str) -> str:
+    why = placement.get("cache_problem") or "`warmset cache ls` says why."
+    return f"Cache {placement['cache']} is down, and this machine cannot read it at {folder}.\n{why}"
 
 
 def _mounted_cache_id(mount: dict[str, Any]) -> str | None:
