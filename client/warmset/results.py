@@ -419,6 +419,7 @@ class Placement(Record):
     pins: list[Pin]
     last_used_at: str
     stale_at: str | None
+    may_go_early: str | None  # Why it may be evicted before `stale_at`. Only `status` sets it.
 
     def __fspath__(self) -> str:
         if self.path is None:

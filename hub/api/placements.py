@@ -154,6 +154,12 @@ class PlacementSerializer(serializers.Serializer):
         return seed_reports.of_fill(job, viewer)
 
 
+class ListedPlacementSerializer(PlacementSerializer):
+    may_go_early = serializers.CharField(
+        source="placement.may_go_early", help_text="Why it may be evicted before `stale_at`, or an empty text."
+    )
+
+
 class WhereInput(Input):
     cluster = optional(help_text="May be left out if there is only one, or with `cache`.")
     cache = optional()
@@ -181,7 +187,7 @@ class PlacementsQuery(PageQuery, WhereInput):
 
 
 class Placements(View):
-    @operation("list_placements", query=PlacementsQuery, reply=page_of(PlacementSerializer))
+    @operation("list_placements", query=PlacementsQuery, reply=page_of(ListedPlacementSerializer))
     def get(self, cluster: str = "", cache: str = "", **paging: int) -> Any:
         """List the placements that are not evicted, most recently used first."""
         listed = Placement.objects.visible_to(self.actor).present().on(self.actor, cluster, cache)

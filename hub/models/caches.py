@@ -160,6 +160,8 @@ class Cache(models.Model):
     checked_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    exceeded_quotas: list["Quota"]  # From `PlacementQuerySet.detailed`.
+
     objects = CacheQuerySet.as_manager()
 
     class Meta:
@@ -205,6 +207,19 @@ class Cache(models.Model):
         """Return what both the capacity and the disk leave for new fills."""
         free, on_disk = self.capacity_bytes - self.used_bytes - self.reserved_bytes, self.unreserved_disk_bytes
         return max(0, free if on_disk is None else min(free, on_disk))
+
+    @property
+    def staying_bytes(self) -> int:
+        """Return what is used or reserved, less what evictions are deleting already."""
+        return self.used_bytes + self.reserved_bytes - self.releasing_bytes
+
+    @property
+    def is_above_high_watermark(self) -> bool:
+        return self.staying_bytes * 100 > self.capacity_bytes * self.high_watermark
+
+    @property
+    def is_over_capacity(self) -> bool:
+        return self.staying_bytes > self.capacity_bytes
 
     @property
     def unreserved_disk_bytes(self) -> int | None:

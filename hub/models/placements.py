@@ -17,7 +17,7 @@ from caching.io.batches import batched
 from caching.volume.layout import hidden_name
 from caching.volume.ledger import Ledger
 from caching.volume.space import Space
-from hub.models.caches import Cache, Cluster, Mount
+from hub.models.caches import Cache, Cluster, Mount, Quota
 from hub.models.datasets import Dataset, Version
 from hub.models.jobs import CANCELLED, Job
 from hub.models.people import Team, User
@@ -31,6 +31,13 @@ PARTIAL = "partial"  # What the API and the pages call a part that is `ready`.
 _NEED_THEIR_CACHE = ("queued", "filling", "ready")
 _MAY_BE_CANCELLED = ("queued", "filling", "failed")  # Its workers take some seconds to stop.
 _MAX_MATCHED = 16
+
+
+def exceeded_quotas() -> models.QuerySet[Quota]:
+    """Return the quotas that are smaller than what their teams hold."""
+    shares = Share.objects.filter(cache=models.OuterRef("cache"), team=models.OuterRef("team"))
+    held = shares.order_by().values("team").annotate(held=models.Sum("bytes")).values("held")
+    return Quota.objects.filter(bytes__lt=models.Subquery(held))
 
 
 class PlacementQuerySet(models.QuerySet["Placement"]):
@@ -81,9 +88,10 @@ class PlacementQuerySet(models.QuerySet["Placement"]):
         return self.filter(state__in=[Placement.State.FILLING, Placement.State.READY])
 
     def detailed(self) -> Self:
+        exceeded = models.Prefetch("cache__quotas", exceeded_quotas(), to_attr="exceeded_quotas")
         return self.select_related(
             "version__dataset__team", "version__part_of", "cache", "job", "pack_set__job"
-        ).prefetch_related("cache__mounts__cluster", "pins__user")
+        ).prefetch_related("cache__mounts__cluster", "pins__user", exceeded)
 
 
 class Placement(models.Model):
@@ -183,6 +191,23 @@ class Placement(models.Model):
     @property
     def stale_at(self) -> datetime | None:
         return self.idle_since + timedelta(seconds=self.cache.stale_after_seconds) if self.is_ready else None
+
+    @property
+    def may_go_early(self) -> str:
+        """Return why it may be evicted before it is stale, or "". It must come from `PlacementQuerySet.detailed`.
+
+        Only the planner knows which placements go, and that is too costly for a list.
+        """
+        cache = self.cache
+        if not self.is_ready or self.hold or self.pins_in_force:
+            return ""
+        if cache.draining:
+            return "the cache is being drained"
+        if any(quota.team_id == self.version.dataset.team_id for quota in cache.exceeded_quotas):
+            return "its team is over its quota"
+        if cache.is_over_capacity:
+            return "the cache is over its capacity"
+        return "the cache is above its high watermark" if cache.is_above_high_watermark else ""
 
     @property
     def pins_in_force(self) -> list["Pin"]:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import OuterRef, Q, Subquery, Sum
+from django.db.models import Q
 from django.utils import timezone
 
-from hub.models import Binding, Cache, Experiment, Job, Orphan, Placement, Quota, Share, Slice, Team, User, Webhook
+from caching.units import format_size
+from hub.models import Binding, Cache, Experiment, Job, Orphan, Placement, Quota, Slice, Team, User, Webhook
 from hub.models.jobs import CANCELLED, HUB_QUEUE
+from hub.models.placements import exceeded_quotas as all_exceeded_quotas
 from hub.reads import orphans
 
 _UNSERVED = timedelta(seconds=30)
@@ -77,9 +79,7 @@ def concerns_on(
 
 
 def exceeded_quotas(user: User, caches: Sequence[Cache]) -> list[Quota]:
-    shares = Share.objects.filter(cache=OuterRef("cache"), team=OuterRef("team")).order_by().values("team")
-    held = Subquery(shares.annotate(held=Sum("bytes")).values("held"))
-    quotas = Quota.objects.filter(cache__in=caches, team__in=Team.objects.visible_to(user), bytes__lt=held)
+    quotas = all_exceeded_quotas().filter(cache__in=caches, team__in=Team.objects.visible_to(user))
     return list(quotas.select_related("team", "cache").order_by("id"))
 
 
@@ -106,7 +106,11 @@ def _cache_concerns(cache: Cache, user: User, unserved: set[str]) -> Iterator[tu
         yield "has no free worker", f"If none is running, start one: warmset-server worker --cache {cache.name}"
     if cache.nearly_full:
         soon = "Versions that are not in use or pinned are evicted as their grace ends."
-        yield "is nearly full", f"It is above its high watermark, and what it holds cannot be evicted now. {soon}"
+        if cache.is_over_capacity:
+            figures = f"{format_size(cache.staying_bytes)} of {format_size(cache.capacity_bytes)}"
+            yield "is over its capacity", f"It holds {figures}, which cannot be evicted now. {soon}"
+        else:
+            yield "is nearly full", f"It is above its high watermark, and what it holds cannot be evicted now. {soon}"
     if cache.capacity_warning:
         yield "has more capacity than disk", cache.capacity_warning
     if cache.gate_problem and user.is_admin:

@@ -125,4 +125,4 @@ def test_polling_a_fill_builds_no_query(world, member, monkeypatch, stopped_cloc
             polled = ask("GET", f"placements/{placement.id}/").json()
             assert ask("GET", f"jobs/{placement.job_id}/").json()["kind"] == "fill"
     assert counts["built"] == 0
-    assert polled == ask("GET", "placements/").json()["results"][0]
+    assert polled | {"may_go_early": ""} == ask("GET", "placements/").json()["results"][0]

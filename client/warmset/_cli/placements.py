@@ -226,6 +226,8 @@ def _retention(placement: Placement) -> str | None:
     """Return what keeps the placement in the cache, or when it goes stale."""
     if placement.pins:
         return "pinned by " + ", ".join(dict.fromkeys(pin.user for pin in placement.pins))
+    if placement.may_go_early:
+        return f"may go early: {placement.may_go_early}"
     return (
         "held: last copy" if placement.last_copy else placement.stale_at and f"until {local_time(placement.stale_at)}"
     )

@@ -159,13 +159,13 @@ def _warn(cache_id: int) -> None:
     Each warning is sent once, and again only after its cause has passed and returned.
     """
     cache, now = Cache.objects.lock(cache_id), timezone.now()
-    staying = cache.used_bytes + cache.reserved_bytes - cache.releasing_bytes
-    nearly_full = staying * 100 > cache.capacity_bytes * cache.high_watermark
+    staying, nearly_full = cache.staying_bytes, cache.is_above_high_watermark
     if nearly_full != cache.nearly_full:
         Cache.objects.filter(id=cache.id).update(nearly_full=nearly_full)
         if nearly_full:
             figures = f"{format_size(staying)} of {format_size(cache.capacity_bytes)}"
-            text = f"Cache {cache.name} is nearly full: {figures} is in use, and cannot be evicted now."
+            news = "over its capacity" if cache.is_over_capacity else "nearly full"
+            text = f"Cache {cache.name} is {news}: {figures} is in use, and cannot be evicted now."
             webhooks.emit(Event.NEARLY_FULL, cache, text, used_bytes=staying, capacity_bytes=cache.capacity_bytes)
     stale_after = timedelta(seconds=cache.stale_after_seconds)
     warn_from = now - stale_after + min(stale_after / 2, timedelta(days=1))
