@@ -50,6 +50,7 @@ __all__ = [
     "Side",
     "SweepExperiment",
     "TableDiff",
+    "UntaggedVersion",
     "Verification",
     "VersionInfo",
     "WarmPlan",
@@ -82,6 +83,12 @@ class VersionInfo(Record):
     origin: str
     created_by: str
     created_at: str
+
+
+class UntaggedVersion(VersionInfo):
+    """The version that had a tag. `warnings` name the rules that now find no version."""
+
+    warnings: list[str]
 
 
 class RevertedVersion(VersionInfo):

@@ -27,6 +27,10 @@ class SplitInput(RefInput, SampleRulesInput):
     dry_run = serializers.BooleanField(required=False, help_text="Only report the sides.")
 
 
+class UntaggedSerializer(VersionSerializer):
+    warnings = serializers.ListField(child=serializers.CharField(), help_text="The rules that now find no version.")
+
+
 class RevertInput(RefInput):
     message = optional(10_000)
 
@@ -58,10 +62,12 @@ class Split(View):
 
 
 class Untag(View):
-    @operation("untag_version", body=RefInput, reply=VersionSerializer)
+    @operation("untag_version", body=RefInput, reply=UntaggedSerializer)
     def post(self, ref: str) -> Version:
         """Remove the tag that `team/name@TAG` names, and return the version that had it."""
-        return tags.untag(self.actor, ref)
+        version: Any = tags.untag(self.actor, ref)
+        version.warnings = tags.untag_warnings(self.actor, version, ref)
+        return version
 
 
 class Revert(View):

@@ -18,7 +18,7 @@ class BindingStatus:
     binding: Binding
     version: Version | None  # What its reference names now.
     placements: list[Placement]  # On the experiment's cluster.
-    caches_down: bool  # Every cache of that cluster is down.
+    caches_down: bool  # That cluster has no cache that is up.
 
     @property
     def state(self) -> str:
@@ -72,13 +72,13 @@ def readiness(user: User, experiments: Sequence[Experiment]) -> list[Readiness]:
     placed = placements.by_version(user, list(resolved.values()))
     mounts = Mount.objects.filter(cluster__in={each.cluster_id for each in experiments}, cache__removed_at=None)
     health = {(mount.cluster_id, mount.cache.is_down) for mount in mounts.select_related("cache")}
-    down = {cluster for cluster, _ in health if (cluster, False) not in health}
+    up = {cluster for cluster, is_down in health if not is_down}
 
     def bound(binding: Binding, experiment: Experiment) -> BindingStatus:
         version = resolved.get(binding.id)
         there = placements.on_cluster(placed[version.id], experiment.visible_cluster) if version else []
         there, cluster = [each for each in there if not each.version.is_part], experiment.visible_cluster
-        return BindingStatus(binding, version, there, cluster is not None and cluster.id in down)
+        return BindingStatus(binding, version, there, cluster is not None and cluster.id not in up)
 
     with_cache = {cluster for cluster, _ in health}
     return [

@@ -4,24 +4,41 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from caching.units import format_size
-from hub.models import Binding, Cache, Experiment, Job, Orphan, Placement, Quota, Slice, Team, User, Webhook
+from hub.models import (
+    Binding,
+    Cache,
+    Cluster,
+    Dataset,
+    Experiment,
+    Follow,
+    Job,
+    Mount,
+    Orphan,
+    Placement,
+    Quota,
+    Rule,
+    Slice,
+    Team,
+    User,
+    Webhook,
+)
 from hub.models.jobs import CANCELLED, HUB_QUEUE
 from hub.models.placements import exceeded_quotas as all_exceeded_quotas
 from hub.reads import orphans
 
 _UNSERVED = timedelta(seconds=30)
-_MAX_PLACEMENTS, _MAX_EXPERIMENTS = 10, 5
+_MAX_PLACEMENTS, _MAX_OF_A_KIND = 10, 5
 
 
 @dataclass(frozen=True)
 class Concern:
     title: str
     detail: str
-    about: Cache | Experiment | Orphan | Placement | Webhook | None = None
+    about: Cache | Dataset | Experiment | Orphan | Placement | Webhook | None = None
     actions: Sequence[tuple[str, str]] = ()  # The label and address of each dialog that deals with it.
 
 
@@ -39,11 +56,8 @@ def concerns(user: User, caches: Sequence[Cache], exceeded: Sequence[Quota] = ()
     if HUB_QUEUE in unserved:
         yield Concern("No worker takes imports and pushes", "Start one: warmset-server worker")
     yield from concerns_on(user, caches, exceeded, unserved)
-    missing = Binding.objects.broken().values("experiment")
-    stopped = Experiment.objects.visible_to(user).filter(archived_at=None, id__in=missing).select_related("team")
-    for experiment in stopped[:_MAX_EXPERIMENTS]:
-        detail = "Its data was deleted, unshared or untagged. Bind or tag it again, or archive the experiment."
-        yield Concern(f"Experiment {experiment.full_name} cannot run", detail, experiment)
+    yield from _experiment_concerns(user)
+    yield from _automation_concerns(user)
     yield from (Concern(*found) for found in orphans.concerns(user))
     for webhook in Webhook.objects.exclude(last_error="") if user.is_admin else Webhook.objects.none():
         yield Concern(f"Webhook {webhook.name} fails", webhook.last_error, webhook)
@@ -97,6 +111,31 @@ def unserved_queues() -> set[str]:
     busy = Slice.objects.filter(state=Slice.State.RUNNING, heartbeat_at__gt=then).values("queue")
     waiting = Slice.objects.due().filter(not_before__lt=then).exclude(queue__in=busy)
     return set(waiting.values_list("queue", flat=True).distinct())
+
+
+def _experiment_concerns(user: User) -> Iterator[Concern]:
+    lacks_data = Q(id__in=Binding.objects.broken().values("experiment"))
+    with_cache = Mount.objects.filter(cache__removed_at=None).values("cluster")
+    without_cache = Cluster.objects.visible_to(user).exclude(id__in=with_cache)
+    lacks_cache = Q(cluster__in=without_cache, id__in=Binding.objects.values("experiment"))
+    stopped = Experiment.objects.visible_to(user).filter(lacks_data | lacks_cache, archived_at=None)
+    for experiment in stopped.annotate(lacks_data=lacks_data).select_related("team")[:_MAX_OF_A_KIND]:
+        if experiment.lacks_data:
+            detail = "Its data was deleted, unshared or untagged. Bind or tag it again, or archive the experiment."
+        else:
+            detail = "Its cluster has no cache. Add one, bind the experiment to another cluster, or archive it."
+        yield Concern(f"Experiment {experiment.full_name} cannot run", detail, experiment)
+
+
+def _automation_concerns(user: User) -> Iterator[Concern]:
+    """Yield the rules and follows that fail. An orphan, and the failed fill that a rule pins, have their own notice."""
+    rules = Rule.objects.visible_to(user).exclude(problem="").filter(pins=None)
+    rules = rules.exclude(Exists(Orphan.objects.filter(rule=OuterRef("id"))))
+    for rule in rules.select_related("dataset__team", "cluster")[:_MAX_OF_A_KIND]:
+        yield Concern(f"{rule.ref} is not kept warm on {rule.cluster.name}", rule.problem, rule.dataset)
+    follows = Follow.objects.visible_to(user).filter(~Q(problem="") | Q(job__state=Job.State.FAILED))
+    for follow in follows.exclude(Exists(Orphan.objects.filter(follow=OuterRef("id"))))[:_MAX_OF_A_KIND]:
+        yield Concern(f"{follow.dataset.full_name} fails to follow its source", follow.last_error, follow.dataset)
 
 
 def _cache_concerns(cache: Cache, user: User, unserved: set[str]) -> Iterator[tuple[str, str]]:

@@ -41,8 +41,8 @@ def untag(request: Request, team: str, name: str, number: int) -> HttpResponse:
         raise NotFound(f"{version.ref} has no tag.")
 
     def do(tag: str) -> Done:
-        tags.untag(request.user, f"{version.dataset.full_name}@{tag}")
-        return Done(f"Removed the tag {tag}.")
+        tags.untag(request.user, ref := f"{version.dataset.full_name}@{tag}")
+        return Done(" ".join([f"Removed the tag {tag}.", *tags.untag_warnings(request.user, version, ref)]))
 
     lead = "Scripts, experiments and rules that name the tag find nothing until it is set again. The version stays."
     form = {"tag": fields.choice("Tag", names)}

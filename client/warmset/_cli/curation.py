@@ -3,7 +3,7 @@
 import click
 
 from warmset._cli import complete
-from warmset._cli.output import CommandClient, Result, prints_result
+from warmset._cli.output import CommandClient, Result, print_message, prints_result
 
 
 @click.command()
@@ -17,6 +17,8 @@ def untag(ref: str) -> Result:
       warmset untag vision/pets@gold
     """
     version = CommandClient().untag(ref)
+    for warning in version.warnings or ():
+        print_message(f"Warning: {warning}")
     return Result(version, [f"Removed the tag {ref.strip().partition('@')[2]} from {version.ref}."])
 
 

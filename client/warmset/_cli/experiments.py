@@ -40,6 +40,7 @@ def list_experiments(archived: bool) -> Result:
     if_empty = "None is archived." if archived else "No experiments. Make one with `warmset bind`."
     result = listing(found, columns, if_empty)
     notes = [f"{row.name}: {alias} is missing. {why}" for row in found for alias, why in (row.missing or {}).items()]
+    notes += [f"{row.name}: {warning}" for row in found for warning in row.warnings or ()]
     return result._replace(lines=[*result.lines, *[""] * bool(notes), *notes])
 
 

@@ -16,6 +16,7 @@ from warmset.results import (
     Lineage,
     RenamedDataset,
     RevertedVersion,
+    UntaggedVersion,
     VersionInfo,
 )
 
@@ -80,9 +81,9 @@ class CatalogMethods(BaseClient):
         """Give a version a tag, or move the tag to it. Only an owner can move or remove a `protected` tag."""
         return VersionInfo(self._hub.post("versions/tags/", ref=ref, tag=tag, protected=protected))
 
-    def untag(self, ref: str) -> VersionInfo:
+    def untag(self, ref: str) -> UntaggedVersion:
         """Remove the tag that `team/name@TAG` names, and return the version that had it."""
-        return VersionInfo(self._hub.post("versions/untag/", ref=ref))
+        return UntaggedVersion(self._hub.post("versions/untag/", ref=ref))
 
     def revert(self, ref: str, *, message: str | None = None) -> RevertedVersion:
         """Add a version with the files of `ref`, so that those are the latest again. No tag moves."""

@@ -22,7 +22,7 @@ from hub.actions.naming import save_new
 from hub.errors import Conflict
 from hub.jobs import queue
 from hub.jobs.attempt import Attempt
-from hub.models import Cache, Cluster, Job, Mount, NfsServer, Pin, Placement, Route, Source, Team, User
+from hub.models import Cache, Cluster, Job, Mount, NfsServer, Pin, Placement, Route, Rule, Source, Team, User
 from hub.models.caches import CHECK_EVERY
 
 
@@ -206,6 +206,8 @@ def prepare(cache: Cache) -> None:
     if not cache.prepared:
         cache.on_disk().prepare(map(str, Cache.objects.exclude(removed_at=None).values_list("uid", flat=True)))
         Cache.objects.filter(id=cache.id).update(prepared=True, networked=is_networked(cache.root))
+        # They may have failed for lack of a cache.
+        Rule.objects.filter(cluster__mounts__cache=cache).exclude(problem="").update(due_at=timezone.now())
 
 
 def check(cache: Cache) -> None:

@@ -7,7 +7,7 @@ from caching.errors import WarmsetError
 from hub import names
 from hub.actions import audit
 from hub.errors import Forbidden
-from hub.models import Dataset, Role, Tag, Team, User, Version
+from hub.models import Dataset, Role, Rule, Tag, Team, User, Version
 from hub.reads import references
 
 
@@ -36,6 +36,15 @@ def untag(actor: User, ref: str) -> Version:
     _note_move(version.dataset, name)
     audit.record(actor, "version.untag", version, tag=name)
     return version
+
+
+def untag_warnings(actor: User, version: Version, ref: str) -> list[str]:
+    """Return a warning for each rule that the actor may see, and that names the tag in `ref`."""
+    rules = Rule.objects.visible_to(actor).filter(dataset=version.dataset, tag=names.parse_ref(ref).tag)
+    return [
+        f"The rule for {rule.ref} on {rule.cluster.name} unpins its version, and waits until the tag is set again."
+        for rule in rules.select_related("dataset__team", "cluster")
+    ]
 
 
 def set_tag(actor: User, version: Version, name: str) -> None:
