@@ -57,6 +57,7 @@ document.addEventListener("input", ({ target }) => {
 
 document.addEventListener("htmx:configRequest", (event) => {
   if (modal?.open) event.detail.headers["Warmset-Dialog"] = "open";
+  else if (!document.getElementById("dialog-problem")) event.detail.headers["Warmset-Dialog"] = "none";
   if (event.detail.formData.has("csrfmiddlewaretoken")) event.detail.formData.set("csrfmiddlewaretoken", csrfToken());
 });
 

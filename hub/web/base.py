@@ -75,7 +75,8 @@ def error_response(request: Any, detail: str, status: int) -> HttpResponse:
         return render(request, "error.html", {"detail": detail, "status": status}, status=status)
     if (request.htmx.target or "").startswith("live"):  # The object that htmx was polling no longer exists.
         return HttpResponseClientRefresh()
-    if request.method == "POST" and request.htmx.target == "dialog":  # The form stays, with what was typed.
+    from_dialog = request.htmx.target == "dialog" and request.headers.get("Warmset-Dialog") != "none"
+    if request.method == "POST" and from_dialog:  # The form stays, with what was typed.
         return retarget(render_error(request, "fragments/problem.html", {"detail": detail}, status), "#dialog-problem")
     return render_error(request, "fragments/refusal.html", {"detail": detail}, status)
 

@@ -133,3 +133,22 @@ def test_bytes_in_flight_count_and_a_cancelled_fill_is_not_a_failure(hub, cluste
         expect(page.get_by_text(shown)).to_have_count(0)
     page.goto("/jobs/?state=cancelled")
     expect(page.get_by_role("row").filter(has_text=ref).locator(".state")).to_have_text("cancelled")
+
+
+def test_a_refusal_shows_whether_or_not_a_dialog_is_open(hub, page, tmp_path):
+    name = hub.add_cluster(tmp_path / "cache", "1GB")
+    page.goto(f"/caches/{name}/policy/")
+    apply = answer(page, "Preview", capacity="2GB").locator("form[action$='/apply/']").get_attribute("action")
+    hub.api("DELETE", f"caches/{name}/")
+    refusal = f"Nothing was applied, because cache {name} has been removed."
+
+    dialog = answer(page, "Apply this policy")
+    expect(dialog.get_by_role("alert")).to_have_text(refusal)
+    expect(dialog.get_by_role("button", name="Apply this policy")).to_be_visible()
+
+    page.goto(apply.removesuffix("apply/"))
+    for _ in range(2):
+        click(page, "Apply this policy", "button")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_have_text(refusal)
+        click(page.get_by_role("dialog"), "Close")
+        expect(page.locator("#dialog")).to_be_empty()

@@ -25,3 +25,7 @@ def test_no_line_break_is_inside_an_element_that_preserves_white_space():
     ]
     assert len(found) > 20
     assert [(name, content) for name, content in found if "\n" in content] == []
+
+
+def test_no_htmx_request_discards_its_reply_which_may_be_a_refusal():
+    assert [file.name for file in PROJECT.glob("templates/**/*.html") if 'hx-swap="none"' in file.read_text()] == []
