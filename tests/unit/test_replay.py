@@ -149,3 +149,13 @@ def test_too_little_history_gives_figures_but_no_recommendation(runs, every):
     assert not advice["enough_history"]
     assert advice["recommendation"].startswith("There is too little history")
     assert advice["curve"][-1]["hits"]
+
+
+def test_advice_names_only_the_figures_that_differ():
+    history = history_of([1, 2, 3, 4] * 10, every=6 * HOUR)
+    assert advice_on(history, capacity=40 * GIB)["recommendation"] == (
+        "A capacity of 4.0 GiB would be enough. The hit rate, lake traffic and waiting would have been the same."
+    )
+    history = history_of([1, 2] * 12, every=DAY, shared=GIB - 1)
+    text = advice_on(history, capacities=[2 * GIB], capacity=GIB)["recommendation"]
+    assert text == "Raise the capacity to 2.0 GiB. The hit rate would have been 91% instead of 0%."

@@ -139,11 +139,7 @@ def _recommend(current: Point, choice: Point, tried: list[Point]) -> tuple[str, 
         is_largest = all(each.capacity <= current.capacity for each in tried)
         others = "No larger capacity was tried." if is_largest else "More space would have made little difference."
         return "keep", f"Keep the capacity at {size}. {others}"
-    effect = (
-        f"The hit rate would have been {int(then.hit_rate * 100)}% instead of {int(now.hit_rate * 100)}%, lake traffic "
-        f"{format_size(then.fetched_bytes)} instead of {format_size(now.fetched_bytes)}, and waiting "
-        f"{format_duration(then.waited_seconds)} instead of {format_duration(now.waited_seconds)}."
-    )
+    effect = _effect(now, then)
     if (served := now.unserved_runs - then.unserved_runs) > 0:
         effect += f" {count(served, 'run')} that found no room would have got their data."
     if choice.capacity > current.capacity:
@@ -151,6 +147,23 @@ def _recommend(current: Point, choice: Point, tried: list[Point]) -> tuple[str, 
     if choice.capacity < current.capacity:
         return "shrink", f"A capacity of {size} would be enough. {effect}"
     return "stale_after", f"Keep the capacity, and set stale-after to {format_duration(choice.stale_after)}. {effect}"
+
+
+def _effect(now: Outcome, then: Outcome) -> str:
+    """Return a sentence with the figures that would have differed, once they are rounded for reading."""
+    figures = [
+        ("the hit rate", f"{int(then.hit_rate * 100)}%", f"{int(now.hit_rate * 100)}%"),
+        ("lake traffic", format_size(then.fetched_bytes), format_size(now.fetched_bytes)),
+        ("waiting", format_duration(then.waited_seconds), format_duration(now.waited_seconds)),
+    ]
+    changes = [(name, f"{new} instead of {old}") for name, new, old in figures if new != old]
+    if not changes:
+        return "The hit rate, lake traffic and waiting would have been the same."
+    (name, change), *others = changes
+    clauses = [f"{name.capitalize()} would have been {change}", *map(" ".join, others)]
+    if others:
+        clauses[-1] = f"and {clauses[-1]}"
+    return ", ".join(clauses) + "."
 
 
 def _too_little(runs: int, seconds: float) -> tuple[str, str]:
