@@ -11,7 +11,7 @@ from django.shortcuts import render
 from hub import names
 from hub.actions.runs import experiments
 from hub.errors import Conflict
-from hub.models import Dataset, Experiment, Role, Run, Team, User
+from hub.models import Dataset, Experiment, FormerName, Role, Run, Team, User
 from hub.reads.experiments import readiness
 from hub.reads.history import newest
 from hub.reads.placements import best_clusters
@@ -150,7 +150,7 @@ def clone(request: Request, team: str, name: str) -> HttpResponse:
 
     form = {
         "team": fields.own_team(request.user, initial=found.team.name),
-        "name": fields.text("Name", initial=f"{found.name[:59]}-copy"),
+        "name": fields.text("Name", initial=_name_for_copy(found)),
         **{
             f"ref_{b.alias}": fields.text(f"Version for {b.alias}", b.problem, initial="" if b.problem else b.ref)
             for b in found.bindings.all()
@@ -169,6 +169,17 @@ def _editable(user: User, team: str, name: str, verb: str = "bind") -> Experimen
     found = _find(user, team, name)
     user.require_role(found.team, Role.MEMBER, f"{verb} an experiment")
     return found
+
+
+def _name_for_copy(original: Experiment) -> str:
+    """Return a name that no experiment of the team has, or had before a rename."""
+    tables = (Experiment.objects.filter(team=original.team), FormerName.objects.filter(team=original.team))
+    taken = {
+        name.lower() for rows in tables for name in rows.filter(name__icontains="-copy").values_list("name", flat=True)
+    }
+    endings = chain(["-copy"], (f"-copy-{number}" for number in count(2)))
+    offers = (original.name[: 64 - len(ending)] + ending for ending in endings)
+    return next(name for name in offers if name.lower() not in taken)
 
 
 def _binding_fields(user: User, variables: Container[str]) -> dict[str, forms.Field]:

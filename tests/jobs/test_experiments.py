@@ -8,6 +8,7 @@ from caching.errors import WarmsetError
 from hub.actions.caches import caches
 from hub.actions.runs import experiments, runs, sweeps
 from hub.models import AuditEntry, Cache, Experiment
+from tests.harness.forms import Form
 from tests.harness.visitors import Visitor
 
 
@@ -104,3 +105,18 @@ def test_forms_offer_a_cluster_whose_cache_is_up_and_has_the_version(world, ref)
     assert "bare (no cache)" in admin.page("/experiments/new/")
     Cache.objects.filter(name="empty").update(health="down")
     assert offered("/experiments/new/") == "local"
+
+
+def test_clone_offers_a_name_that_no_experiment_has_or_had(world, ref):
+    admin, longest = Visitor(world.admin), "x" * 64
+
+    def clone(name):
+        form = Form(admin.page(f"/experiments/default/{name}/clone/")).values()
+        admin.page(f"/experiments/default/{name}/clone/", form)
+        return form["name"]
+
+    assert [clone("first"), clone("first")] == ["first-copy", "first-copy-2"]
+    experiments.rename(world.admin, "default/first-copy", "FIRST-copy-3")
+    assert clone("first") == "first-copy-4"
+    experiments.bind(world.admin, f"default/{longest}", {"train": ref})
+    assert [clone(longest), clone(longest)] == [f"{longest[:59]}-copy", f"{longest[:57]}-copy-2"]
