@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from hub.actions import prices
-from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of, text
+from hub.api.base import Input, PageQuery, View, operation, optional, page, page_of
 from hub.models import Price, Scope
 from hub.reads import periods, reports
 
@@ -49,7 +49,7 @@ class ReportSerializer(serializers.Serializer):
 
 class ReportQuery(Input):
     by = serializers.ChoiceField(list(reports.GROUPS), default="team")
-    since = text(default=reports.DEFAULT_SINCE, help_text=_MOMENT)
+    since = optional(help_text=f"{_MOMENT} The default is 30 days before the end.")
     until = optional(help_text=f"{_MOMENT} A date is included. The default is now.")
 
 
@@ -64,7 +64,7 @@ class PriceInput(Input):
 
 class Report(View):
     @operation("get_report", query=ReportQuery, reply=ReportSerializer)
-    def get(self, by: str, since: str, until: str = "") -> Any:
+    def get(self, by: str, since: str = "", until: str = "") -> Any:
         """Get totals of space, traffic, waiting and cost, for the datasets of the caller's teams."""
         return reports.report(self.actor, by, periods.parse_period(since, until))
 

@@ -46,10 +46,14 @@ def last_days(days: int) -> Period:
 
 
 def parse_period(since: str, until: str = "") -> Period:
-    """Return the period from the full hour of `since` to that of `until`, or to now. A date in `until` is included."""
-    now, start = timezone.now(), hour_of(parse_moment(since))
+    """Return the period from the full hour of `since` to that of `until`, or to now.
+
+    A date in `until` is included. If `since` is empty, the period begins 30 days before its end.
+    """
+    now = timezone.now()
     end = parse_moment(until) + DAY * bool(re.fullmatch(_DATE, until.strip())) if until else now
     end = hour_of(end) if end < now else now
+    start = hour_of(parse_moment(since) if since else end - 30 * DAY)
     if start >= end:
         raise WarmsetError(
             "invalid_date",

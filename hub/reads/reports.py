@@ -16,7 +16,6 @@ from hub.reads.periods import HOUR, Period
 from hub.reads.usage import Figures
 
 GROUPS = {"team": "dataset__team", "dataset": "dataset", "cache": "cache"}
-DEFAULT_SINCE = "30d"
 _GB, _MONTH_HOURS = 10**9, 730
 _SUMMED = (
     "hits",

@@ -28,7 +28,7 @@ _COLUMNS = [
 def report(request: Request) -> HttpResponseBase:
     user, chosen, quick = request.user, filters(request, "by", "since", "until"), _quick_periods()
     by = chosen["by"] if chosen["by"] in reports.GROUPS else "team"
-    since, until = chosen["since"] or quick["30 days"][0], chosen["until"]
+    since, until = (chosen["since"], chosen["until"]) if chosen["since"] or chosen["until"] else quick["30 days"]
     context: dict[str, Any] = {"by": by, "choices": reports.GROUPS, "since": since, "until": until, "quick": quick}
     context["named"] = next((label for label, ends in quick.items() if ends == (since, until)), "")
     try:
@@ -39,6 +39,7 @@ def report(request: Request) -> HttpResponseBase:
     if "csv" in request.GET:
         return _csv(found)
     context |= trends.traffic(Usage.objects.visible_to(user), period) | {
+        "since": since or str(period.start.date()),
         "report": found,
         "total": found.total,
         "rows": found.rows[:_SHOWN_ROWS],

@@ -25,6 +25,7 @@ from hub.jobs import running
 from hub.models import Balance, Cache, Dataset, Holding, Price, Run, Traffic, Usage, Wait
 from hub.reads import periods, reports, space
 from hub.reads.metrics import HubCollector
+from tests.harness.visitors import Visitor
 
 SIZE = 9000
 FILES = {"a": b"a" * SIZE}
@@ -407,3 +408,13 @@ def test_a_run_that_is_ended_on_a_cache_that_is_down_is_no_hit(world, clock):
     Cache.objects.update(health=Cache.Health.DOWN)
     ending.end(world.admin, hung.id)
     assert (saved(world), hung.inputs.get().hit) == (0, False)
+
+
+def test_a_period_with_only_an_end_has_30_days(world, clock):
+    admin, expected = Visitor(world.admin), ("2020-01-02T00:00:00Z", "2020-02-01T00:00:00Z")
+    found = admin.api("report/?until=2020-01-31")
+    assert (found["since"], found["until"]) == expected
+    for query in ("until=2020-01-31", "since=&until=2020-01-31"):
+        assert 'name="since" value="2020-01-02"' in admin.page(f"/reports/?{query}")
+    assert periods.parse_period("", "2999-01-01") == periods.parse_period("") == periods.parse_period("30d")
+    admin.page("/reports/?until=soon", status=400)

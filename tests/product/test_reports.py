@@ -51,6 +51,9 @@ def test_the_command_the_client_and_the_export_agree_on_costs(hub, cluster, page
     lines = warmset.Client().report(since=timedelta(days=1)).rows
     assert next(line.saved_cost for line in lines if line.name == team) == pytest.approx(2.048)
     assert warmset.Client().report(since=date(2020, 1, 1), until=date(2020, 1, 31)).until == "2020-02-01T00:00:00Z"
+    assert warmset.Client().report(until=date(2020, 1, 31)).since == "2020-01-02T00:00:00Z"
+    assert member.json("report", "--until", "2020-01-31")["since"] == "2020-01-02T00:00:00Z"
+    assert "Choose an earlier start" in member.fails("report", "--since", "30d", "--until", "2020-01-31")
 
 
 def test_charts_have_a_range_tooltips_for_every_device_and_one_colour_for_a_thing(hub, cluster, browser, used):

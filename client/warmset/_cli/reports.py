@@ -28,7 +28,7 @@ _COSTS: dict[str, Callable[[Any], str]] = {
 
 @click.command()
 @click.option("--by", type=click.Choice(["team", "dataset", "cache"]), default="team", show_default=True)
-@click.option("--since", metavar="WHEN", default="30d", show_default=True, help=f"The start: {_WHEN}.")
+@click.option("--since", metavar="WHEN", help=f"The start: {_WHEN}. [default: 30 days before the end]")
 @click.option("--until", metavar="WHEN", help=f"The end: {_WHEN}. A date is included. [default: now]")
 @prints_result
 def report(**query: Any) -> Result:

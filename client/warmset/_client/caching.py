@@ -8,6 +8,13 @@ from warmset._waiting import poll, wait_for_packs
 from warmset.results import ClusterRank, Eviction, Packing, Placement, Report, Rule, Verification, WarmPlan
 
 
+class _Default(str):
+    """A default value, which can be told from the same text given by the caller."""
+
+
+_30_DAYS = _Default("30d")
+
+
 class CachingMethods(BaseClient):
     @overload
     def warm(
@@ -167,16 +174,18 @@ class CachingMethods(BaseClient):
         self,
         *,
         by: Literal["team", "dataset", "cache"] = "team",
-        since: str | date | timedelta = "30d",
+        since: str | date | timedelta | None = _30_DAYS,
         until: str | date | timedelta | None = None,
     ) -> Report:
         """Return totals of space, traffic, waiting and cost, for the datasets of your teams.
 
         Args:
             by: What each row stands for.
-            since: A date or a time, in UTC unless it has a zone, or a duration back from now such as "30d".
+            since: A date or a time, in UTC unless it has a zone, or a duration back from now such as "7d".
+                The default is 30 days before the end.
             until: The same for the end. A date is included. The default is now.
         """
+        since = None if since is _30_DAYS else since
         start, end = (
             f"{at.total_seconds():.0f}s" if isinstance(at, timedelta) else at and str(at) for at in (since, until)
         )
