@@ -20,6 +20,7 @@ _SUBJECTS = [
     "key",
     "orphan",
     "placement",
+    "price",
     "rule",
     "run",
     "s3_key",

@@ -1,5 +1,6 @@
 """The teams that audit entries name, and how long entries are kept."""
 
+import ast
 import csv
 import io
 import re
@@ -11,12 +12,14 @@ from django.test import Client
 from django.utils import timezone
 
 from hub import config
-from hub.actions import audit, periodic
+from hub.actions import audit, naming, periodic
 from hub.actions.access import people, s3_keys, sharing, teams, tokens
 from hub.actions.caches import caches
 from hub.actions.catalog import datasets, source_removal
 from hub.models import AuditEntry
 from tests.harness.api import api_as
+from tests.harness.system import PROJECT
+from tests.harness.visitors import Visitor
 
 
 def test_entries_name_their_teams_on_the_page_in_the_csv_and_in_the_api(world):
@@ -120,3 +123,22 @@ def test_the_setting_refuses_what_would_erase_the_log(monkeypatch):
         monkeypatch.setenv("WARMSET_KEEP_AUDIT", text)
         with pytest.raises(ImproperlyConfigured, match="WARMSET_KEEP_AUDIT must be forever"):
             config.load()
+
+
+def actions_in(node):
+    """Return the expressions in which this piece of code names an action for the log."""
+    if isinstance(node, ast.Call) and ast.unparse(node.func) in ("audit.record", "orphaning.log", "log"):
+        return node.args[1:2]
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "AuditEntry":
+        return [keyword.value for keyword in node.keywords if keyword.arg == "action"]
+    return [node.value] if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "action" else []
+
+
+def test_the_filter_offers_the_first_word_of_every_action(world):
+    words = {model.__name__.lower() for model in naming.Named.__constraints__} | {"audit"}
+    for file in (file for folder in ("hub", "workers") for file in (PROJECT / folder).rglob("*.py")):
+        for action in (action for node in ast.walk(ast.parse(file.read_text())) for action in actions_in(node)):
+            words.update(re.findall(r"'(\w+)\.", ast.unparse(action)) or re.findall(r"^'(\w+)'$", ast.unparse(action)))
+    assert len(words) > 15
+    (options,) = re.findall(r'<select[^>]* name="action".*?</select>', Visitor(world.admin).page("/audit/"))
+    assert words - set(re.findall(r">(\w+)</option>", options)) == set()
