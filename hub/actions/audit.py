@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from hub.models import AuditEntry, Cluster, Dataset, Experiment, Placement, Team, User, Version
+from hub.models import AuditEntry, Cluster, Dataset, Experiment, Job, Placement, Team, User, Version
 
 Subject = Dataset | Experiment | Placement | Team | User | Version | str
 
@@ -58,6 +58,18 @@ def record(
         dataset=dataset,
         cluster=cluster,
     )
+
+
+def origin_of(actor: User) -> dict[str, Any]:
+    """Return the arguments that a job needs if it is to record a change in the actor's name."""
+    return {"address": actor.address, "token": actor.token and actor.token.id}
+
+
+def actor_of(job: Job) -> User:
+    """Return who asked for the job, with their rights as they are now, and what `origin_of` saved."""
+    actor = User.objects.get(id=job.user_id or 0)
+    actor.address, actor.token = job.args.get("address", ""), actor.tokens.filter(id=job.args.get("token")).first()
+    return actor
 
 
 def expire() -> None:

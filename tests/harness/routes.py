@@ -152,7 +152,7 @@ API = [
     api("PATCH caches/{cache}/", "admin", "admin", {"capacity": "2GB"}),
     api("DELETE caches/{cache}/?force=true", "admin", "admin"),
     api("POST caches/{cache}/check/", "admin", "admin", logged=False),
-    api("POST caches/{cache}/marker/", "admin", "admin"),
+    api("POST caches/{cache}/marker/", "admin", "admin", logged=False),
     api("POST caches/{cache}/advise/", "admin", "admin", {"capacities": ["1GB"]}, logged=False),
     api("POST caches/{cache}/prune/", "admin", "admin", {}),
     api("GET caches/{cache}/evictions/", "viewer", "read"),
@@ -280,7 +280,7 @@ PAGES = [
     *dialog("/caches/{cache}/export/", "admin", {"trusted": "on"}),
     *dialog("/caches/{cache}/quota/", "admin", {"team": "{team}", "size": "1GB"}, logged=False),
     *dialog("/caches/{cache}/check/", "admin", logged=False),
-    *dialog("/caches/{cache}/restore-marker/", "admin"),
+    *dialog("/caches/{cache}/restore-marker/", "admin", logged=False),
     *dialog("/caches/{cache}/remove/", "admin", {"force": "on"}),
     page("/experiments/", "outsider"),
     *dialog(

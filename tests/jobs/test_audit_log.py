@@ -11,10 +11,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 from django.utils import timezone
 
+from caching.volume.layout import MARKER
 from hub import config
 from hub.actions import audit, naming, periodic
 from hub.actions.access import people, s3_keys, sharing, teams, tokens
-from hub.actions.caches import caches
+from hub.actions.caches import caches, markers
 from hub.actions.catalog import datasets, source_removal
 from hub.models import AuditEntry
 from tests.harness.api import api_as
@@ -142,3 +143,22 @@ def test_the_filter_offers_the_first_word_of_every_action(world):
     assert len(words) > 15
     (options,) = re.findall(r'<select[^>]* name="action".*?</select>', Visitor(world.admin).page("/audit/"))
     assert words - set(re.findall(r">(\w+)</option>", options)) == set()
+
+
+def test_restoring_a_marker_is_logged_only_if_it_worked(world):
+    world.ready({"a": b"a"})
+    admin, logged = Visitor(world.admin), AuditEntry.objects.filter(action="cache.restore_marker")
+    (world.root / "export" / MARKER).unlink()
+    blobs = world.cache.on_disk().blobs
+    away = blobs.rename(world.folder / "away")
+    refused = markers.start_restore(world.admin, "local")
+    world.work()
+    refused.refresh_from_db()
+    assert (refused.error["code"], logged.count()) == ("wrong_volume", 0)
+
+    away.rename(blobs)
+    admin.api("caches/local/marker/", {})
+    world.work()
+    entry = logged.get()
+    assert (entry.user, entry.subject, entry.address) == (world.admin, "local", "127.0.0.1")
+    assert entry.token == world.admin.tokens.latest("id").id

@@ -21,8 +21,8 @@ _PLACEMENTS, _FILES = 20, 1000  # How many placements are sampled, and how many 
 def start_restore(actor: User, name: str) -> Job:
     actor.require_admin("restore a cache's marker")
     cache = Cache.objects.named(name)
-    audit.record(actor, "cache.restore_marker", cache.name)
-    return queue.enqueue("restore_marker", queue=cache.queue, cache=cache, user=actor, priority=queue.URGENT)
+    args = audit.origin_of(actor)
+    return queue.enqueue("restore_marker", queue=cache.queue, cache=cache, user=actor, args=args, priority=queue.URGENT)
 
 
 def run_restore(attempt: Attempt) -> None:
@@ -34,6 +34,8 @@ def run_restore(attempt: Attempt) -> None:
             root.write_marker()
     root.check()  # Another cache's marker is never replaced.
     caches.check(cache)
+    with attempt.finishing() as job:
+        audit.record(audit.actor_of(job), "cache.restore_marker", cache.name)
 
 
 def _require_own_volume(attempt: Attempt, cache: Cache, root: CacheRoot) -> None:

@@ -15,6 +15,7 @@ from caching.manifests.members import object_of
 from caching.sources import FileFault, Reader, event_loop
 from caching.sources.base import Check
 from hub import crypto, storage
+from hub.actions import audit
 from hub.actions.catalog import source_keys, sources
 from hub.errors import Conflict
 from hub.jobs import queue
@@ -31,10 +32,9 @@ def start_change(actor: User, name: str, cache: str = "", **changes: Any) -> Job
     """
     actor.require_admin("change a source")
     source = Source.objects.named(name)
-    args = {"source_id": source.id, "cache": cache, "before": _fingerprint(source), "address": actor.address}
+    args = {"source_id": source.id, "cache": cache, "before": _fingerprint(source)} | audit.origin_of(actor)
     subject, own = source.name, _edit(source, cache, changes)
     end = changes.get("keys_expire_at")
-    args |= {"token": actor.token and actor.token.id}
     args |= {"sealed": crypto.seal(changes | {"keys_expire_at": end and end.isoformat()})}
     fields: dict[str, Any] = {"queue": (own.cache if own else source).queue, "user": actor, "priority": queue.URGENT}
     return queue.enqueue("probe", first_step="change_source", subject=subject, args=args, **fields)
@@ -49,7 +49,7 @@ def run_change(attempt: Attempt) -> None:
     checks = _test(_unchanged_source(args), cache, changes)
     with transaction.atomic():
         sources.lock_for_change(args["source_id"], changes.get("url"))
-        name, actor = _unchanged_source(args).name, _actor(attempt.job)
+        name, actor = _unchanged_source(args).name, audit.actor_of(attempt.job)
         if cache:
             source = sources.set_cache_access(actor, name, cache, **changes)
         else:
@@ -129,10 +129,3 @@ def _fingerprint(source: Source) -> str:
     own = [source.name, source.url, source.via_id, source.bandwidth_limit, source.requester_pays]
     rows = [[getattr(access, field) for field in fields] for access in (source, *source.accesses.all())]
     return crypto.fingerprint(repr([own, rows]))
-
-
-def _actor(job: Job) -> User:
-    """Return who asked, with their rights as they are now, and their token and address for the audit log."""
-    actor = User.objects.get(id=job.user_id or 0)
-    actor.address, actor.token = job.args["address"], actor.tokens.filter(id=job.args["token"]).first()
-    return actor
