@@ -120,10 +120,12 @@ def remove(request: Request, name: str) -> HttpResponse:
 @admin_action
 def test(request: Request, name: str) -> HttpResponse:
     source = Source.objects.named(name)
+    hint = f"A file, folder or repository under {source.url}. If empty, the source's own address."
     return ask(
         request,
         f"Test source {source.name}",
-        lambda: sources.start_probe(request.user, source.name),
+        lambda url: sources.start_probe(request.user, source.name, url=url),
+        {"url": fields.optional("Address to try", hint, limit=4096)},
         button="Test connection",
         back=_BACK,
         lead="A worker lists it, and tries the kinds of read that a fill needs.",

@@ -8,9 +8,14 @@ from types import SimpleNamespace
 import pytest
 from django.urls import resolve
 
+from hub.actions.catalog import sources
+from hub.models import Job
 from hub.web import next_steps
 from hub.web.next_steps import with_links
+from tests.harness.forms import Form
+from tests.harness.scripted import Scripted, file_reply
 from tests.harness.system import PROJECT
+from tests.harness.visitors import Visitor
 
 ADMIN, MEMBER = SimpleNamespace(is_admin=True), SimpleNamespace(is_admin=False)
 _COMMAND = re.compile(r"[`(]warmset|: warmset(-server)? (?!never)|\bsudo |warmset-server (worker|up)")
@@ -101,3 +106,25 @@ def test_the_link_in_a_refusal_opens_the_dialog_that_ends_it(world, client):
     assert refused.status_code == 409
     (address,) = re.findall(r'class="step" href="(.*?)"', refused.text)
     assert re.search(r'name="draining"[^>]* checked', client.get(address).text)
+
+
+def link_in(page, label):
+    return html.unescape(re.search(rf'class="step" href="([^"]*)" data-dialog>{label}<', page)[1])
+
+
+def test_the_test_of_a_web_source_can_be_given_the_file_that_it_asks_for(world):
+    admin = Visitor(world.admin)
+
+    def result(address, typed):
+        admin.page(address, Form(admin.page(address)).values() | typed)
+        world.work()
+        return admin.page(Job.objects.filter(kind="probe").latest("id").get_absolute_url())
+
+    with Scripted(lambda request: file_reply(request, b"abc")) as server:
+        sources.add_source(world.admin, "web", f"{server.url}/sets")
+        first = result("/admin/sources/web/test/", {})
+        assert "not tried" in first
+        address = link_in(first, "Test source")
+        assert "url" in Form(admin.page(address)).fields
+        assert "Ranged reads: they work" in result(address, {"url": f"{server.url}/sets/a.bin"})
+        assert "not under source web" in admin.page(address, {"url": f"{server.url}/a.bin"}, status=400)
