@@ -122,7 +122,8 @@ def evict(request: Request) -> HttpResponse:
 
     if _find(request, placements.find, "Evict").state == Placement.State.FAILED:
         lead = "The fill that did not finish is no longer listed, and the files that it kept are deleted."
-        return _ask(request, placements.find, "Dismiss", do, lead=lead, danger=True)
+        form = {"force": fields.flag("Force", "Even if it is pinned.")}
+        return _ask(request, placements.find, "Dismiss", do, form, lead=lead, danger=True)
     form = {
         "force": fields.flag("Force", "Even if it is pinned, or the last copy; for administrators, even if in use.")
     }

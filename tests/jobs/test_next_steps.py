@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 from django.urls import resolve
 
+from hub.actions.caches import rules
 from hub.actions.catalog import sources
-from hub.models import Job
+from hub.models import Job, Placement
 from hub.web import next_steps
 from hub.web.next_steps import with_links
 from tests.harness.forms import Form
@@ -128,3 +129,16 @@ def test_the_test_of_a_web_source_can_be_given_the_file_that_it_asks_for(world):
         assert "url" in Form(admin.page(address)).fields
         assert "Ranged reads: they work" in result(address, {"url": f"{server.url}/sets/a.bin"})
         assert "not under source web" in admin.page(address, {"url": f"{server.url}/a.bin"}, status=400)
+
+
+def test_dismiss_has_the_force_box_that_its_refusal_names(world):
+    admin, ref = Visitor(world.admin), world.version({"a": b"a"}, tags=["best"])
+    (world.folder / "data/0/a").unlink()
+    rules.add(world.admin, "default/data@best", ["local"])
+    world.work()
+    address = f"/placements/evict/?ref={ref}&cache=local"
+    refused = admin.page(address, {}, status=409)
+    assert ("Dismiss" in refused, "tick “Force”" in refused, "force" in Form(refused).fields) == (True, True, True)
+    admin.page(address, {"force": "on"})
+    world.work()
+    assert Placement.objects.get().state == "evicted"
