@@ -94,7 +94,7 @@ class File:
             if is_whole:
                 digest.update(data)
                 if end == size and self.entry.sha256 not in (None, digest.hexdigest()):
-                    raise read_error(self.entry, FileFault("changed"))
+                    raise read_error(self.version.ref, self.entry, FileFault("changed"))
             yield data
 
     def read(self, start: int, stop: int) -> bytes:
@@ -104,7 +104,7 @@ class File:
         try:
             return self._read(self._source, start, stop)
         except FileFault as fault:
-            raise read_error(self.entry, fault) from None
+            raise read_error(self.version.ref, self.entry, fault) from None
 
     def _checked_part(self, start: int, stop: int) -> bytes:
         """Read a part, and then check the copy that it came from, since a part has no hash of its own."""
@@ -131,7 +131,7 @@ class File:
         try:
             return event_loop.run(read())
         except FileFault as fault:
-            raise read_error(entry, fault) from None
+            raise read_error(self.version.ref, entry, fault) from None
 
     @cached_property
     def _cached(self) -> TreeReader | None:
@@ -176,8 +176,8 @@ def _local_caches_with(version_id: int) -> QuerySet[Cache]:
     return Cache.objects.filter(id__in=copies.values("cache"), health=Cache.Health.OK, networked=False)
 
 
-def read_error(entry: Entry, fault: FileFault) -> WarmsetError:
+def read_error(ref: str, entry: Entry, fault: FileFault) -> WarmsetError:
     faults = Faults()
     faults.add(fault, entry)
-    error = faults.error("The hub cannot read this file.")
+    error = faults.error(f"The hub cannot read this file of {ref}.")
     return Conflict(error.code, error.detail)

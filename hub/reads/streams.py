@@ -77,13 +77,14 @@ def contents(version: Version, rows: Sequence[int], start: int, stop: int | None
     announce(readers, (entry for entry, begin, end in reads if (begin, end) == (0, entry.size)))
     announce_members(sources, reads)
     found: list[Data] = [b""] * len(entries)
+    ref = version.ref  # It may take a query, which Django refuses on an event loop.
 
     async def take(number: int) -> None:
         entry, (begin, end) = entries[number], spans[number]
         try:
             found[number] = await _checked(readers[entry.source], entry, begin, end) if begin < end else b""
         except FileFault as fault:
-            raise files.read_error(entry, fault) from None
+            raise files.read_error(ref, entry, fault) from None
 
     event_loop.run(event_loop.for_each(range(len(entries)), take))
     return b"".join(found)

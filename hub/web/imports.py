@@ -64,7 +64,7 @@ def start_import(request: Request) -> HttpResponse:
         "copy": fields.flag("Copy the files into the hub's store", "Then the source may change or go."),
         "skip_invalid": fields.flag("Skip what cannot be a file"),
     }
-    for name, value in _last_import(request).items():
+    for name, value in _earlier_import(request).items():
         form[name].initial = value
     more = ["tag", "include", "exclude", "folder", "others", "links", "links_url", "link_column", "name_column"]
     more += ["follow", "copy", "skip_invalid"]
@@ -140,15 +140,32 @@ def _seekable_body(request: Request) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _last_import(request: Request) -> dict[str, Any]:
-    """Return the fields as the dataset's last import had them, so that the next version is made in the same way."""
-    asked = base.filters(request, "team", "name")
+def _earlier_import(request: Request) -> dict[str, Any]:
+    """Return the fields as an earlier import had them, so that the next version is made in the same way.
+
+    That is the import of the version in `?again=`, or else the last one of the dataset in `?team=` and `?name=`.
+    """
+    asked = base.filters(request, "team", "name", "again")
+    if asked["again"]:
+        version = references.resolve(request.user, asked["again"])
+        request.user.require_role(version.dataset.team, Role.MEMBER, "import a version")
+        found = _last_import(version.dataset, version.number) or _last_import(version.dataset)
+        return found | {"team": version.dataset.team.name, "name": version.dataset.name}
     named = Dataset.objects.filter(team__in=Team.objects.with_role(request.user, Role.MEMBER))
     dataset = named.filter(team__name__iexact=asked["team"]).called(asked["name"]).first() if asked["name"] else None
-    if not dataset:
-        return {}
+    return _last_import(dataset) if dataset else {}
+
+
+def _last_import(dataset: Dataset, number: int | None = None) -> dict[str, Any]:
+    """Return the fields of the dataset's last import, or of the one that made the version with this number."""
     subjects = [f"{dataset.team.name}/{name}" for name in (dataset.name, *fields.names(dataset.former_names.all()))]
-    done = Job.objects.filter(kind="import", state=Job.State.DONE, team=dataset.team, subject__in=subjects)
+    done = Job.objects.filter(state=Job.State.DONE, team=dataset.team, subject__in=subjects)
+    origins = dataset.versions.filter(origin__regex=r"^(/|\w+://)\S*$")
+    if number:
+        done = done.filter(kind__in=["import", "follow"], result__ref__endswith=f"@v{number}")
+        origins = origins.filter(number=number)
+    else:
+        done = done.filter(kind="import")
     if (job := done.order_by("-id").first()) and (last := job.args.get("request")):
         first, *others = last["parts"]
         found = {"url": first["url"], "folder": first.get("folder", "")}
@@ -158,8 +175,8 @@ def _last_import(request: Request) -> dict[str, Any]:
             name: last.get(name)
             for name in ("extract", "copy", "skip_invalid", "links_url", "link_column", "name_column")
         }
-    origins = dataset.versions.filter(origin__regex=r"^(/|\w+://)\S*$")  # Its job has expired.
-    return {"url": origins.values_list("origin", flat=True).first()}
+    url = origins.values_list("origin", flat=True).first()  # The job has expired.
+    return {"url": url} if url else {}
 
 
 def _import_inputs(folder: str, url: str, others: str) -> list[dict[str, str]]:

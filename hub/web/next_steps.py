@@ -122,7 +122,7 @@ SIGN_IN_AGAIN = "Sign in in a new tab"
 _PROGRAM = "(?:warmset|warmset-server|sudo) "
 _FOUND = re.compile(
     r"(?P<file>^  .*)"  # An indented line names a user's file, and is left as it is.
-    rf"|(?P<sign_in>{SIGN_IN_AGAIN})|(?P<import_again>Import again)"
+    rf"|(?P<sign_in>{SIGN_IN_AGAIN})|(?P<import_again>[Ii]mport again)"
     rf"|(?P<lead>(?:(?<=See them )|(?<=See yours ))with |[Rr]un:? )?(?:`{_PROGRAM}(?P<quoted>[^`\n]+)`"
     rf"|(?:(?<=: )|(?<=\()){_PROGRAM}(?P<bare>.+?)(?=\.?$|\. |\)))"
     rf"|(?<![\w-])(?P<flag>{'|'.join(map(re.escape, _FIELDS))})(?![\w-])",
@@ -143,8 +143,12 @@ def with_links(text: str, user: Any) -> SafeString:
 def _replacement(found: re.Match[str], user: Any) -> str | None:
     if found["sign_in"]:
         return format_html('<a class="step" href="/sign-in/" target="_blank">{}</a>', SIGN_IN_AGAIN)
-    if found["import_again"] and getattr(user, "is_a_member", False):
-        return format_html('<a class="step" href="{}" data-dialog>{}</a>', reverse("import"), found[0])
+    if found["import_again"]:
+        version = re.search(_VERSION, found.string.partition("\n")[0])  # Later lines name files.
+        if not (version and getattr(user, "is_a_member", False)):
+            return None
+        address = f"{reverse('import')}?again={version[0]}"
+        return format_html('<a class="step" href="{}" data-dialog>{}</a>', address, found[0])
     if found["flag"]:
         return escape(_FIELDS[found["flag"]])
     if not (command := found["quoted"] or found["bare"]):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from django.urls import resolve
 
+from hub.actions.access import sharing, teams
 from hub.actions.caches import rules
 from hub.actions.catalog import sources
 from hub.models import Job, Placement
@@ -15,8 +16,8 @@ from hub.web import next_steps
 from hub.web.next_steps import with_links
 from tests.harness.forms import Form
 from tests.harness.scripted import Scripted, file_reply
-from tests.harness.system import PROJECT
-from tests.harness.visitors import Visitor
+from tests.harness.system import PROJECT, write_tree
+from tests.harness.visitors import Visitor, visitor_in
 
 ADMIN, MEMBER = SimpleNamespace(is_admin=True), SimpleNamespace(is_admin=False)
 _COMMAND = re.compile(r"[`(]warmset|: warmset(-server)? (?!never)|\bsudo |warmset-server (worker|up)")
@@ -142,3 +143,26 @@ def test_dismiss_has_the_force_box_that_its_refusal_names(world):
     admin.page(address, {"force": "on"})
     world.work()
     assert Placement.objects.get().state == "evicted"
+
+
+@pytest.mark.parametrize("label", ["Import again", "import again"], ids=["changed", "gone"])
+def test_import_again_offers_the_address_team_and_name_of_the_version(world, label):
+    admin, team = Visitor(world.admin), teams.add_team(world.admin, "vision").name
+    teams.set_source_grant(world.admin, "data", team, granted=True)
+    folder = write_tree(world.folder / "data/first", {"a.txt": b"a", "b.log": b"b"})
+    ref = world.imported(str(folder), "vision/pets", exclude=["*.log"])
+    world.version({"c": b"c"}, "vision/pets")
+    (folder / "a.txt").write_bytes(b"changed") if label == "Import again" else (folder / "a.txt").unlink()
+    job = world.warm(ref).job
+    world.work()
+    address = link_in(admin.page(job.get_absolute_url()), label)
+    expected = {"url": str(folder), "team": "vision", "name": "pets"}
+    offered = Form(admin.page(address)).values()
+    assert (offered.items() >= expected.items(), offered["exclude"].strip()) == (True, "*.log")
+    preview = admin.page("/datasets/vision/pets/v1/content/?path=a.txt", status=409)
+    assert link_in(preview, label) == address
+
+    Job.objects.filter(kind="import").delete()
+    assert Form(admin.page(address)).values().items() >= expected.items()
+    sharing.share(world.admin, "vision/pets", "everyone")
+    assert str(folder) not in visitor_in(world, "guests").page(address, status=403)

@@ -166,7 +166,7 @@ def _fetch_again(attempt: Attempt, placement: Placement, workdir: WorkDir, entri
     if not copying.faults:
         return ""
     return last_copies.mention_other_copy(
-        copying.faults.error("Some files could not be fetched again."), placement
+        copying.faults.error(f"Some files of {placement.version.ref} could not be fetched again."), placement
     ).detail
 
 
