@@ -116,6 +116,10 @@ _FIELDS = {
     "--seed": "“Seed”",
     "--via": "“Workers that can list it”",
     "--nfs-version": "“NFS version”",
+    # No page has a field for this one.
+    "with `cache_up_to` (or --stream --cache-up-to SIZE)": "if its run sets a limit on how much is cached",
+    "Lower `cache_up_to`": "Lower the run's limit on how much is cached",
+    "`cache_up_to`": "a limit on how much is cached",
 }
 
 SIGN_IN_AGAIN = "Sign in in a new tab"
@@ -125,7 +129,8 @@ _FOUND = re.compile(
     rf"|(?P<sign_in>{SIGN_IN_AGAIN})|(?P<import_again>[Ii]mport again)"
     rf"|(?P<lead>(?:(?<=See them )|(?<=See yours ))with |[Rr]un:? )?(?:`{_PROGRAM}(?P<quoted>[^`\n]+)`"
     rf"|(?:(?<=: )|(?<=\()){_PROGRAM}(?P<bare>.+?)(?=\.?$|\. |\)))"
-    rf"|(?<![\w-])(?P<flag>{'|'.join(map(re.escape, _FIELDS))})(?![\w-])",
+    rf"|(?<![\w-])(?P<flag>{'|'.join(map(re.escape, _FIELDS))})(?![\w-])"
+    r"|(?<= )`(?P<code>[^`\n]+)`(?![\w`])",
     re.MULTILINE,
 )
 _LEADS = {"with ": "under ", "Run: ": "Next: ", "Run ": "Use ", "run: ": "use ", "run ": "use "}
@@ -151,6 +156,8 @@ def _replacement(found: re.Match[str], user: Any) -> str | None:
         return format_html('<a class="step" href="{}" data-dialog>{}</a>', address, found[0])
     if found["flag"]:
         return escape(_FIELDS[found["flag"]])
+    if found["code"]:
+        return format_html("<code>{}</code>", found["code"])
     if not (command := found["quoted"] or found["bare"]):
         return None
     if command == "keep" and (version := re.search(_VERSION, found.string)):

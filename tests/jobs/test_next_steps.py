@@ -166,3 +166,20 @@ def test_import_again_offers_the_address_team_and_name_of_the_version(world, lab
     assert Form(admin.page(address)).values().items() >= expected.items()
     sharing.share(world.admin, "vision/pets", "everyone")
     assert str(folder) not in visitor_in(world, "guests").page(address, status=403)
+
+
+def test_a_page_words_the_option_to_cache_a_part_and_the_api_names_it(world):
+    admin, ref = Visitor(world.admin), world.version({"a": b"a" * 50_000})
+    world.configure(capacity="20kB")
+    detail = admin.api("placements/", {"ref": ref}, status=409)["detail"]
+    assert "`cache_up_to` (or --stream --cache-up-to SIZE)" in detail
+    assert with_links(detail, ADMIN).endswith("the part that fits, if its run sets a limit on how much is cached.")
+
+
+def test_no_message_shows_backticks_on_a_page():
+    files = [file for folder in ("hub/actions", "hub/reads", "caching") for file in (PROJECT / folder).rglob("*.py")]
+    texts = [text for file in files for text in _texts(ast.parse(file.read_text()))]
+    texts = [text for text in texts if "`" in text and "[^" not in text]  # The others are regular expressions.
+    shown = [with_links(text.replace("{source}", "one").replace("{ref}", "a/b@v1"), ADMIN) for text in texts]
+    assert len(shown) > 30
+    assert [text for text in shown if "`" in text or "<code>cache_up_to" in text] == []
