@@ -166,6 +166,6 @@ def _put_back(newest_first: list[Unpacker]) -> None:
 def _warm_first(cause: str) -> WarmsetError:
     return WarmsetError(
         "warm_first",
-        f"{cause} a compressed tar archive, which can only be unpacked from its start. Warm the version first, and "
+        f"{cause} a compressed tar archive, which can only be unpacked from its start. Cache the version first, and "
         "read it from the cache. To read it through the hub from anywhere, save it with `warmset keep`.",
     )

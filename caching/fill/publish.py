@@ -61,7 +61,7 @@ def publish(workdir: WorkDir, tree: Path, files: Manifest) -> None:
             raise WarmsetError(
                 "folder_in_the_way",
                 f"{quoted(str(workdir.published))} exists, and this fill did not make it. "
-                "Move it away, then warm again.",
+                "Move it away, then cache it again.",
             )
         workdir.blobs.calls.each(lambda folder: os.chmod(f"{tree}/{folder}", 0o555), folders_of(paths_of(files)))
         (workdir.work / "publishing").touch()
@@ -103,5 +103,5 @@ def _damaged_error(workdir: WorkDir, what: str) -> WarmsetError:
     return WarmsetError(
         "fill_damaged",
         f"The fill lost {what} from cache {workdir.root.name} before it was published. "
-        "Make sure that nothing else writes to the cache's folder, then warm again.",
+        "Make sure that nothing else writes to the cache's folder, then cache it again.",
     )

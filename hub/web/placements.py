@@ -109,7 +109,7 @@ def unpin(request: Request) -> HttpResponse:
 def cancel(request: Request) -> HttpResponse:
     def do(ref: str, cache: str) -> Done:
         placements.cancel(request.user, ref, cache=cache)
-        return Done(f"The fill of {ref} is cancelled.")
+        return Done(f"Stopped caching {ref}.")
 
     lead = "Runs that wait for it will fail. The files that it has already checked are kept for the next fill."
     return _ask(request, placements.find_shared, "Stop caching", do, lead=lead, danger=True)

@@ -126,7 +126,7 @@ def test(request: Request, name: str) -> HttpResponse:
         f"Test source {source.name}",
         lambda url: sources.start_probe(request.user, source.name, url=url),
         {"url": fields.optional("Address to try", hint, limit=4096)},
-        button="Test connection",
+        button="Test",
         back=_BACK,
         lead="A worker lists it, and tries the kinds of read that a fill needs.",
     )

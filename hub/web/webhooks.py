@@ -37,7 +37,7 @@ def test(request: Request, name: str) -> HttpResponse:
         request,
         f"Test webhook {webhook.name}",
         lambda: webhooks.start_test(request.user, webhook.name),
-        button="Send test",
+        button="Test",
         back=webhook.get_absolute_url(),
         lead=f"A worker sends one signed message to {webhook.host}. It names no dataset.",
     )

@@ -71,7 +71,7 @@ def test_a_compressed_tar_is_read_only_so_far_until_it_is_cached_or_kept(world, 
     version = version_of({"a.tar.gz": pack("tar.gz", FILES)})
     for read in (lambda: streams.contents(version, [0], 0, None), lambda: File(version, "000").read(0, 1)):
         error = error_of(read)
-        assert (error.code, "first 512" in error.detail, "Warm the version" in error.detail) == ("warm_first", 1, 1)
+        assert (error.code, "first 512" in error.detail, "Cache the version" in error.detail) == ("warm_first", 1, 1)
     assert lake.reads == []
     assert streams.contents(version, [199], 0, None) == FILES["199"]
     world.warm(version.ref)
@@ -115,7 +115,7 @@ def test_the_s3_endpoint(world, version_of, monkeypatch):
         assert s3.get_object(**key)["Body"].read() == large
         assert s3.get_object(**key, Range="bytes=-10")["Body"].read() == large[-10:]
     monkeypatch.setattr(reader, "SOLID_LIMIT", 2**20)
-    assert "Warm the version first" in refusal(s3.get_object, **key)[2]
+    assert "Cache the version first" in refusal(s3.get_object, **key)[2]
 
 
 def test_a_member_gets_no_link(world, version_of):

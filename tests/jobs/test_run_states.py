@@ -100,7 +100,7 @@ def test_the_cause_of_a_failed_fill_outlasts_a_retry_and_the_job(world, admin):
     assert f'href="/jobs/{job.id}/"' in admin.page("/runs/")
     job.delete()
     text = admin.page(f"/{route}")
-    assert ("cancelled the fill" in text, "See job" in text) == (True, False)
+    assert ("stopped caching" in text, "See job" in text) == (True, False)
 
 
 def test_no_link_leads_to_a_job_that_the_viewer_may_not_open(world):
@@ -111,7 +111,7 @@ def test_no_link_leads_to_a_job_that_the_viewer_may_not_open(world):
     placements.cancel(world.admin, ref)
     world.work()
     text = guest.page(f"/runs/{run['id']}/")
-    assert ("cancelled the fill" in text, "See job" in text) == (True, False)
+    assert ("stopped caching" in text, "See job" in text) == (True, False)
 
 
 def test_a_run_that_streams_is_not_waiting(world, admin):

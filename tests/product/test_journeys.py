@@ -112,7 +112,7 @@ def test_cancelling_retrying_and_evicting_from_a_cell(hub, cluster, page, lake, 
     answer(page, "Cache it")
     click(cell, "Stop caching")
     answer(page, "Stop caching")
-    expect(cell).to_contain_text("admin cancelled the fill")
+    expect(cell).to_contain_text("admin stopped caching")
     release.set()
     click(cell, "Cache on cluster")
     answer(page, "Cache it")
@@ -184,7 +184,7 @@ def test_an_administrator_sets_up_a_source_a_team_and_a_person(hub, browser, pag
     answer(page, "Save", secret_access_key=SECRET_KEY, **access)
     told(page, "Changed source")
     page.goto(f"/admin/sources/{source}/test/")
-    expect(answer(page, "Test connection")).to_contain_text("it can be listed and read")
+    expect(answer(page, "Test")).to_contain_text("it can be listed and read")
 
     click(page, "Teams")
     click(page, "Add a team")
