@@ -5,9 +5,10 @@ import re
 import pytest
 
 from caching.errors import WarmsetError
+from hub.actions import deletion, undeletion
 from hub.actions.caches import caches
 from hub.actions.runs import experiments, runs, sweeps
-from hub.models import AuditEntry, Cache, Experiment
+from hub.models import AuditEntry, Binding, Cache, Experiment
 from tests.harness.forms import Form
 from tests.harness.visitors import Visitor
 
@@ -120,3 +121,13 @@ def test_clone_offers_a_name_that_no_experiment_has_or_had(world, ref):
     assert clone("first") == "first-copy-4"
     experiments.bind(world.admin, f"default/{longest}", {"train": ref})
     assert [clone(longest), clone(longest)] == [f"{longest[:59]}-copy", f"{longest[:57]}-copy-2"]
+
+
+def test_once_a_name_is_reused_undelete_mends_only_the_bindings_that_name_the_restored_version(world, ref):
+    experiments.bind(world.admin, "default/first", {"latest": "default/data"})
+    world.work()
+    deletion.delete_dataset(world.admin, "default/data")
+    world.work()
+    world.version({"b": b"b"})
+    undeletion.undelete(world.admin, "default/data")
+    assert dict(Binding.objects.values_list("alias", "missing")) == {"train": "", "latest": "deleted"}
