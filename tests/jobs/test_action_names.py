@@ -34,7 +34,8 @@ def test_a_stopped_fill_is_described_in_the_words_of_its_buttons(world):
     assert f"Stopped caching {ref}." in admin.page(f"/placements/cancel/?ref={ref}&cache=local", {})
     world.work()
     text = re.sub("<.*?>", "", admin.page("/placements/?state=cancelled"))
-    assert f"admin stopped caching {ref}. To start again: Cache on cluster" in text
+    assert f"admin stopped caching {ref}. Cache it again to resume." in text
+    assert text.count("Cache on cluster") == 1
 
 
 def test_the_dialogs_that_test_opens_have_a_button_of_that_name(world):

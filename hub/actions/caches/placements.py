@@ -144,8 +144,7 @@ def cancel(actor: User, ref: str, **where: str) -> Placement:
     job = Job.objects.lock(placement.job_id)
     if job.user != actor or placement.run_inputs.leasing().exclude(run__user=actor).exists():
         actor.require_role(placement.version.dataset.team, Role.MEMBER, "cancel a fill that others asked for")
-    ref = placement.version.ref
-    detail = f"{actor.username} stopped caching {ref}. To start again: warmset warm {ref}"
+    detail = f"{actor.username} stopped caching {placement.version.ref}. Cache it again to resume."
     queue.fail(job, WarmsetError("cancelled", detail))
     audit.record(actor, "placement.cancel", placement)
     return placement
