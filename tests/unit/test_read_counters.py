@@ -80,6 +80,17 @@ def test_only_the_nfs_mount_that_holds_a_folder_counts_and_only_from_the_start(t
     assert counters.figures() == expected
 
 
+def test_no_number_of_files_falls_between_reports_and_they_add_up_to_those_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(mount_counters, "_STATISTICS", statistics := tmp_path / "mountstats")
+    statistics.write_text(mount("/data"))
+    counters, reports = MountCounters(["/data/v1"], own_reads=False), []
+    for closes, read, sent in ((10, 100, 100), (12, 1000, 100), (14, 10_000, 9100)):
+        statistics.write_text(mount("/data", closes=closes, read=read, sent=sent))
+        counters.sample()
+        reports.append(((figures := counters.figures())["node_files"], figures["cache_files"]))
+    assert reports == [(0, 10), (2, 10), (2, 12)]
+
+
 @pytest.mark.parametrize("fault", ["hangs", "raises"])
 def test_a_hub_or_a_kernel_that_misbehaves_does_not_reach_the_job(tmp_path, monkeypatch, fault):
     monkeypatch.setattr(mount_counters, "_STATISTICS", statistics := tmp_path / "mountstats")

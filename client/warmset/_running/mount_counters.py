@@ -27,6 +27,7 @@ class MountCounters:
         self._last, self._sampled_at = self._counters(), time.monotonic()
         self._read_calls: dict[int, bytes] = {}
         self._totals, self._blocked_seconds = Counter[str](), 0.0
+        self._node_files = self._cache_files = 0
 
     def __bool__(self) -> bool:
         return bool(self._last)
@@ -43,14 +44,19 @@ class MountCounters:
         self._last, self._sampled_at = counters, now
 
     def figures(self) -> dict[str, float]:
-        """What the server did not have to send came from the node's memory. Files are divided as the bytes are."""
+        """What the server did not have to send came from the node's memory. Files are divided as the bytes are.
+
+        Neither number of files falls from one call to the next, because the hub keeps the highest of each.
+        """
         files, read, sent = (self._totals[name] for name in ("files", "read", "sent"))
         from_node = max(read - sent, 0)
-        node_files = round(files * from_node / max(from_node + sent, 1))
+        by_bytes = round(files * from_node / max(from_node + sent, 1))
+        self._node_files = min(max(by_bytes, self._node_files), files - self._cache_files)
+        self._cache_files = files - self._node_files
         found = {
-            "node_files": node_files,
+            "node_files": self._node_files,
             "node_bytes": from_node,
-            "cache_files": files - node_files,
+            "cache_files": self._cache_files,
             "cache_bytes": sent,
         }
         return {**found, "blocked_seconds": self._blocked_seconds}
