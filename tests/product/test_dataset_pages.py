@@ -79,7 +79,9 @@ def test_exploring_a_dataset(cluster, page, name):
 
     for path, player in (("a.wav", "audio"), ("b.webm", "video")):
         page.goto(f"/datasets/{name}/v1/file/?path={path}")
-        assert page.locator(player).evaluate("async e => (e.muted = true, await e.play(), e.readyState)") >= 2
+        # It loops, because `play` fails if so short a clip ends before the browser has reported its start.
+        play = "async e => (e.muted = e.loop = true, await e.play(), e.played.length || e.readyState >= 2)"
+        assert page.locator(player).evaluate(play)
     page.goto(f"/datasets/{name}/v1/file/?path=c.mp4")
     expect(page.get_by_role("alert")).to_contain_text("cannot play")
 

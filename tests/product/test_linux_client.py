@@ -18,10 +18,12 @@ import hashlib, sys, warmset
 files = sorted((file.path, file.read()) for file in warmset.stream(sys.argv[1], shuffle=True))
 print(hashlib.sha256(b"".join(data for _, data in files)).hexdigest())
 """
-USE = """
+PATIENT = """
 import sys, warmset
 from warmset._running import read_reports
 read_reports._LAST_REPORT_SECONDS = None  # Wait for the last report, however slow the guest is.
+"""
+USE = """
 with warmset.use(sys.argv[1]) as folder:
     for file in folder.glob("0/*"):
         file.read_bytes()
@@ -68,13 +70,14 @@ def test_packs_cost_one_request_for_a_file_and_then_none(hub, node, name, tmp_pa
 
 def test_an_unchanged_program_is_measured_by_the_mount(hub, node, name, tmp_path):
     ref = cached(hub, tmp_path, name, {path: data[::-1] for path, data in FILES.items()})["ref"]
-    node.run(f"warmset run --data d={ref} -- sh -c 'for _ in 1 2; do sha256sum $WARMSET_DATA_D/*/*; done >/dev/null'")
+    cli = shlex.join(["python", "-c", PATIENT + "import warmset.__main__"])
+    node.run(f"{cli} run --data d={ref} -- sh -c 'for _ in 1 2; do sha256sum $WARMSET_DATA_D/*/*; done >/dev/null'")
     reads, (run,) = hub.reads_of_last_run(), hub.json("runs", "--limit", 1)
     assert (reads["files"], reads["whole_node"], 0 < reads["blocked_share"] <= 1) == (2 * len(FILES), True, True)
     assert (reads["cache"]["bytes"], reads["node"]["bytes"]) == (SIZE, SIZE)
     assert "cover the whole node" in hub.cli("runs", run["id"]).stdout
 
-    node.run(shlex.join(["python", "-c", USE, ref]))
+    node.run(shlex.join(["python", "-c", PATIENT + USE, ref]))
     (used,), sizes = hub.json("runs", "--limit", 1), [len(data) for path, data in FILES.items() if path[0] == "0"]
     assert [used["reads"][key] for key in ("files", "bytes", "whole_node")] == [len(sizes), sum(sizes), True]
     _, row, *_, note = hub.cli("runs", "--limit", 1).stdout.splitlines()
