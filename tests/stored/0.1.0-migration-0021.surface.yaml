@@ -299,7 +299,6 @@ SDK:
           default 'team': {}
         since:
           by keyword: {}
-          default '30d': {}
         until:
           by keyword: {}
       revert:
@@ -882,6 +881,7 @@ SDK:
       bytes: {}
       cache: {}
       cache_down: {}
+      cache_problem: {}
       cluster: {}
       damaged: {}
       digest: {}
@@ -891,6 +891,7 @@ SDK:
       kept_bytes: {}
       last_copy: {}
       last_used_at: {}
+      may_go_early: {}
       packs: {}
       part: {}
       path: {}
@@ -1027,6 +1028,7 @@ SDK:
       exit_code: {}
       experiment: {}
       finished_at: {}
+      gave_up_after_seconds: {}
       git_commit: {}
       git_dirty: {}
       hosts: {}
@@ -1111,6 +1113,20 @@ SDK:
       removed_columns: {}
       rows: {}
       to_dict: {}
+    UntaggedVersion:
+      bytes: {}
+      created_at: {}
+      created_by: {}
+      digest: {}
+      files: {}
+      message: {}
+      number: {}
+      origin: {}
+      protected_tags: {}
+      ref: {}
+      tags: {}
+      to_dict: {}
+      warnings: {}
     Verification:
       advice: {}
       cache: {}
@@ -2935,6 +2951,7 @@ printed JSON:
     bytes: {}
     cache: {}
     cache_down: {}
+    cache_problem: {}
     cluster: {}
     damaged: {}
     digest: {}
@@ -2997,6 +3014,7 @@ printed JSON:
       bytes: {}
       cache: {}
       cache_down: {}
+      cache_problem: {}
       cluster: {}
       damaged: {}
       digest: {}
@@ -3141,6 +3159,7 @@ printed JSON:
       bytes: {}
       cache: {}
       cache_down: {}
+      cache_problem: {}
       cluster: {}
       damaged: {}
       digest: {}
@@ -3152,6 +3171,7 @@ printed JSON:
       kept_bytes: {}
       last_copy: {}
       last_used_at: {}
+      may_go_early: {}
       mount:
         cache_id: {}
         cluster: {}
@@ -3198,6 +3218,7 @@ printed JSON:
           bytes: {}
           cache: {}
           cache_down: {}
+          cache_problem: {}
           cluster: {}
           damaged: {}
           digest: {}
@@ -3336,6 +3357,7 @@ printed JSON:
     bytes: {}
     cache: {}
     cache_down: {}
+    cache_problem: {}
     cluster: {}
     damaged: {}
     digest: {}
@@ -4294,6 +4316,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -4318,6 +4342,8 @@ routes:
             last_copy:
               is boolean: {}
             last_used_at:
+              is string: {}
+            may_go_early:
               is string: {}
             mount:
               cache_id:
@@ -4483,6 +4509,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -4870,6 +4898,8 @@ routes:
                   is string: {}
                 cache_down:
                   is boolean: {}
+                cache_problem:
+                  is string: {}
                 cluster:
                   is string: {}
                 damaged:
@@ -5065,6 +5095,8 @@ routes:
               is string: {}
             finished_at:
               is string: {}
+            gave_up_after_seconds:
+              is number: {}
             git_commit:
               is string: {}
             git_dirty:
@@ -5172,6 +5204,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -5367,6 +5401,8 @@ routes:
           is string: {}
         finished_at:
           is string: {}
+        gave_up_after_seconds:
+          is number: {}
         git_commit:
           is string: {}
         git_dirty:
@@ -5952,6 +5988,8 @@ routes:
                   is string: {}
                 cache_down:
                   is boolean: {}
+                cache_problem:
+                  is string: {}
                 cluster:
                   is string: {}
                 damaged:
@@ -6147,6 +6185,8 @@ routes:
               is string: {}
             finished_at:
               is string: {}
+            gave_up_after_seconds:
+              is number: {}
             git_commit:
               is string: {}
             git_dirty:
@@ -7541,6 +7581,8 @@ routes:
                   is string: {}
                 cache_down:
                   is boolean: {}
+                cache_problem:
+                  is string: {}
                 cluster:
                   is string: {}
                 damaged:
@@ -7913,6 +7955,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -8110,6 +8154,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -8360,6 +8406,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -8561,6 +8609,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -8817,6 +8867,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -9014,6 +9066,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -9534,6 +9588,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -9729,6 +9785,8 @@ routes:
           is string: {}
         finished_at:
           is string: {}
+        gave_up_after_seconds:
+          is number: {}
         git_commit:
           is string: {}
         git_dirty:
@@ -9867,6 +9925,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -10062,6 +10122,8 @@ routes:
           is string: {}
         finished_at:
           is string: {}
+        gave_up_after_seconds:
+          is number: {}
         git_commit:
           is string: {}
         git_dirty:
@@ -10183,6 +10245,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -10378,6 +10442,8 @@ routes:
           is string: {}
         finished_at:
           is string: {}
+        gave_up_after_seconds:
+          is number: {}
         git_commit:
           is string: {}
         git_dirty:
@@ -10487,6 +10553,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -10682,6 +10750,8 @@ routes:
           is string: {}
         finished_at:
           is string: {}
+        gave_up_after_seconds:
+          is number: {}
         git_commit:
           is string: {}
         git_dirty:
@@ -10806,6 +10876,8 @@ routes:
               is string: {}
             cache_down:
               is boolean: {}
+            cache_problem:
+              is string: {}
             cluster:
               is string: {}
             damaged:
@@ -11001,6 +11073,8 @@ routes:
           is string: {}
         finished_at:
           is string: {}
+        gave_up_after_seconds:
+          is number: {}
         git_commit:
           is string: {}
         git_dirty:
@@ -11152,6 +11226,8 @@ routes:
           is string: {}
         cache_down:
           is boolean: {}
+        cache_problem:
+          is string: {}
         cluster:
           is string: {}
         damaged:
@@ -12091,6 +12167,9 @@ routes:
         ref:
           is string: {}
         tags:
+          '[]':
+            is string: {}
+        warnings:
           '[]':
             is string: {}
   POST /api/v1/webhooks/:

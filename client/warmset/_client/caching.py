@@ -8,13 +8,6 @@ from warmset._waiting import poll, wait_for_packs
 from warmset.results import ClusterRank, Eviction, Packing, Placement, Report, Rule, Verification, WarmPlan
 
 
-class _Default(str):
-    """A default value, which can be told from the same text given by the caller."""
-
-
-_30_DAYS = _Default("30d")
-
-
 class CachingMethods(BaseClient):
     @overload
     def warm(
@@ -174,7 +167,7 @@ class CachingMethods(BaseClient):
         self,
         *,
         by: Literal["team", "dataset", "cache"] = "team",
-        since: str | date | timedelta | None = _30_DAYS,
+        since: str | date | timedelta | None = None,
         until: str | date | timedelta | None = None,
     ) -> Report:
         """Return totals of space, traffic, waiting and cost, for the datasets of your teams.
@@ -185,7 +178,6 @@ class CachingMethods(BaseClient):
                 The default is 30 days before the end.
             until: The same for the end. A date is included. The default is now.
         """
-        since = None if since is _30_DAYS else since
         start, end = (
             f"{at.total_seconds():.0f}s" if isinstance(at, timedelta) else at and str(at) for at in (since, until)
         )
