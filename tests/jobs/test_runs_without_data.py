@@ -38,7 +38,7 @@ def test_a_node_is_told_that_the_cache_is_down_and_why(world, admin, cached):
         caches.check(Cache.objects.get())
     text, why = refusal(), Cache.objects.get().health_detail
     assert why
-    assert (text.startswith("Cache local is down"), why in text, "an export" in text) == (True, True, False)
+    assert ("and it is down" in text, why in text, "an export" in text) == (True, True, False)
 
 
 def test_a_run_that_ends_without_its_data_shows_how_long_it_waited(world, admin):

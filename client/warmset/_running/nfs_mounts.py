@@ -47,7 +47,7 @@ def require_mounted(placement: dict[str, Any]) -> None:
     )
     if placement.get("cache_down") and not found:
         later = f"If it is still not mounted here when it is back:\n  {mount['command']}\n" if mount["command"] else ""
-        raise client_error(f"{_down(placement, mount['folder'])}\n{later}{without}", "not_mounted")
+        raise client_error(f"{cause}, and it is down.\n{_why_down(placement)}\n{later}{without}", "not_mounted")
     if mount["command"]:
         raise client_error(f"{cause}. To mount it:\n  {mount['command']}\n{without}", "not_mounted")
     raise client_error(
@@ -65,7 +65,8 @@ def require_visible(placement: dict[str, Any]) -> None:
     while not _is_visible(placement):
         if time.monotonic() > deadline:
             if placement.get("cache_down"):
-                raise client_error(_down(placement, path), "not_visible")
+                cause = f"Cache {placement['cache']} is down, and this machine does not see {path}"
+                raise client_error(f"{cause}.\n{_why_down(placement)}", "not_visible")
             raise client_error(
                 f"{placement['ref']} is ready, but this machine does not see {path}. "
                 "Check that nobody has deleted it, and that this machine's address is among the nodes granted to "
@@ -76,9 +77,8 @@ def require_visible(placement: dict[str, Any]) -> None:
         time.sleep(0.2)
 
 
-def _down(placement: dict[str, Any], folder: str) -> str:
-    why = placement.get("cache_problem") or "`warmset cache ls` says why."
-    return f"Cache {placement['cache']} is down, and this machine cannot read it at {folder}.\n{why}"
+def _why_down(placement: dict[str, Any]) -> str:
+    return placement.get("cache_problem") or "`warmset cache ls` says why."
 
 
 def _mounted_cache_id(mount: dict[str, Any]) -> str | None:
