@@ -23,6 +23,7 @@ __all__ = [
     "KeptVersion",
     "LeftPath",
     "Lineage",
+    "ListedPlacement",
     "NewS3Key",
     "NewVersion",
     "Packing",
@@ -426,12 +427,17 @@ class Placement(Record):
     pins: list[Pin]
     last_used_at: str
     stale_at: str | None
-    may_go_early: str | None  # Why it may be evicted before `stale_at`. Only `status` sets it.
 
     def __fspath__(self) -> str:
         if self.path is None:
             raise client_error(f"{self.ref} is {self.state}, so it has no folder. Warm it with wait=True.", "not_ready")
         return self.path
+
+
+class ListedPlacement(Placement):
+    """A row of `status`. `may_go_early` says why it may be evicted before `stale_at`, or is empty."""
+
+    may_go_early: str
 
 
 class PlannedEviction(Record):

@@ -834,6 +834,33 @@ SDK:
       ref: {}
       runs: {}
       to_dict: {}
+    ListedPlacement:
+      __fspath__: {}
+      available: {}
+      bytes: {}
+      cache: {}
+      cache_down: {}
+      cache_problem: {}
+      cluster: {}
+      damaged: {}
+      digest: {}
+      error: {}
+      fetched_bytes: {}
+      files: {}
+      kept_bytes: {}
+      last_copy: {}
+      last_used_at: {}
+      may_go_early: {}
+      packs: {}
+      part: {}
+      path: {}
+      pins: {}
+      progress: {}
+      ref: {}
+      seed: {}
+      stale_at: {}
+      state: {}
+      to_dict: {}
     NewS3Key:
       access_key_id: {}
       created_at: {}
@@ -891,7 +918,6 @@ SDK:
       kept_bytes: {}
       last_copy: {}
       last_used_at: {}
-      may_go_early: {}
       packs: {}
       part: {}
       path: {}

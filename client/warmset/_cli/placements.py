@@ -13,7 +13,7 @@ from warmset._cli.output import CommandClient, Result, listing, local_time, prin
 from warmset._cli.states import shown_state
 from warmset._cli.where import cluster_option, where_options
 from warmset._waiting import kept_files_note
-from warmset.results import LeftPath, Packs, Placement, SeedReport, WarmPlan
+from warmset.results import LeftPath, ListedPlacement, Packs, Placement, SeedReport, WarmPlan
 
 
 @click.command()
@@ -222,7 +222,7 @@ def _state(placement: Placement) -> str:
     return f"filling {min(placement.progress.done_bytes / size, 1):.0%}"
 
 
-def _retention(placement: Placement) -> str | None:
+def _retention(placement: ListedPlacement) -> str | None:
     """Return what keeps the placement in the cache, or when it goes stale."""
     if placement.pins:
         return "pinned by " + ", ".join(dict.fromkeys(pin.user for pin in placement.pins))

@@ -5,7 +5,17 @@ from typing import Any, Literal, overload
 
 from warmset._client.base import AnyPath, BaseClient, OneOrMore, absolute_address, as_list
 from warmset._waiting import poll, wait_for_packs
-from warmset.results import ClusterRank, Eviction, Packing, Placement, Report, Rule, Verification, WarmPlan
+from warmset.results import (
+    ClusterRank,
+    Eviction,
+    ListedPlacement,
+    Packing,
+    Placement,
+    Report,
+    Rule,
+    Verification,
+    WarmPlan,
+)
 
 
 class CachingMethods(BaseClient):
@@ -90,14 +100,14 @@ class CachingMethods(BaseClient):
 
     def status(
         self, ref: str | None = None, *, cluster: str | None = None, cache: str | None = None
-    ) -> list[Placement]:
+    ) -> list[ListedPlacement]:
         """List what is cached, on every cluster unless you name one. `ref` is one version, or a dataset's name."""
         rows = self._hub.rows("placements/", cluster=cluster, cache=cache)
         if ref is not None:
             version = self._hub.get("versions/resolve/", ref=ref)["ref"]
             wanted = version if "@" in str(ref) else version.partition("@")[0]
             rows = (row for row in rows if wanted in (row["ref"], row["ref"].partition("@")[0]))
-        return list(map(Placement, rows))
+        return list(map(ListedPlacement, rows))
 
     def where(self, *refs: str) -> list[ClusterRank]:
         """Rank your clusters by how much of these versions they have cached, best first."""
