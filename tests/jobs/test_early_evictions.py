@@ -7,7 +7,7 @@ from hub.models import Cache
 from hub.reads import health
 from tests.harness.visitors import Visitor, visitor_in
 from warmset._cli.placements import _retention
-from warmset.results import Placement
+from warmset.results import ListedPlacement
 
 PAGES = ("/placements/", "/caches/local/", "/datasets/default/data/", "/datasets/default/data/versions/")
 
@@ -19,7 +19,7 @@ def ref(world):
 
 def stays(visitor):
     """Return the column STAYS of `warmset status`."""
-    return {row["ref"]: _retention(Placement(row)) for row in visitor.api("placements/")["results"]}
+    return {row["ref"]: _retention(ListedPlacement(row)) for row in visitor.api("placements/")["results"]}
 
 
 @pytest.mark.parametrize(
